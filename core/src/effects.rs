@@ -1,0 +1,168 @@
+//! What a shell does once an operation has committed: wake waiters and report events.
+
+use serde::Serialize;
+
+use crate::Name;
+
+/// Something that can be waited on. A wake is only a hint to look again.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Topic {
+    /// A queue may have work, or one of its jobs has ended.
+    Queue(Name),
+    /// A stream has new events.
+    Stream(Name),
+    /// A lock was released.
+    Lock(Name),
+    /// A schedule changed.
+    Schedules,
+    /// SQLite's notification table has new rows.
+    Notifications,
+}
+
+impl Topic {
+    /// The topic as text, for a Postgres notification or a JavaScript map.
+    pub fn encode(&self) -> String {
+        match self {
+            Self::Queue(name) => format!("q{name}"),
+            Self::Stream(name) => format!("s{name}"),
+            Self::Lock(name) => format!("l{name}"),
+            Self::Schedules => "t".to_owned(),
+            Self::Notifications => "n".to_owned(),
+        }
+    }
+
+    /// Reads what [`Topic::encode`] wrote.
+    pub fn decode(text: &str) -> Option<Self> {
+        match text.split_at_checked(1)? {
+            ("q", name) => Some(Self::Queue(Name::stored(name))),
+            ("s", name) => Some(Self::Stream(Name::stored(name))),
+            ("l", name) => Some(Self::Lock(Name::stored(name))),
+            ("t", "") => Some(Self::Schedules),
+            ("n", "") => Some(Self::Notifications),
+            _ => None,
+        }
+    }
+}
+
+/// What an [`Event`] reports.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum EventKind {
+    /// `count` jobs were claimed; the first had been ready for `delay` ms.
+    Claimed,
+    /// `count` acks landed.
+    Acked,
+    /// Job `id` will run again in `delay` ms.
+    Retried,
+    /// Job `id` went dead, or `count` expired jobs did.
+    Died,
+    /// The claim on job `id` lapsed and the job was taken back.
+    Reclaimed,
+    /// An operation on job `id`, named in `detail`, came with a stale claim.
+    Refused,
+    /// A queue was paused.
+    Paused,
+    /// A queue was resumed.
+    Resumed,
+    /// A lock was granted with token `id`.
+    LockAcquired,
+    /// A lock was asked for while held; it lapses in `delay` ms.
+    LockContended,
+    /// A schedule enqueued `count` jobs, the first `delay` ms after its boundary.
+    ScheduleFired,
+    /// A stored schedule was passed over, for the reason in `detail`.
+    ScheduleUnreadable,
+}
+
+impl EventKind {
+    /// The event's name in both languages.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Claimed => "claimed",
+            Self::Acked => "acked",
+            Self::Retried => "retried",
+            Self::Died => "died",
+            Self::Reclaimed => "reclaimed",
+            Self::Refused => "refused",
+            Self::Paused => "paused",
+            Self::Resumed => "resumed",
+            Self::LockAcquired => "lockAcquired",
+            Self::LockContended => "lockContended",
+            Self::ScheduleFired => "scheduleFired",
+            Self::ScheduleUnreadable => "scheduleUnreadable",
+        }
+    }
+}
+
+impl Serialize for EventKind {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.as_str())
+    }
+}
+
+/// One thing an operator may want to know. It never holds a payload or a handler's error text.
+#[derive(Clone, Debug, Serialize)]
+pub struct Event {
+    /// What happened.
+    #[serde(rename = "type")]
+    pub kind: EventKind,
+    /// The queue, lock or schedule it happened to.
+    pub name: Name,
+    /// A job's id or a lock's token.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<i64>,
+    /// How many jobs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub count: Option<u64>,
+    /// A span of the store's clock, in milliseconds.
+    #[serde(rename = "delay", skip_serializing_if = "Option::is_none")]
+    pub delay_ms: Option<i64>,
+    /// A word or a sentence more.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub detail: Option<String>,
+}
+
+impl Event {
+    pub(crate) fn new(kind: EventKind, name: &Name) -> Self {
+        Self { kind, name: name.clone(), id: None, count: None, delay_ms: None, detail: None }
+    }
+
+    pub(crate) fn id(self, id: i64) -> Self {
+        Self { id: Some(id), ..self }
+    }
+
+    pub(crate) fn count(self, count: u64) -> Self {
+        Self { count: Some(count), ..self }
+    }
+
+    pub(crate) fn delay_ms(self, delay_ms: i64) -> Self {
+        Self { delay_ms: Some(delay_ms), ..self }
+    }
+
+    pub(crate) fn detail(self, detail: impl Into<String>) -> Self {
+        Self { detail: Some(detail.into()), ..self }
+    }
+}
+
+/// The wakes and events of one transaction. A rollback drops them.
+#[derive(Debug, Default)]
+pub struct Effects {
+    /// Topics to wake, each once.
+    pub wakes: Vec<Topic>,
+    /// Events to report, in order.
+    pub events: Vec<Event>,
+}
+
+impl Effects {
+    /// Adds a wake, unless it is there already.
+    pub fn wake(&mut self, topic: Topic) {
+        if !self.wakes.contains(&topic) {
+            self.wakes.push(topic);
+        }
+    }
+
+    /// Adds the effects of a later operation in the same transaction.
+    pub fn absorb(&mut self, later: Self) {
+        later.wakes.into_iter().for_each(|topic| self.wake(topic));
+        self.events.extend(later.events);
+    }
+}

@@ -1,0 +1,130 @@
+//! The one error type.
+
+use std::{fmt, sync::Arc};
+
+/// The result of any quaystore call.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What kind of thing went wrong.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorCode {
+    /// A name is blank, too long, or holds a NUL.
+    InvalidName,
+    /// A name starts with `__quaystore_`.
+    ReservedName,
+    /// An argument or option makes no sense.
+    InvalidArgument,
+    /// A schedule's spec or time zone cannot be read, or can never fire.
+    InvalidSpec,
+    /// A payload is over the size limit.
+    PayloadTooLarge,
+    /// A value cannot be written as JSON, or read from it.
+    Codec,
+    /// A lock wait ran out, a deadlock was broken, or a snapshot was stale. Try again.
+    Busy,
+    /// Another process owns the file.
+    Locked,
+    /// The database was written by a newer quaystore.
+    SchemaTooNew,
+    /// The store or the transaction has ended.
+    Closed,
+    /// An ack inside a transaction found its claim no longer valid.
+    ClaimLost,
+    /// A consumer's stored offset is not the expected one.
+    OffsetConflict,
+    /// A wait ran out.
+    Timeout,
+    /// The awaited job went dead.
+    JobDead,
+    /// The awaited job was cancelled, or its result lapsed.
+    JobGone,
+    /// The database failed. The error's source is the cause.
+    Database,
+}
+
+impl fmt::Display for ErrorCode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}
+
+/// A failure, with a [code](Error::code) for programs and a message for people.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    code: ErrorCode,
+    message: String,
+    #[source]
+    source: Option<Cause>,
+}
+
+impl Error {
+    #[doc(hidden)]
+    pub fn new(code: ErrorCode, message: impl Into<String>) -> Self {
+        Self { code, message: message.into(), source: None }
+    }
+
+    #[doc(hidden)]
+    pub fn invalid(message: impl Into<String>) -> Self {
+        Self::new(ErrorCode::InvalidArgument, message)
+    }
+
+    #[doc(hidden)]
+    pub fn closed() -> Self {
+        Self::new(ErrorCode::Closed, "the store is closed; open it again to go on")
+    }
+
+    #[doc(hidden)]
+    pub fn transaction_ended() -> Self {
+        Self::new(ErrorCode::Closed, "the transaction has ended or was rolled back; begin a new one")
+    }
+
+    /// Classes a SQLite failure by its result code, never by its text.
+    #[doc(hidden)]
+    pub fn from_sqlite(result_code: i32, message: &str) -> Self {
+        let message: String = message.chars().map(|c| if c.is_control() { ' ' } else { c }).collect();
+        let (code, cure) = match result_code & 0xff {
+            5 | 6 => (ErrorCode::Busy, "; another connection is writing, so try again"),
+            8 => (ErrorCode::Database, "; give this user write access to the file and its folder"),
+            13 => (ErrorCode::Database, "; free some space and try again"),
+            _ => (ErrorCode::Database, ""),
+        };
+        Self::new(code, format!("SQLite failed: {message}{cure}"))
+    }
+
+    #[doc(hidden)]
+    pub fn caused_by(self, source: impl std::error::Error + Send + Sync + 'static) -> Self {
+        Self { source: Some(Cause(Arc::new(source))), ..self }
+    }
+
+    /// What kind of failure this is.
+    pub fn code(&self) -> ErrorCode {
+        self.code
+    }
+
+    /// Whether the call changed nothing and may succeed if made again. Inside a transaction, it is
+    /// the whole transaction that should be tried again.
+    pub fn retryable(&self) -> bool {
+        self.code == ErrorCode::Busy
+    }
+}
+
+/// Shared, because one failed commit is the answer to every call that was in it. It derefs rather
+/// than implementing `Error`, so that `source()` can be downcast to the driver's own type.
+#[derive(Clone, Debug)]
+struct Cause(Arc<dyn std::error::Error + Send + Sync>);
+
+impl std::ops::Deref for Cause {
+    type Target = dyn std::error::Error + Send + Sync;
+
+    fn deref(&self) -> &Self::Target {
+        &*self.0
+    }
+}
+
+/// Quotes a user's text for a message: escaped, and cut if long.
+pub(crate) fn quoted(text: &str) -> String {
+    let end = text.floor_char_boundary(80);
+    format!("{:?}{}", &text[..end], if end < text.len() { "…" } else { "" })
+}

@@ -1,0 +1,37 @@
+//! The rules and the SQL of quaystore, written once for every engine and host.
+//!
+//! Each thing a store can do is an [`Operation`]: a value whose arguments were checked when it was
+//! built, and which runs over an [`Executor`]. Nothing here does IO, reads a clock, draws a random
+//! number or waits. The shells (the `quaystore` crate and the npm package) supply those.
+//!
+//! This crate is an internal part of those two and promises no stable API.
+
+#![warn(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+// `Send` is left off the traits so that JavaScript hosts can implement them.
+#![allow(async_fn_in_trait)]
+
+mod door;
+mod effects;
+mod error;
+pub mod lock;
+mod name;
+pub mod notify;
+pub mod number;
+mod operation;
+pub mod pace;
+mod payload;
+pub mod queue;
+pub mod rate;
+pub mod receipt;
+pub mod schedule;
+pub mod schema;
+pub mod sql;
+pub mod stats;
+pub mod stream;
+pub mod worker;
+
+pub use effects::{Effects, Event, EventKind, Topic};
+pub use error::{Error, ErrorCode, Result};
+pub use name::Name;
+pub use operation::{Access, Context, Executor, Inputs, Operation, ZoneOffset, run_ready};
+pub use payload::{DEFAULT_MAX_PAYLOAD_BYTES, ErrorText, Payload};

@@ -1,0 +1,89 @@
+//! Users' text on its way into the database: JSON payloads and error messages.
+
+use serde::{Deserialize, Serialize, de::IgnoredAny};
+
+use crate::{Error, ErrorCode, Result};
+
+/// The payload limit of a store that sets none.
+pub const DEFAULT_MAX_PAYLOAD_BYTES: usize = 1 << 20;
+
+/// `serde_json` decodes no deeper, so a deeper payload could be stored but never read from Rust.
+const MAX_DEPTH: usize = 127;
+const MAX_ERROR_BYTES: usize = 16 << 10;
+
+/// JSON text within the limits, kept byte for byte.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Payload(String);
+
+impl Payload {
+    /// Checks text of unknown origin.
+    pub fn parse(text: String, max_bytes: usize) -> Result<Self> {
+        let payload = Self::encoded(text, max_bytes)?;
+        serde_json::from_str::<IgnoredAny>(&payload.0)
+            .map_err(|cause| Error::new(ErrorCode::Codec, format!("the payload is not JSON: {cause}")))?;
+        Ok(payload)
+    }
+
+    /// Checks the output of a JSON encoder, which needs no second parse.
+    pub fn encoded(text: String, max_bytes: usize) -> Result<Self> {
+        if text.len() > max_bytes {
+            return Err(Self::too_large(max_bytes));
+        }
+        if is_too_deep(&text) {
+            return Err(Self::too_deep());
+        }
+        Ok(Self(text))
+    }
+
+    /// The error for a payload over `max_bytes`.
+    pub fn too_large(max_bytes: usize) -> Error {
+        let message =
+            format!("the payload is over the limit of {max_bytes} bytes; store the data elsewhere and send its id");
+        Error::new(ErrorCode::PayloadTooLarge, message)
+    }
+
+    fn too_deep() -> Error {
+        Error::new(ErrorCode::Codec, format!("the payload nests deeper than {MAX_DEPTH} levels; flatten it"))
+    }
+
+    /// The JSON text.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+fn is_too_deep(json: &str) -> bool {
+    if json.len() <= 2 * MAX_DEPTH {
+        return false;
+    }
+    let (mut depth, mut in_string) = (0_usize, false);
+    let mut bytes = json.bytes();
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'"' => in_string = !in_string,
+            b'\\' => drop(bytes.next()),
+            b'[' | b'{' if !in_string && depth == MAX_DEPTH => return true,
+            b'[' | b'{' if !in_string => depth += 1,
+            b']' | b'}' if !in_string => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+    }
+    false
+}
+
+/// A handler's error message, made storable. Building one never fails.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ErrorText(String);
+
+impl ErrorText {
+    /// Replaces NUL, which Postgres cannot store, and cuts the text at 16 KiB.
+    pub fn new(text: &str) -> Self {
+        let cut = |text: &str| text[..text.floor_char_boundary(MAX_ERROR_BYTES)].to_owned();
+        Self(cut(&cut(text).replace('\0', "\u{FFFD}")))
+    }
+
+    /// The cleaned text.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}

@@ -1,0 +1,276 @@
+//! Adding jobs.
+
+use super::{Queue, dedupe};
+use crate::{
+    Context, Error, Executor, Name, Operation, Payload, Result, Topic,
+    number::{exact, positive, saturate},
+    sql::{Param, list_table, params, statement},
+};
+
+/// A Durable Object refuses values over 2 MB, and escaping can double a list's size.
+const LIST_BYTES: usize = 512 << 10;
+
+/// What to do when a job with the same dedupe key is live.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum OnDuplicate {
+    /// Leave that job as it is, and return its id.
+    #[default]
+    Keep,
+    /// Give the pending job the new payload and ready time, or queue one behind the running job.
+    Replace,
+}
+
+/// One job's options.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct EnqueueOptions {
+    /// How long until it is ready. Wins over `run_at`.
+    pub delay_ms: Option<i64>,
+    /// When it is ready.
+    pub run_at: Option<i64>,
+    /// Higher runs first.
+    pub priority: i64,
+    /// Overrides the queue's attempt budget.
+    pub max_attempts: Option<i64>,
+    /// How long after the enqueue it can no longer be claimed.
+    pub expires_in_ms: Option<i64>,
+    /// The tenant or entity that per-key controls go by.
+    pub key: Option<Name>,
+    /// At most one job with this key is pending.
+    pub dedupe_key: Option<Name>,
+    /// What a duplicate does.
+    pub on_duplicate: Option<OnDuplicate>,
+}
+
+impl EnqueueOptions {
+    pub(crate) fn checked(self) -> Result<Self> {
+        if self.on_duplicate.is_some() && self.dedupe_key.is_none() {
+            return Err(Error::invalid("a duplicate policy needs a dedupe key; set one"));
+        }
+        Ok(Self {
+            delay_ms: self.delay_ms.map(saturate),
+            run_at: self.run_at.map(saturate),
+            priority: exact("the priority", self.priority)?,
+            max_attempts: self.max_attempts.map(|n| positive("max attempts", n)).transpose()?,
+            expires_in_ms: self.expires_in_ms.map(|ms| positive("the expiry", ms)).transpose()?,
+            ..self
+        })
+    }
+
+    fn replaces(&self) -> bool {
+        self.on_duplicate == Some(OnDuplicate::Replace)
+    }
+}
+
+/// SQL that inserts a job for each row of a query. Every way of enqueuing goes through it.
+///
+/// The query's columns are `now`, `queue`, `payload`, `delay_ms`, `run_at`, `priority`,
+/// `expires_in_ms`, `key`, `dedupe_key`, `follow_up`, `scheduled_for` and the six queue options.
+macro_rules! insert_jobs {
+    ($($request:expr),+ $(,)?) => {
+        concat!("
+            INSERT INTO quaystore_jobs (
+                queue, payload, priority, key, dedupe_key, follow_up, scheduled_for, enqueued_at, run_at, expires_at,
+                state, due_at,
+                max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms)
+            SELECT n.queue, n.payload, n.priority, n.key, n.dedupe_key, n.follow_up, n.scheduled_for, n.now,
+                n.ready_at, ", $crate::number::after!("n.now", "n.expires_in_ms"), ",
+                CASE WHEN n.follow_up = 1 OR n.ready_at > n.now THEN 'waiting' ELSE 'ready' END,
+                CASE WHEN n.follow_up = 1 THEN ", $crate::number::never!(), "
+                     WHEN n.ready_at > n.now THEN n.ready_at END,
+                ", $crate::queue::stamps!(), "
+            FROM (SELECT r.*, coalesce(", $crate::number::after!("r.now", "r.delay_ms"), ", r.run_at, r.now) AS ready_at
+                  FROM (", $($request),+, ") r) n
+            LEFT JOIN quaystore_queues q ON q.name = n.queue ")
+    };
+}
+
+/// SQL for the columns of a request that come from the queue's handle.
+macro_rules! from_handle {
+    () => {
+        " :now AS now, :queue AS queue, CAST(NULL AS bigint) AS scheduled_for, :visibility_ms AS visibility_ms,
+          :backoff_base_ms AS backoff_base_ms, :backoff_max_ms AS backoff_max_ms,
+          :result_ttl_ms AS result_ttl_ms, :dead_retention_ms AS dead_retention_ms "
+    };
+}
+
+/// SQL for the columns of a request that come from one set of job options.
+macro_rules! from_options {
+    () => {
+        " :delay_ms AS delay_ms, :run_at AS run_at, :priority AS priority, :expires_in_ms AS expires_in_ms,
+          :key AS key, :dedupe_key AS dedupe_key, coalesce(:job_attempts, :max_attempts) AS max_attempts "
+    };
+}
+
+/// Declares a statement that takes the values of [`Enqueue::params`].
+macro_rules! enqueue_statement {
+    ($vis:vis $name:ident = $($text:expr),+ $(,)?) => {
+        $crate::sql::statement!($vis $name(
+            queue, payload, delay_ms, run_at, priority, expires_in_ms, key, dedupe_key, replace, job_attempts,
+            max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms
+        ) = $($text),+);
+    };
+}
+
+pub(crate) use {enqueue_statement, from_handle, from_options, insert_jobs};
+
+enqueue_statement!(
+    INSERT_ONE = insert_jobs!("SELECT :payload AS payload, 0 AS follow_up,", from_options!(), ",", from_handle!()),
+    "{postgres RETURNING id}"
+);
+
+enqueue_statement!(
+    INSERT_ALIKE = insert_jobs!(
+        "SELECT list.value AS payload, 0 AS follow_up,",
+        from_options!(),
+        ",",
+        from_handle!(),
+        "FROM ",
+        list_table!(":payload")
+    ),
+    "{postgres RETURNING id}"
+);
+
+// Postgres only. Each of the job's values is a list.
+enqueue_statement!(
+    INSERT_UNALIKE = insert_jobs!(
+        "SELECT payload, delay_ms, run_at, priority, expires_in_ms, key, NULL AS dedupe_key, 0 AS follow_up,
+            coalesce(job_attempts, :max_attempts) AS max_attempts,",
+        from_handle!(),
+        "
+         FROM unnest(:payload, :delay_ms, :run_at, :priority, :expires_in_ms, :key, :job_attempts)
+            AS list(payload, delay_ms, run_at, priority, expires_in_ms, key, job_attempts)"
+    ),
+    "RETURNING id"
+);
+
+// Cheaper than `RETURNING`, for which SQLite builds a temporary table.
+statement!(LAST_ID() = "SELECT last_insert_rowid()");
+
+/// Enqueues jobs, all or none, and returns their ids in order.
+pub struct Enqueue {
+    queue: Queue,
+    /// Runs of neighbouring jobs that share their options.
+    runs: Vec<(EnqueueOptions, Vec<Payload>)>,
+}
+
+impl Enqueue {
+    /// Starts an empty batch.
+    pub fn new(queue: Queue) -> Self {
+        Self { queue, runs: Vec::new() }
+    }
+
+    /// Checks `options` and adds jobs that have them.
+    pub fn add(&mut self, payloads: Vec<Payload>, options: EnqueueOptions) -> Result<()> {
+        let options = options.checked()?;
+        match self.runs.last_mut() {
+            _ if payloads.is_empty() => {}
+            Some((last, run)) if *last == options => run.extend(payloads),
+            _ => self.runs.push((options, payloads)),
+        }
+        Ok(())
+    }
+
+    fn params<'a>(&'a self, payload: Param<'a>, job: &'a EnqueueOptions) -> Vec<Param<'a>> {
+        self.queue.options.after(params![
+            &self.queue.name,
+            payload,
+            job.delay_ms,
+            job.run_at,
+            job.priority,
+            job.expires_in_ms,
+            &job.key,
+            &job.dedupe_key,
+            job.replaces(),
+            job.max_attempts,
+        ])
+    }
+
+    async fn insert_alike<E: Executor>(
+        &self,
+        cx: &mut Context<E>,
+        options: &EnqueueOptions,
+        payloads: &[Payload],
+    ) -> Result<Vec<i64>> {
+        let list: Vec<_> = payloads.iter().map(|payload| Some(payload.as_str())).collect();
+        let (statement, params) = match list[..] {
+            [only] => (&INSERT_ONE, self.params(Param::Text(only), options)),
+            _ => (&INSERT_ALIKE, self.params(Param::Texts(&list), options)),
+        };
+        if cx.on_postgres() {
+            return cx.query(statement, &params).await?.ints();
+        }
+        cx.execute(statement, &params).await?;
+        // There is one writer, so one statement's ids are consecutive.
+        let last = cx.query(&LAST_ID, &[]).await?.one()?.int()?;
+        Ok((last + 1 - list.len() as i64..=last).collect())
+    }
+
+    async fn on_sqlite<E: Executor>(&self, cx: &mut Context<E>) -> Result<Vec<i64>> {
+        let mut ids = Vec::new();
+        for (options, payloads) in &self.runs {
+            if options.dedupe_key.is_some() {
+                for payload in payloads {
+                    ids.push(dedupe::on_sqlite(cx, &self.params(payload.as_str().into(), options)).await?);
+                }
+                continue;
+            }
+            let mut rest = &payloads[..];
+            while !rest.is_empty() {
+                let mut bytes = 0;
+                let fitting = rest.iter().take_while(|payload| {
+                    bytes += payload.as_str().len() + 3;
+                    bytes <= LIST_BYTES
+                });
+                let (chunk, later) = rest.split_at(fitting.count().max(1));
+                ids.extend(self.insert_alike(cx, options, chunk).await?);
+                rest = later;
+            }
+        }
+        Ok(ids)
+    }
+
+    /// Always one statement: one round trip, and atomic even if the caller drops the future.
+    async fn on_postgres<E: Executor>(&self, cx: &mut Context<E>) -> Result<Vec<i64>> {
+        let dedupes = self.runs.iter().any(|(options, _)| options.dedupe_key.is_some());
+        if let ([(options, payloads)], false) = (&self.runs[..], dedupes) {
+            return self.insert_alike(cx, options, payloads).await;
+        }
+        let jobs: Vec<_> =
+            self.runs.iter().flat_map(|(options, run)| run.iter().map(move |payload| (options, payload))).collect();
+        let ints = |read: fn(&EnqueueOptions) -> Option<i64>| jobs.iter().map(|job| read(job.0)).collect::<Vec<_>>();
+        let payloads: Vec<_> = jobs.iter().map(|job| Some(job.1.as_str())).collect();
+        let keys: Vec<_> = jobs.iter().map(|job| job.0.key.as_deref()).collect();
+        let dedupe_keys: Vec<_> = jobs.iter().map(|job| job.0.dedupe_key.as_deref()).collect();
+        let statement = if dedupes { &dedupe::ENQUEUE_EACH } else { &INSERT_UNALIKE };
+        let (delays, run_ats, priorities) = (ints(|o| o.delay_ms), ints(|o| o.run_at), ints(|o| Some(o.priority)));
+        let (expiries, replaces) = (ints(|o| o.expires_in_ms), ints(|o| Some(o.replaces().into())));
+        let attempts = ints(|o| o.max_attempts);
+        let params = self.queue.options.after(params![
+            &self.queue.name,
+            &payloads,
+            &delays,
+            &run_ats,
+            &priorities,
+            &expiries,
+            &keys,
+            &dedupe_keys,
+            &replaces,
+            &attempts
+        ]);
+        cx.query(statement, &params).await?.ints()
+    }
+}
+
+impl Operation for Enqueue {
+    type Output = Vec<i64>;
+    const NAME: &'static str = "enqueue";
+
+    async fn run<E: Executor>(&self, cx: &mut Context<E>) -> Result<Vec<i64>> {
+        if self.runs.is_empty() {
+            return Ok(Vec::new());
+        }
+        cx.wake(Topic::Queue(self.queue.name.clone()));
+        if cx.on_postgres() { self.on_postgres(cx).await } else { self.on_sqlite(cx).await }
+    }
+}

@@ -1,0 +1,98 @@
+//! The options that are stamped on each job, and where their values come from.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Name, Result,
+    number::{not_negative, positive},
+    sql::{Param, Row},
+};
+
+/// The options of a queue handle. What is unset falls to the stored settings, then the defaults.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct QueueOptions {
+    /// How many claims a job gets.
+    pub max_attempts: Option<i64>,
+    /// How long a claim lasts without a heartbeat.
+    pub visibility_ms: Option<i64>,
+    /// The first retry's longest delay.
+    pub backoff_base_ms: Option<i64>,
+    /// The longest delay of any retry.
+    pub backoff_max_ms: Option<i64>,
+    /// How long an acked job's result is kept.
+    pub result_ttl_ms: Option<i64>,
+    /// How long a dead job is kept.
+    pub dead_retention_ms: Option<i64>,
+}
+
+impl QueueOptions {
+    pub(crate) fn checked(self) -> Result<Self> {
+        let check = |rule: fn(&str, i64) -> Result<i64>, what, value: Option<i64>| {
+            value.map(|value| rule(what, value)).transpose()
+        };
+        Ok(Self {
+            max_attempts: check(positive, "max attempts", self.max_attempts)?,
+            visibility_ms: check(positive, "the visibility timeout", self.visibility_ms)?,
+            backoff_base_ms: check(not_negative, "the backoff base", self.backoff_base_ms)?,
+            backoff_max_ms: check(not_negative, "the backoff maximum", self.backoff_max_ms)?,
+            result_ttl_ms: check(positive, "the result TTL", self.result_ttl_ms)?,
+            dead_retention_ms: check(positive, "the dead retention", self.dead_retention_ms)?,
+        })
+    }
+
+    pub(crate) fn read(row: &mut Row<'_>) -> Result<Self> {
+        Ok(Self {
+            max_attempts: row.maybe_int()?,
+            visibility_ms: row.maybe_int()?,
+            backoff_base_ms: row.maybe_int()?,
+            backoff_max_ms: row.maybe_int()?,
+            result_ttl_ms: row.maybe_int()?,
+            dead_retention_ms: row.maybe_int()?,
+        })
+    }
+
+    /// `params`, followed by these options in the order of their fields.
+    pub(crate) fn after<'a>(&self, params: &[Param<'a>]) -> Vec<Param<'a>> {
+        let own = [
+            self.max_attempts,
+            self.visibility_ms,
+            self.backoff_base_ms,
+            self.backoff_max_ms,
+            self.result_ttl_ms,
+            self.dead_retention_ms,
+        ];
+        params.iter().copied().chain(own.map(Param::Int)).collect()
+    }
+}
+
+/// A queue or an outbox, with its handle's options.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Queue {
+    /// The stored name.
+    pub name: Name,
+    pub(crate) options: QueueOptions,
+}
+
+impl Queue {
+    /// Checks the options.
+    pub fn new(name: Name, options: QueueOptions) -> Result<Self> {
+        Ok(Self { name, options: options.checked()? })
+    }
+}
+
+/// SQL for a new job's stamps: those of the request `n`, else the stored settings `q`, else the
+/// defaults. They are in SQL because jobs from plain SQL and from schedules need them too.
+macro_rules! stamps {
+    () => {
+        "coalesce(n.max_attempts, q.max_attempts,
+                  CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 5 ELSE 3 END),
+         coalesce(n.visibility_ms, q.visibility_ms,
+                  CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 60000 ELSE 300000 END),
+         coalesce(n.backoff_base_ms, q.backoff_base_ms, 5000),
+         coalesce(n.backoff_max_ms, q.backoff_max_ms, 3600000),
+         coalesce(n.result_ttl_ms, q.result_ttl_ms),
+         coalesce(n.dead_retention_ms, q.dead_retention_ms)"
+    };
+}
+
+pub(crate) use stamps;

@@ -1,0 +1,66 @@
+//! The results of acked jobs.
+
+use crate::{
+    Access, Context, Error, ErrorCode, Executor, Name, Operation, Result,
+    error::quoted,
+    sql::{among_unlocked, params, statement},
+};
+
+statement!(
+    DELETE_LAPSED(queue, limit) = "
+    DELETE FROM quaystore_results WHERE id ",
+    among_unlocked!(
+        "UPDATE",
+        "SELECT id FROM quaystore_results WHERE queue = :queue AND expires_at <= :now LIMIT :limit"
+    )
+);
+
+// One statement, so that an ack cannot fall between the two reads.
+statement!(
+    READ(queue, id) = "
+    SELECT r.result, j.state, j.result_ttl_ms, j.last_error
+    FROM (SELECT 1) one
+    LEFT JOIN quaystore_results r ON r.id = :id AND r.queue || '' = :queue AND r.expires_at + 0 > :now
+    LEFT JOIN quaystore_jobs j ON j.id = :id AND j.queue = :queue"
+);
+
+pub(super) async fn delete_lapsed<E: Executor>(cx: &mut Context<E>, queue: &Name, limit: i64) -> Result<()> {
+    cx.execute(&DELETE_LAPSED, params![queue, limit]).await.map(drop)
+}
+
+/// Reads a job's result as JSON text, or `None` while the job is live.
+pub struct ReadResult {
+    /// The job's queue.
+    pub queue: Name,
+    /// The job's id.
+    pub id: i64,
+}
+
+impl Operation for ReadResult {
+    type Output = Option<String>;
+    const NAME: &'static str = "readResult";
+
+    fn access(&self) -> Access {
+        Access::Read
+    }
+
+    async fn run<E: Executor>(&self, cx: &mut Context<E>) -> Result<Option<String>> {
+        let id = self.id;
+        let mut rows = cx.query(&READ, params![&self.queue, id]).await?;
+        let mut row = rows.one()?;
+        let (result, state, ttl, error) = (row.maybe_text()?, row.maybe_text()?, row.maybe_int()?, row.maybe_text()?);
+        let (code, message) = match (state.as_deref(), ttl) {
+            (None, _) if result.is_some() => return Ok(result),
+            (None, _) => {
+                (ErrorCode::JobGone, format!("job {id} was cancelled, never existed, or its result has lapsed"))
+            }
+            (_, None) => (ErrorCode::InvalidArgument, format!("job {id} keeps no result; give its queue a result TTL")),
+            (Some("dead"), _) => {
+                let error = quoted(&error.unwrap_or_default());
+                (ErrorCode::JobDead, format!("job {id} went dead with {error}; redrive it to run it again"))
+            }
+            _ => return Ok(None),
+        };
+        Err(Error::new(code, message))
+    }
+}

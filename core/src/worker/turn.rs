@@ -1,0 +1,124 @@
+//! Everything a worker has to say to the database, in one operation.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Access, Context, Executor, Name, Operation, Result,
+    queue::{self, Claim, Job, Locked, Outlook, Settlement, Sweep, Want},
+};
+
+/// One exchange between a worker and the database. On SQLite it is one commit, so acks ride with
+/// the next claim.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Turn {
+    pub(super) queue: Name,
+    pub(super) worker: Option<Name>,
+    pub(super) settle: Vec<Settlement>,
+    /// Jobs that their handlers may have settled, so that a refusal is no news.
+    pub(super) maybe_settled: Vec<i64>,
+    pub(super) renew: Vec<Claim>,
+    pub(super) verify: Vec<Claim>,
+    pub(super) slots: i64,
+    pub(super) ahead: i64,
+    pub(super) sweep: bool,
+    /// Whether the queue is probably still empty.
+    pub(super) doubtful: bool,
+}
+
+/// What came of a [`Turn`].
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Report {
+    /// The new claims, in the order to run them.
+    pub(super) claims: Vec<Claim>,
+    pub(super) largest_payload_bytes: usize,
+    /// Jobs whose claims are no longer valid.
+    pub(super) lost: Vec<i64>,
+    /// Jobs whose rows were locked, so that their settlement or renewal has yet to be made.
+    pub(super) skipped: Vec<i64>,
+    /// If the turn asked for jobs: how long until there may be more.
+    pub(super) due_in_ms: Option<i64>,
+}
+
+impl Report {
+    /// The new claims, in the order of the jobs that came with the report.
+    pub fn claims(&self) -> &[Claim] {
+        &self.claims
+    }
+}
+
+impl Turn {
+    fn must_write(&self) -> bool {
+        self.sweep || !self.settle.is_empty() || !self.renew.is_empty()
+    }
+
+    async fn due_in_ms<E: Executor>(&self, cx: &mut Context<E>) -> Result<Option<i64>> {
+        let outlook = Outlook::read(cx, &self.queue).await?;
+        Ok(outlook.next_due(cx, &self.queue).await?.map(|at| at - outlook.now))
+    }
+
+    /// Sorts claims that nothing landed on into the lost and the merely locked.
+    async fn explain<E: Executor>(&self, cx: &mut Context<E>, missed: &[Claim], report: &mut Report) -> Result<()> {
+        let doubted: Vec<_> = missed.iter().chain(&self.verify).copied().collect();
+        let mut valid = queue::still_valid(cx, &doubted).await?;
+        valid.sort_unstable();
+        let is_valid = |id: &i64| valid.binary_search(id).is_ok();
+        report.lost = doubted.iter().map(|claim| claim.id).filter(|id| !is_valid(id)).collect();
+        report.skipped = missed.iter().map(|claim| claim.id).filter(is_valid).collect();
+        for (claim, outcome) in &self.settle {
+            if report.lost.contains(&claim.id) && !self.maybe_settled.contains(&claim.id) {
+                cx.report(queue::refused(&self.queue, *claim, outcome.name()));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Operation for Turn {
+    type Output = (Report, Vec<Job>);
+    const NAME: &'static str = "work";
+    const JOINS: bool = false;
+
+    // On SQLite every commit by another process wakes every worker, mostly for nothing.
+    fn access(&self) -> Access {
+        if self.must_write() || (self.slots + self.ahead > 0 && !self.doubtful) {
+            Access::Write
+        } else {
+            Access::LookFirst
+        }
+    }
+
+    async fn look<E: Executor>(&self, cx: &mut Context<E>) -> Result<Option<Self::Output>> {
+        let mut report = Report::default();
+        if self.slots + self.ahead > 0 {
+            report.due_in_ms = self.due_in_ms(cx).await?;
+            if report.due_in_ms.is_some_and(|ms| ms <= 0) {
+                return Ok(None);
+            }
+        }
+        self.explain(cx, &[], &mut report).await?;
+        Ok(Some((report, Vec::new())))
+    }
+
+    async fn run<E: Executor>(&self, cx: &mut Context<E>) -> Result<Self::Output> {
+        let mut report = Report::default();
+        let mut landed = queue::renew(cx, &self.renew).await?;
+        landed.extend(queue::settle(cx, &self.queue, &self.settle, Locked::Skip).await?);
+        landed.sort_unstable();
+        let sent = self.settle.iter().map(|(claim, _)| claim).chain(&self.renew);
+        let missed: Vec<_> = sent.filter(|claim| landed.binary_search(&claim.id).is_err()).copied().collect();
+        if self.sweep {
+            Sweep(self.queue.clone()).run(cx).await?;
+        }
+        self.explain(cx, &missed, &mut report).await?;
+
+        let mut jobs = Vec::new();
+        if self.slots + self.ahead > 0 {
+            let want = Want { queue: &self.queue, worker: &self.worker, slots: self.slots, ahead: self.ahead };
+            (jobs, report.claims) = queue::claim(cx, want).await?.into_iter().unzip();
+            report.largest_payload_bytes = jobs.iter().map(|job: &Job| job.payload.len()).max().unwrap_or(0);
+            // Claimed jobs go to their handlers at once; the next turn can ask what is to come.
+            report.due_in_ms = if jobs.is_empty() { self.due_in_ms(cx).await? } else { Some(0) };
+        }
+        Ok((report, jobs))
+    }
+}
