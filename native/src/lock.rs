@@ -1,0 +1,219 @@
+//! Locks, and the rate limiter on its own.
+
+use std::{
+    hash::{BuildHasher, RandomState},
+    time::{Duration, SystemTime},
+};
+
+use futures_util::future::BoxFuture;
+use quaystore_core::{
+    Name, Topic,
+    lock::{self as rules, Holder},
+    pace, rate,
+};
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    Call, Result, Store,
+    clock::{self, millis},
+    telemetry,
+};
+
+impl Store {
+    /// Takes the lock `name` for `ttl`. Gives `None` while another owner holds it.
+    pub fn try_lock(&self, name: &str, ttl: Duration) -> TryLock {
+        TryLock { store: self.clone(), name: Name::new("lock name", name), owner: None, ttl }
+    }
+
+    /// Waits up to `wait` for the lock `name`, runs `body` while renewing it, and releases it. It
+    /// fails as `Timeout` if the lock stays held. A `wait` of `Duration::MAX` has no limit.
+    ///
+    /// If dropped, the lock lapses at its TTL.
+    pub async fn with_lock<F: Future>(
+        &self,
+        name: &str,
+        ttl: Duration,
+        wait: Duration,
+        body: impl FnOnce(LockGuard) -> F,
+    ) -> Result<F::Output> {
+        let (lock, asked_at) = self.wait_for_lock(Name::new("lock name", name)?, ttl, wait).await?;
+        let lost = CancellationToken::new();
+        let renewals = async {
+            lock.keep(clock::bounded(ttl), asked_at).await;
+            lost.cancel();
+            std::future::pending().await
+        };
+        let output = tokio::select! {
+            output = body(LockGuard { token: lock.token, lost: lost.clone() }) => output,
+            never = renewals => never,
+        };
+        // The body's work is done, and the lock lapses by itself.
+        if let Err(error) = lock.release().await {
+            telemetry::survived("releaseLock", &error);
+        }
+        Ok(output)
+    }
+
+    /// Gives the lock, and when the winning request was made.
+    async fn wait_for_lock(&self, name: Name, ttl: Duration, wait: Duration) -> Result<(Lock, Instant)> {
+        let (shared, owner, give_up_at) = (self.shared(), fresh_owner()?, Instant::now() + clock::bounded(wait));
+        let mut waiter = shared.hub.subscribe(Topic::Lock(name.clone()));
+        loop {
+            let asked_at = Instant::now();
+            let holder = self.run(rules::TryLock::new(name.clone(), owner.clone(), millis(ttl))?).await?;
+            if holder.granted {
+                return Ok((Lock::new(self, name, owner, &holder), asked_at));
+            }
+            let left = give_up_at.checked_duration_since(Instant::now()).ok_or_else(|| rules::still_held(&name))?;
+            let longest = left.min(clock::duration(holder.left_ms)).min(shared.options.safety_poll);
+            shared.closed.run_until_cancelled(waiter.woken_within(longest)).await;
+        }
+    }
+
+    /// Takes one turn from the limiter `name`, which allows `limit` in any window of `per`, over all
+    /// processes. A refusal uses up nothing.
+    pub fn rate_limit(&self, name: &str, limit: u32, per: Duration) -> Call<RateLimit> {
+        let name = Name::new("limiter name", name);
+        let take =
+            name.and_then(|name| Ok(rate::RateLimit { name, rate: rate::Rate::new(limit.into(), millis(per))? }));
+        self.via().call_mapped(take, |at| RateLimit { allowed: at.is_none(), retry_at: at.map(clock::instant) })
+    }
+}
+
+/// The answer of [`Store::rate_limit`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct RateLimit {
+    /// Whether the caller may go ahead.
+    pub allowed: bool,
+    /// If not, when to ask again.
+    pub retry_at: Option<SystemTime>,
+}
+
+/// 128 bits keyed by the system's random source, which a program that seeds `fastrand` cannot repeat.
+fn fresh_owner() -> Result<Name> {
+    let random = RandomState::new();
+    Name::label("owner", &format!("{}-{:016x}{:016x}", std::process::id(), random.hash_one(0), random.hash_one(1)))
+}
+
+/// An attempt on a lock. Await it. If it is dropped, the lock may have been taken, and lapses at its TTL.
+#[derive(Debug)]
+#[must_use = "no lock is taken until this is awaited"]
+pub struct TryLock {
+    store: Store,
+    name: Result<Name>,
+    owner: Option<Result<Name>>,
+    ttl: Duration,
+}
+
+impl TryLock {
+    /// Asks under this name rather than a fresh one. An owner who asks again gets the same lock, with
+    /// its TTL not refreshed.
+    pub fn owner(self, owner: &str) -> Self {
+        Self { owner: Some(Name::label("owner", owner)), ..self }
+    }
+}
+
+impl IntoFuture for TryLock {
+    type Output = Result<Option<Lock>>;
+    type IntoFuture = BoxFuture<'static, Self::Output>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        Box::pin(async move {
+            let (name, owner) = (self.name?, self.owner.unwrap_or_else(fresh_owner)?);
+            let holder = self.store.run(rules::TryLock::new(name.clone(), owner.clone(), millis(self.ttl))?).await?;
+            Ok(holder.granted.then(|| Lock::new(&self.store, name, owner, &holder)))
+        })
+    }
+}
+
+/// A lock that was granted. It lapses at its TTL, whether or not this is dropped.
+#[derive(Clone, Debug)]
+pub struct Lock {
+    store: Store,
+    name: Name,
+    owner: Name,
+    token: i64,
+}
+
+impl Lock {
+    fn new(store: &Store, name: Name, owner: Name, holder: &Holder) -> Self {
+        Self { store: store.clone(), name, owner, token: holder.token }
+    }
+
+    /// The lock's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The name it was granted to.
+    pub fn owner(&self) -> &str {
+        &self.owner
+    }
+
+    /// A number that is higher for each new holder. Send it with your writes, and have their
+    /// receiver refuse a lower one than it has seen.
+    pub fn token(&self) -> i64 {
+        self.token
+    }
+
+    /// Starts a full new window. Gives `false` if the lock has lapsed.
+    pub fn renew(&self, ttl: Duration) -> Call<bool> {
+        self.store.via().call(rules::Renew::new(self.name.clone(), self.token, millis(ttl)))
+    }
+
+    /// Gives the lock up. Gives `false` if it had lapsed.
+    pub fn release(&self) -> Call<bool> {
+        self.store.via().call(Ok(rules::Release { name: self.name.clone(), token: self.token }))
+    }
+
+    /// Renews the lock until it is refused, or no renewal has landed for a whole TTL.
+    async fn keep(&self, ttl: Duration, mut renewed_at: Instant) {
+        let every = clock::duration(pace::renew_after_ms(millis(ttl)));
+        loop {
+            let renewal = async {
+                tokio::time::sleep_until(renewed_at + every).await;
+                for failures in 1.. {
+                    let asked_at = Instant::now();
+                    match self.renew(ttl).await {
+                        Ok(held) => return held.then_some(asked_at),
+                        Err(error) => telemetry::survived("renewLock", &error),
+                    }
+                    tokio::time::sleep(clock::duration(pace::after_failures_ms(failures))).await;
+                }
+                None
+            };
+            match tokio::time::timeout_at(renewed_at + ttl, renewal).await {
+                Ok(Some(asked_at)) => renewed_at = asked_at,
+                Ok(None) | Err(_) => return,
+            }
+        }
+    }
+}
+
+/// What the body of [`Store::with_lock`] knows of its lock.
+#[derive(Clone, Debug)]
+pub struct LockGuard {
+    token: i64,
+    lost: CancellationToken,
+}
+
+impl LockGuard {
+    /// The lock's [fencing token](Lock::token).
+    pub fn token(&self) -> i64 {
+        self.token
+    }
+
+    /// Completes if the lock is lost, or could not be renewed in time.
+    ///
+    /// Cancel-safe.
+    pub async fn lost(&self) {
+        self.lost.cancelled().await;
+    }
+
+    /// Whether [`LockGuard::lost`] has completed.
+    pub fn is_lost(&self) -> bool {
+        self.lost.is_cancelled()
+    }
+}

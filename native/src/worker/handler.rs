@@ -1,0 +1,133 @@
+//! Calling a user's handler, and turning whatever it does into an outcome.
+
+use std::{
+    any::Any,
+    error::Error,
+    fmt,
+    panic::AssertUnwindSafe,
+    sync::{Arc, atomic::Ordering::SeqCst},
+    time::Instant,
+};
+
+use futures_util::FutureExt;
+use quaystore_core::{ErrorText, pace, queue::Outcome};
+use serde::{Serialize, de::DeserializeOwned};
+use tracing::Instrument;
+
+use crate::{
+    Job, Queue, Result, clock,
+    queue::{Claimed, Handling},
+    telemetry::{self, TARGET},
+};
+
+pub(super) type BoxError = Box<dyn Error + Send + Sync>;
+
+/// An error that no retry can mend. A handler that returns one, or an error whose
+/// [`source`](Error::source) chain holds one, makes its job dead at once.
+#[derive(Debug)]
+pub struct PermanentError(BoxError);
+
+impl PermanentError {
+    /// Marks an error, or a message, as permanent.
+    pub fn new(error: impl Into<BoxError>) -> Self {
+        Self(error.into())
+    }
+}
+
+impl fmt::Display for PermanentError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl Error for PermanentError {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        self.0.source()
+    }
+}
+
+fn chain<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
+    std::iter::successors(Some(error), |error| (*error).source()).take(16)
+}
+
+/// An error's message, followed by those of its causes that it does not repeat.
+pub(crate) fn describe(error: &(dyn Error + 'static)) -> ErrorText {
+    let text = chain(error)
+        .map(ToString::to_string)
+        .reduce(|all, next| if all.contains(&next) { all } else { format!("{all}: {next}") });
+    ErrorText::new(&text.unwrap_or_default())
+}
+
+fn after_error(error: &(dyn Error + 'static)) -> Outcome {
+    let text = Some(describe(error));
+    if chain(error).any(<dyn Error>::is::<PermanentError>) { Outcome::Fail(text) } else { Outcome::Retry(text, None) }
+}
+
+pub(super) fn after_panic(panic: &(dyn Any + Send)) -> Outcome {
+    let message = panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref::<&str>().copied());
+    Outcome::Retry(Some(ErrorText::new(&format!("the handler panicked: {}", message.unwrap_or("no message")))), None)
+}
+
+/// Runs a handler, and gives what is to become of its job unless it has settled the job itself.
+pub(super) async fn handle<T, F, R, E>(
+    (claimed, job): (Claimed, Job<T>),
+    queue: &str,
+    handler: impl FnOnce(Job<T>) -> F,
+) -> Option<Outcome>
+where
+    F: Future<Output = Result<R, E>>,
+    R: Serialize,
+    E: Into<BoxError>,
+{
+    let (id, attempts, started) = (job.id(), job.attempts(), Instant::now());
+    let attempt = async {
+        match handler(job).await {
+            Ok(value) => Outcome::done(claimed.result(&value)),
+            Err(error) => after_error(&*error.into()),
+        }
+    };
+    let span = tracing::info_span!(target: TARGET, "job", queue, id, attempts);
+    let outcome = AssertUnwindSafe(attempt).catch_unwind().instrument(span).await;
+    let outcome = outcome.unwrap_or_else(|panic| after_panic(&*panic));
+    let outcome = claimed.handling.is_none_or(|handling| !handling.settled.load(SeqCst)).then_some(outcome);
+    let detail = outcome.as_ref().map_or("settled", Outcome::name);
+    tracing::debug!(target: TARGET, event = "handled", name = queue, id, duration_ms = telemetry::elapsed_ms(started), detail);
+    outcome
+}
+
+impl<T: DeserializeOwned> Queue<T> {
+    /// Claims one job and runs `handler` on it as a worker would: with heartbeats, an ack on success
+    /// and a retry on failure. Gives whether there was a job.
+    ///
+    /// Not cancel-safe: the job of a dropped call waits out its visibility timeout.
+    pub async fn run_once<F, R, E>(&self, handler: impl FnOnce(Job<T>) -> F) -> Result<bool>
+    where
+        F: Future<Output = Result<R, E>>,
+        R: Serialize,
+        E: Into<BoxError>,
+    {
+        let Some(job) = self.claim_one().await? else { return Ok(false) };
+        let every = clock::duration(pace::renew_after_ms(clock::millis(job.visibility_timeout())));
+        let handling = Arc::new(Handling::default());
+        let (claimed, job) = job.handled(handling.clone());
+        let heartbeats = async {
+            loop {
+                tokio::time::sleep(every).await;
+                match claimed.heartbeat(None).await {
+                    Ok(true) => {}
+                    Ok(false) => break handling.lose(),
+                    Err(error) => telemetry::survived("heartbeat", &error),
+                }
+            }
+            std::future::pending().await
+        };
+        let outcome = tokio::select! {
+            outcome = handle((claimed.clone(), job), self.name(), handler) => outcome,
+            never = heartbeats => never,
+        };
+        if let Some(outcome) = outcome {
+            claimed.settle(outcome).await?;
+        }
+        Ok(true)
+    }
+}
