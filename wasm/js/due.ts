@@ -1,0 +1,116 @@
+// Running whatever is due, once, and telling an alarm when to have that done.
+
+import { optionalSignal, record } from "./encode.js";
+import type { Request } from "./engine.js";
+import type { StorePort } from "./port.js";
+import { TICK } from "./schedule.js";
+import { checked } from "./shared.js";
+import { monotonic } from "./wait.js";
+import { Worker } from "./worker.js";
+
+/** What `runDue` did. */
+export interface RunDue {
+  /** How many handlers finished. */
+  ran: number;
+  /** When to run again. It leaves out jobs that are ready on queues with no worker here. */
+  nextDueAt: number | null;
+}
+
+/** @internal */
+export const NEXT_DUE: Request = { method: "store.nextDueAt" };
+
+function workers(port: StorePort<boolean>): Worker[] {
+  return [...port.shared.runners].filter((runner) => runner instanceof Worker);
+}
+
+function nextDueForWorkers(port: StorePort<boolean>): Promise<number | null> {
+  return port.background({
+    ...NEXT_DUE,
+    args: JSON.stringify({ served: workers(port).map(({ queue }) => queue.storedName) }),
+  });
+}
+
+/** @internal */
+export async function runDue(
+  port: StorePort<boolean>,
+  options?: { timeout?: number; signal?: AbortSignal },
+): Promise<RunDue> {
+  const { signal: given, ...plain } = record(options);
+  const [signal, until] = [optionalSignal(given), monotonic() + checked<{ timeout: number }>("runDue", plain).timeout];
+  signal?.throwIfAborted();
+  await port.background(TICK, signal);
+  let [ran, round] = [0, 0];
+  // A handler may have enqueued for a worker that had already found nothing.
+  do {
+    const counts = await Promise.all(workers(port).map((worker) => worker.drain(until, signal)));
+    signal?.throwIfAborted();
+    round = counts.reduce((sum, count) => sum + count, 0);
+    ran += round;
+  } while (round > 0 && monotonic() < until);
+  return { ran, nextDueAt: await nextDueForWorkers(port) };
+}
+
+/**
+ * Keeps an alarm at or before the next due time. Between runs it only ever brings the alarm forward: one that rings
+ * early costs a run that finds nothing, and that run sets it right.
+ *
+ * @internal
+ */
+export class Alarm {
+  readonly #port: StorePort<boolean>;
+  readonly #set: (at: number | null) => unknown;
+  #at: number | null = null;
+  #runs = 0;
+  #isChecking = false;
+
+  constructor(port: StorePort<boolean>, set: (at: number | null) => unknown) {
+    this.#port = port;
+    this.#set = set;
+    port.onChange = (request) => {
+      // A worker's turn makes nothing due that it will not take itself.
+      if (request.method !== NEXT_DUE.method) this.check(request.method === "worker.work");
+    };
+  }
+
+  check(forWorkersOnly = false): void {
+    if (this.#isChecking || this.#runs > 0) return;
+    this.#isChecking = true;
+    void this.#surviving(async () => {
+      // After the caller's transaction, and before the runtime commits what this task wrote.
+      await undefined;
+      this.#isChecking = false;
+      const at = await (forWorkersOnly
+        ? nextDueForWorkers(this.#port)
+        : this.#port.background<number | null>(NEXT_DUE));
+      if (at !== null && (this.#at === null || at < this.#at)) await this.#move(at);
+    });
+  }
+
+  async during(run: () => Promise<RunDue>): Promise<RunDue> {
+    this.#runs++;
+    try {
+      const result = await run();
+      await this.#move(result.nextDueAt);
+      return result;
+    } finally {
+      this.#runs--;
+      // Whatever was committed while the alarm was being set, or the run failed.
+      this.check(true);
+    }
+  }
+
+  async #move(at: number | null): Promise<void> {
+    // Until it is known to be set, no later time may be taken as covered.
+    this.#at = null;
+    await this.#set(at);
+    this.#at = at;
+  }
+
+  async #surviving(action: () => Promise<void>): Promise<void> {
+    try {
+      await action();
+    } catch (error) {
+      if (!this.#port.shared.isClosed) this.#port.shared.survived("setting the alarm", error);
+    }
+  }
+}

@@ -1,0 +1,40 @@
+/**
+ * Something an operator may want to know. It never holds a payload. Later versions may add types and fields.
+ *
+ * | `type` | Says |
+ * |---|---|
+ * | `operation` | the call `name` took `duration`; it failed if there is an `error` |
+ * | `transaction` | one of yours lasted `duration`; `detail` is `committed` or `rolledBack` |
+ * | `claimed` | `count` jobs of the queue `name` were claimed; the first had been ready for `delay` |
+ * | `handled` | the handler of job `id` took `duration`; `detail` is `ack`, `retry`, `fail` or `settled` |
+ * | `acked` | `count` acks landed |
+ * | `retried` | job `id` runs again in `delay` |
+ * | `died` | job `id` went dead, or `count` expired jobs did |
+ * | `reclaimed` | the claim on job `id` lapsed and the job was taken back |
+ * | `refused` | the operation `detail` came with a stale claim or offset, and changed nothing |
+ * | `paused`, `resumed` | the queue `name` was |
+ * | `lockAcquired`, `lockContended` | the lock `name` has token `id` and lapses in `delay` |
+ * | `scheduleFired` | the schedule `name` enqueued `count` jobs, `delay` after its boundary |
+ * | `scheduleUnreadable` | it was passed over, for the reason in `detail` |
+ * | `busy` | a call waited `duration` for another connection's lock |
+ * | `reconnected` | this tab has reached a new owner of the database |
+ * | `error` | background work, named in `detail`, met `error` and will try again |
+ */
+export interface StoreEvent {
+  /** What happened. */
+  type: string;
+  /** The queue, lock, schedule or call it happened to. */
+  name?: string;
+  /** A job's id or a lock's token. */
+  id?: number;
+  /** How many jobs. */
+  count?: number;
+  /** A span of the store's clock, in milliseconds. */
+  delay?: number;
+  /** A span of real time, in milliseconds. */
+  duration?: number;
+  /** A word or a sentence more. */
+  detail?: string;
+  /** The failure. */
+  error?: Error;
+}

@@ -1,0 +1,77 @@
+// Calling a user's handler, and turning whatever it does into an ending.
+
+import { describe, isPermanent, QuaystoreError } from "./errors.js";
+import { Ending } from "./generated/quaystore.js";
+import { ClaimedJob, type Job, resultText } from "./job.js";
+import type { Shared } from "./shared.js";
+import { monotonic } from "./wait.js";
+import type { Handler } from "./worker.js";
+
+/** How a handler ended, and its result as JSON or its error. */
+export type Ended = [ending: Ending, text: string | undefined];
+
+export const METHODS: Record<Ending, string> = {
+  [Ending.Returned]: "ack",
+  [Ending.Threw]: "retry",
+  [Ending.Failed]: "fail",
+};
+
+export class Handling<T, Remote extends boolean> {
+  readonly #job: Job<T, Remote>;
+  /** Made only if the handler asks for its signal, since that costs more than a quick job does. */
+  #controller: AbortController | undefined;
+  #reason: Error | undefined;
+
+  constructor(job: Job<T, Remote>) {
+    this.#job = job;
+  }
+
+  get maybeSettled(): boolean {
+    return ClaimedJob.maybeSettled(this.#job);
+  }
+
+  /** A claim that the handler itself ended is not lost. */
+  lose(): void {
+    if (!this.maybeSettled)
+      this.abort(new QuaystoreError("ClaimLost", `the claim on job ${this.#job.id} lapsed or was cancelled`));
+  }
+
+  abort(reason: Error): void {
+    this.#reason ??= reason;
+    this.#controller?.abort(reason);
+  }
+
+  #signal(): AbortSignal {
+    this.#controller ??= new AbortController();
+    if (this.#reason) this.#controller.abort(this.#reason);
+    return this.#controller.signal;
+  }
+
+  /** It never rejects. */
+  async run(handler: Handler<T, Remote>, shared: Shared, name: string): Promise<Ended> {
+    const [job, since, signal] = [this.#job, monotonic(), () => this.#signal()];
+    // A payload that is not JSON, or a result that cannot be, is beyond mending by a retry.
+    let ending = Ending.Failed;
+    let text: string | undefined;
+    try {
+      void job.payload;
+      ending = Ending.Threw;
+      const result = await handler(job, {
+        get signal() {
+          return signal();
+        },
+      });
+      ending = Ending.Failed;
+      text = resultText(job, result, shared.settings.maxPayloadBytes);
+      ending = Ending.Returned;
+    } catch (error) {
+      if (isPermanent(error)) ending = Ending.Failed;
+      text = describe(error);
+    }
+    if (shared.isObserved) {
+      const detail = this.maybeSettled && ending === Ending.Returned ? "settled" : METHODS[ending];
+      shared.emit({ type: "handled", name, id: job.id, duration: monotonic() - since, detail });
+    }
+    return [ending, text];
+  }
+}

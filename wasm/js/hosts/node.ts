@@ -1,0 +1,115 @@
+// The entry for Node, Deno and Bun.
+
+import fs from "node:fs";
+import path from "node:path";
+import process from "node:process";
+import { AttachedDriver, type Connection, guarded } from "../drivers/attached.js";
+import { BundledDriver } from "../drivers/bundled.js";
+import type { Driver } from "../drivers/driver.js";
+import { Engine } from "../engine.js";
+import { describe, invalid, QuaystoreError } from "../errors.js";
+import { DiskFiles } from "../files/disk.js";
+import { codeOf, own, tolerating } from "../files/ownership.js";
+import { initSync } from "../generated/quaystore.js";
+import { useHost } from "../open.js";
+import type { Settings } from "../shared.js";
+
+export * from "../index.js";
+
+let isLoaded = false;
+
+useHost({
+  load(): undefined {
+    if (!isLoaded) initSync({ module: fs.readFileSync(new URL("../generated/quaystore_bg.wasm", import.meta.url)) });
+    isLoaded = true;
+  },
+
+  async openFile(given: string, settings: Settings): Promise<Driver> {
+    try {
+      const file = locate(given);
+      return await (settings.shared ? openShared(file) : openOwned(file));
+    } catch (cause) {
+      if (cause instanceof QuaystoreError) throw cause;
+      const why = ["EACCES", "EROFS", "EPERM"].includes(codeOf(cause) ?? "")
+        ? "it or its folder is read-only; give this user write access to both"
+        : JSON.stringify(describe(cause));
+      throw new QuaystoreError("Database", why, { cause });
+    }
+  },
+});
+
+/** The path with its links followed, so that every way to a file leads to the same fence. It is never read as a URI. */
+function locate(given: string): string {
+  let file = path.resolve(given);
+  // By hand, because the last link may lead to a file that does not exist yet.
+  for (let hops = 0; hops < 40; hops++) {
+    const folder = tolerating(["ENOENT"], () => fs.realpathSync(path.dirname(file)));
+    if (folder === undefined) throw new QuaystoreError("Database", "its folder does not exist; create it first");
+    file = path.join(folder, path.basename(file));
+    const found = fs.lstatSync(file, { throwIfNoEntry: false });
+    if (found?.isSymbolicLink()) {
+      file = path.resolve(folder, fs.readlinkSync(file));
+      continue;
+    }
+    if (found && !found.isFile()) throw new QuaystoreError("Database", "it is a folder or a device; name a file");
+    // Native SQLite takes a file of one byte for an empty one, and would write over it.
+    if (found?.size === 1) throw new QuaystoreError("Database", "it is not a database");
+    if (found) fs.accessSync(file, fs.constants.R_OK | fs.constants.W_OK);
+    return file;
+  }
+  throw new QuaystoreError("Database", "its links lead in a circle");
+}
+
+/** The drivers to close if the process exits without closing their stores, so that it leaves ordinary SQLite files. */
+const unclosed = new Set<Driver>();
+
+function closeAll(): void {
+  for (const driver of unclosed) driver.close();
+}
+
+class OwnedDriver extends BundledDriver {
+  override close(): void {
+    if (!unclosed.delete(this)) return;
+    if (unclosed.size === 0) process.off("exit", closeAll);
+    super.close();
+  }
+}
+
+async function openOwned(file: string): Promise<Driver> {
+  const files = new DiskFiles(file, await own(file));
+  try {
+    const driver = new OwnedDriver(files);
+    if (unclosed.size === 0) process.on("exit", closeAll);
+    unclosed.add(driver);
+    return driver;
+  } catch (error) {
+    files.close();
+    throw error;
+  }
+}
+
+async function openShared(file: string): Promise<Driver> {
+  // In a variable, so that no bundler goes looking for it.
+  const builtin = process.versions.bun ? "bun:sqlite" : "node:sqlite";
+  const module = await import(/* @vite-ignore */ /* webpackIgnore: true */ builtin).catch(() => {
+    throw invalid(
+      "{ shared: true } needs the runtime's own SQLite: use Node 22.16 or later, Deno or Bun, or attach() a better-sqlite3 database",
+    );
+  });
+  // Only the bundled SQLite can reach the WAL that a crashed owner left behind its fence.
+  if (fs.lstatSync(`${file}-wal`, { throwIfNoEntry: false })?.isDirectory()) {
+    const engine = new Engine(await openOwned(file));
+    try {
+      engine.perform({ method: "store.readVersion" });
+    } finally {
+      engine.close();
+    }
+  }
+  const connection: Connection = guarded(() => new (module.Database ?? module.DatabaseSync)(file));
+  try {
+    return new AttachedDriver(connection, true);
+  } catch (error) {
+    connection.close();
+    throw error;
+  }
+}

@@ -1,0 +1,27 @@
+// What the WASM module calls. Nothing here may throw.
+
+import { QuaystoreError } from "./errors.js";
+
+export function makeError(code: string, message: string, cause?: string, sqliteCode?: number): QuaystoreError {
+  const options = cause === undefined ? undefined : { cause: Object.assign(new Error(cause), { sqliteCode }) };
+  return new QuaystoreError(code, message, options);
+}
+
+const formats = new Map<string, Intl.DateTimeFormat>();
+
+/** A zone's offset from UTC in seconds. `Intl` has the data, so the module ships none. */
+export function zoneOffset(timeZone: string, atSeconds: number): number | undefined {
+  try {
+    let format = formats.get(timeZone);
+    if (!format) {
+      if (formats.size > 1000) formats.clear();
+      format = new Intl.DateTimeFormat("en-US", { timeZone, timeZoneName: "longOffset" });
+      formats.set(timeZone, format);
+    }
+    const [, sign, hours = 0, minutes = 0, seconds = 0] =
+      /GMT([+−-])(\d+):(\d+)(?::(\d+))?/.exec(format.format(atSeconds * 1000)) ?? [];
+    return (sign === "+" ? 1 : -1) * (Number(hours) * 3600 + Number(minutes) * 60 + Number(seconds));
+  } catch {
+    return undefined;
+  }
+}

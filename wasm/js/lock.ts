@@ -1,0 +1,181 @@
+import { argsText, callable, nameText, optionalSignal, record } from "./encode.js";
+import type { Request } from "./engine.js";
+import { hasCode, QuaystoreError } from "./errors.js";
+import { afterFailures, lockStillHeld, renewAfter } from "./generated/quaystore.js";
+import { Waiter } from "./hub.js";
+import type { Answer, StorePort } from "./port.js";
+import { checked } from "./shared.js";
+import { after, freshId, onAbort } from "./wait.js";
+
+/** The options of `tryLock`. */
+export interface LockOptions {
+  /** How long the lock lasts unless renewed. */
+  ttl: number;
+  /** A name to ask under, in place of a fresh one. An owner who asks again gets the same lock, with its TTL not refreshed. */
+  owner?: string;
+}
+
+/** The options of `withLock`. */
+export interface WithLockOptions {
+  /** How long the lock would outlast a crash. It is renewed while the body runs. */
+  ttl: number;
+  /** How long to wait for the lock before rejecting with `Timeout`. By default there is no limit. */
+  wait?: number;
+  /** Ends the wait, and is passed on to the body's signal. */
+  signal?: AbortSignal;
+}
+
+interface Holder {
+  granted: boolean;
+  token: number;
+  leftMs: number;
+}
+
+function request(name: string, method: string, args: object): Request {
+  return { method: `lock.${method}`, subject: nameText("lock name", name), args: argsText(args) };
+}
+
+/** A lock that was granted. It lapses silently at its TTL. */
+export class Lock<Remote extends boolean = false> implements Disposable, AsyncDisposable {
+  /** The lock's name. */
+  readonly name: string;
+  /** The name it was granted to. */
+  readonly owner: string;
+  /** A number that is higher for each new holder. Send it with your writes, and have their receiver refuse a lower one. */
+  readonly token: number;
+  readonly #port: StorePort<Remote>;
+  readonly #ttl: number;
+
+  /** @internal */
+  constructor(port: StorePort<Remote>, name: string, { owner, ttl }: Required<LockOptions>, token: number) {
+    [this.#port, this.#ttl, this.name, this.owner, this.token] = [port, ttl, name, owner, token];
+  }
+
+  /** Starts a full new window of `ttl`, by default the first one's. Gives `false` if the lock has lapsed. */
+  renew(ttl: number = this.#ttl): Answer<boolean, Remote> {
+    return this.#port.call(() => request(this.name, "renew", { token: this.token, ttl }));
+  }
+
+  /** Gives the lock up. Gives `false` if it had lapsed. */
+  release(): Answer<boolean, Remote> {
+    return this.#port.call(() => request(this.name, "release", { token: this.token }));
+  }
+
+  /** Releases the lock. */
+  [Symbol.dispose](): void {
+    void this.release();
+  }
+
+  /** Releases the lock. */
+  async [Symbol.asyncDispose](): Promise<void> {
+    await this.release();
+  }
+}
+
+/** @internal */
+export function tryLock<Remote extends boolean>(
+  port: StorePort<Remote>,
+  name: string,
+  given: LockOptions,
+): Answer<Lock<Remote> | null, Remote> {
+  let options: Required<LockOptions>;
+  const ask = (): Request => {
+    options = { ...given, owner: record(given).owner ?? freshId() };
+    return request(name, "tryLock", { options });
+  };
+  return port.call(ask, (holder: Holder) => (holder.granted ? new Lock(port, name, options, holder.token) : null));
+}
+
+/** @internal */
+export async function withLock<T, Remote extends boolean>(
+  port: StorePort<Remote>,
+  name: string,
+  given: WithLockOptions,
+  body: (lock: Lock<Remote>, context: { readonly signal: AbortSignal }) => T | Promise<T>,
+): Promise<T> {
+  const { signal: givenSignal, ...plain } = record(given);
+  const { ttl, wait } = checked<{ ttl: number; wait: number | null }>("withLock", plain);
+  const [signal, options] = [optionalSignal(givenSignal), { ttl, owner: freshId() }];
+  callable("the body", body);
+  const [token, askedAt] = await acquire(port, name, options, wait ?? Number.POSITIVE_INFINITY, signal);
+
+  const [lost, finished] = [new AbortController(), new AbortController()];
+  const forgetSignal = onAbort(signal, () => lost.abort(signal?.reason));
+  void keep(port, request(name, "renew", { token, ttl }), ttl, askedAt, finished).then((wasLost) => {
+    if (wasLost) lost.abort(new QuaystoreError("ClaimLost", `the lock ${JSON.stringify(name)} was lost`));
+  });
+  try {
+    return await body(new Lock(port, name, options, token), { signal: lost.signal });
+  } finally {
+    finished.abort();
+    forgetSignal();
+    // The body's work is done, and the lock lapses by itself.
+    await port.background(request(name, "release", { token })).catch((error) => {
+      if (!hasCode(error, "Closed")) port.shared.survived("releaseLock", error);
+    });
+  }
+}
+
+/** Gives the token, and when the winning request was made. */
+async function acquire(
+  port: StorePort<boolean>,
+  name: string,
+  options: Required<LockOptions>,
+  wait: number,
+  signal: AbortSignal | undefined,
+): Promise<[token: number, askedAt: number]> {
+  const [shared, ask] = [port.shared, request(name, "tryLock", { options })];
+  const [giveUpAt, waiter] = [shared.elapsed() + wait, new Waiter(shared.hub, `l${name}`, signal)];
+  try {
+    for (;;) {
+      signal?.throwIfAborted();
+      const askedAt = shared.elapsed();
+      const holder = await port.background<Holder>(ask, signal);
+      if (holder.granted) return [holder.token, askedAt];
+      const left = giveUpAt - shared.elapsed();
+      if (left <= 0) throw lockStillHeld(name);
+      await waiter.wait(Math.min(left, holder.leftMs, shared.settings.safetyPoll));
+    }
+  } finally {
+    waiter.end();
+  }
+}
+
+/** Renews a lock until `over` is aborted. Gives true if first it is refused, or no renewal lands for a whole TTL. */
+async function keep(
+  port: StorePort<boolean>,
+  renew: Request,
+  ttl: number,
+  since: number,
+  over: AbortController,
+): Promise<boolean> {
+  const shared = port.shared;
+  // Nothing wakes this topic but a manual clock's move, or the store's close.
+  const waiter = new Waiter(shared.hub, "clock", over.signal);
+  let [renewedAt, renewAt, failures] = [since, since + renewAfter(ttl), 0];
+  while (!over.signal.aborted && !shared.isClosed) {
+    const askedAt = shared.elapsed();
+    if (askedAt < renewAt) {
+      await waiter.wait(renewAt - askedAt);
+      continue;
+    }
+    let cancel = (): void => {};
+    const lapsed = new Promise<false>((resolve) => {
+      cancel = after(renewedAt + ttl - askedAt, () => resolve(false));
+    });
+    try {
+      if (!(await Promise.race([port.background<boolean>(renew, over.signal), lapsed]))) break;
+      [renewedAt, renewAt, failures] = [askedAt, askedAt + renewAfter(ttl), 0];
+    } catch (error) {
+      if (over.signal.aborted || shared.elapsed() >= renewedAt + ttl) break;
+      shared.survived("renewLock", error);
+      renewAt = Math.min(shared.elapsed() + afterFailures(++failures), renewedAt + ttl);
+    } finally {
+      cancel();
+    }
+  }
+  waiter.end();
+  const wasLost = !over.signal.aborted;
+  over.abort();
+  return wasLost;
+}

@@ -1,0 +1,23 @@
+import type { Request } from "./engine.js";
+import type { Shared } from "./shared.js";
+
+/** A call's result: the value itself, or a promise of it on a store from `connect()`. */
+export type Answer<T, Remote extends boolean> = Remote extends true ? Promise<T> : T;
+
+/** Where a handle's calls go: a store, or one of its transactions. @internal */
+export interface Port<Remote extends boolean> {
+  readonly shared: Shared;
+  readonly isRemote: Remote;
+  /** Builds a request and makes it. A failure to build is thrown or rejected like any other. */
+  call<T, Output = T>(build: () => Request, read?: (output: Output) => T): Answer<T, Remote>;
+}
+
+/** @internal */
+export interface StorePort<Remote extends boolean> extends Port<Remote> {
+  /** Makes a request once no transaction is open, without blocking the thread. */
+  background<Output>(request: Request, signal?: AbortSignal): Promise<Output>;
+  transaction<T>(body: (port: Port<Remote>) => T | Promise<T>): Answer<T, Remote>;
+  /** Called after each request that may have changed what is due. */
+  onChange: (request: Request) => void;
+  close(): Promise<void> | void;
+}

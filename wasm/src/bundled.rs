@@ -1,0 +1,128 @@
+//! The bundled SQLite: opening it, the core's statements, and the user's own.
+
+use js_sys::{Array, Uint8Array};
+use quaystore_core::{
+    Error, Result,
+    number::MAX,
+    sql::{Bound, Rows, SqliteValue, Value},
+};
+use rusqlite::{CachedStatement, Connection, OpenFlags, types::ValueRef};
+use wasm_bindgen::prelude::*;
+
+use crate::{
+    database::{Backend, Database},
+    failure::{Thrown, from_sqlite},
+    vfs::{self, Files},
+};
+
+#[wasm_bindgen]
+impl Database {
+    /// Opens the bundled SQLite on `files`, or in memory.
+    pub fn bundled(files: Option<Files>) -> Result<Self, Thrown> {
+        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE;
+        let connection = vfs::opening(files, |path, vfs| Connection::open_with_flags_and_vfs(path, flags, vfs))??;
+        connection.set_prepared_statement_cache_capacity(128);
+        // The VFS has no shared memory, and without this SQLite would quietly not use WAL.
+        connection.execute_batch("PRAGMA locking_mode = EXCLUSIVE")?;
+        Ok(Self(Backend::Bundled(connection)))
+    }
+
+    /// Whether a transaction is open.
+    #[wasm_bindgen(js_name = inTransaction)]
+    pub fn in_transaction(&self) -> bool {
+        self.connection().is_ok_and(|connection| !connection.is_autocommit())
+    }
+
+    /// Runs statements that take no values.
+    pub fn script(&self, sql: &str) -> Result<(), Thrown> {
+        Ok(self.connection()?.execute_batch(sql)?)
+    }
+
+    /// Runs one statement that takes no values and gives no rows.
+    pub fn control(&self, sql: &str) -> Result<(), Thrown> {
+        Ok(self.connection()?.prepare_cached(sql)?.raw_execute().map(drop)?)
+    }
+
+    /// Runs one statement of the user's. If it has rows, gives the columns' names and then them.
+    pub fn query(&self, sql: &str, values: &Array) -> Result<Array, Thrown> {
+        let mut statement = self.connection()?.prepare_cached(sql)?;
+        for (value, index) in values.iter().zip(1..) {
+            bind(&mut statement, index, value)?;
+        }
+        let (table, mut rows) = (Array::new(), statement.raw_query());
+        while let Some(row) = rows.next()? {
+            if table.length() == 0 {
+                table.push(&row.as_ref().column_names().into_iter().map(JsValue::from_str).collect::<Array>());
+            }
+            let values = (0..row.as_ref().column_count()).map(|index| row.get_ref(index).map(to_js));
+            table.push(&values.collect::<Result<Array, _>>()?.into());
+        }
+        Ok(table)
+    }
+}
+
+impl Database {
+    fn connection(&self) -> Result<&Connection> {
+        match &self.0 {
+            Backend::Bundled(connection) => Ok(connection),
+            Backend::Host(_) => Err(Error::invalid("this connection belongs to the host's SQLite")),
+        }
+    }
+}
+
+/// The TypeScript has made sure that it is null, a number, a 64-bit bigint, a string or bytes.
+fn bind(statement: &mut CachedStatement<'_>, index: usize, value: JsValue) -> rusqlite::Result<()> {
+    if let Some(real) = value.as_f64() {
+        statement.raw_bind_parameter(index, real)
+    } else if let Some(text) = value.as_string() {
+        statement.raw_bind_parameter(index, text)
+    } else if value.is_object() {
+        statement.raw_bind_parameter(index, value.unchecked_into::<Uint8Array>().to_vec())
+    } else {
+        statement.raw_bind_parameter(index, i64::try_from(value).ok())
+    }
+}
+
+fn to_js(value: ValueRef<'_>) -> JsValue {
+    match value {
+        ValueRef::Null => JsValue::NULL,
+        ValueRef::Integer(int) if (-MAX..=MAX).contains(&int) => (int as f64).into(),
+        ValueRef::Integer(int) => int.into(),
+        ValueRef::Real(real) => real.into(),
+        ValueRef::Text(text) => JsValue::from_str(&String::from_utf8_lossy(text)),
+        ValueRef::Blob(bytes) => Uint8Array::from(bytes).into(),
+    }
+}
+
+fn prepare<'c>(connection: &'c Connection, bound: Bound<'_>) -> Result<CachedStatement<'c>> {
+    let mut statement = connection.prepare_cached(bound.statement.sqlite()).map_err(from_sqlite)?;
+    for (param, index) in bound.values().zip(1..=statement.parameter_count()) {
+        match param.for_sqlite()? {
+            SqliteValue::Null => {}
+            SqliteValue::Int(int) => statement.raw_bind_parameter(index, int).map_err(from_sqlite)?,
+            SqliteValue::Text(text) => statement.raw_bind_parameter(index, &*text).map_err(from_sqlite)?,
+        }
+    }
+    Ok(statement)
+}
+
+pub(crate) fn query(connection: &Connection, bound: Bound<'_>) -> Result<Rows> {
+    let mut statement = prepare(connection, bound)?;
+    let (width, mut values) = (statement.column_count(), Vec::new());
+    let mut rows = statement.raw_query();
+    while let Some(row) = rows.next().map_err(from_sqlite)? {
+        for index in 0..width {
+            values.push(match row.get_ref(index).map_err(from_sqlite)? {
+                ValueRef::Null => Value::Null,
+                ValueRef::Integer(int) => Value::Int(int),
+                ValueRef::Real(real) => Value::Int(real as i64),
+                ValueRef::Text(text) | ValueRef::Blob(text) => Value::text(text),
+            });
+        }
+    }
+    Ok(Rows::new(width, values))
+}
+
+pub(crate) fn execute(connection: &Connection, bound: Bound<'_>) -> Result<u64> {
+    Ok(prepare(connection, bound)?.raw_execute().map_err(from_sqlite)? as u64)
+}

@@ -1,0 +1,114 @@
+//! The core's statements on either SQLite: the bundled one, or the host's through JavaScript.
+
+use js_sys::Array;
+use quaystore_core::{
+    Error, ErrorCode, Result,
+    sql::{Bound, Dialect, Rows, SqliteValue, Value},
+};
+use rusqlite::Connection;
+use wasm_bindgen::prelude::*;
+
+use crate::bundled;
+
+#[wasm_bindgen]
+extern "C" {
+    /// The host's own SQLite. Its methods throw `QuaystoreError`s.
+    pub type Host;
+
+    #[wasm_bindgen(method, catch)]
+    fn rows(this: &Host, sql: &str, values: &Array) -> Result<Array, JsValue>;
+
+    #[wasm_bindgen(method, catch)]
+    fn changes(this: &Host, sql: &str, values: &Array) -> Result<f64, JsValue>;
+
+    #[wasm_bindgen(method, catch)]
+    fn script(this: &Host, sql: &str) -> Result<(), JsValue>;
+}
+
+pub(crate) enum Backend {
+    Bundled(Connection),
+    Host(Host),
+}
+
+/// A SQLite connection. Freeing it closes a bundled one.
+#[wasm_bindgen]
+pub struct Database(pub(crate) Backend);
+
+#[wasm_bindgen]
+impl Database {
+    /// Wraps the host's own SQLite.
+    #[wasm_bindgen(js_name = ofHost)]
+    pub fn of_host(host: Host) -> Self {
+        Self(Backend::Host(host))
+    }
+}
+
+impl Database {
+    pub(crate) fn executor(&self) -> Executor<'_> {
+        Executor { backend: &self.0, host_failure: None }
+    }
+}
+
+/// One type for both backends, so that the core is compiled once.
+pub(crate) struct Executor<'d> {
+    backend: &'d Backend,
+    /// What the host threw, to be thrown on in place of the core's error.
+    pub(crate) host_failure: Option<JsValue>,
+}
+
+impl Executor<'_> {
+    fn unless_thrown<T>(&mut self, result: Result<T, JsValue>) -> Result<T> {
+        result.map_err(|thrown| {
+            self.host_failure = Some(thrown);
+            Error::new(ErrorCode::Database, "the host's SQLite failed")
+        })
+    }
+}
+
+impl quaystore_core::Executor for Executor<'_> {
+    const DIALECT: Dialect = Dialect::Sqlite;
+
+    async fn query(&mut self, bound: Bound<'_>) -> Result<Rows> {
+        let rows = match self.backend {
+            Backend::Bundled(connection) => return bundled::query(connection, bound),
+            Backend::Host(host) => self.unless_thrown(host.rows(bound.statement.sqlite(), &host_values(bound)?))?,
+        };
+        let (mut width, mut values) = (0, Vec::new());
+        for row in rows.iter().map(JsCast::unchecked_into::<Array>) {
+            width = row.length() as usize;
+            values.extend(row.iter().map(|value| match value.as_f64() {
+                Some(number) => Value::Int(number as i64),
+                None => value.as_string().map_or(Value::Null, Value::Text),
+            }));
+        }
+        Ok(Rows::new(width, values))
+    }
+
+    async fn execute(&mut self, bound: Bound<'_>) -> Result<u64> {
+        match self.backend {
+            Backend::Bundled(connection) => bundled::execute(connection, bound),
+            Backend::Host(host) => {
+                Ok(self.unless_thrown(host.changes(bound.statement.sqlite(), &host_values(bound)?))? as u64)
+            }
+        }
+    }
+
+    async fn script(&mut self, sql: &str) -> Result<()> {
+        match self.backend {
+            Backend::Bundled(connection) => connection.execute_batch(sql).map_err(crate::failure::from_sqlite),
+            Backend::Host(host) => self.unless_thrown(host.script(sql)),
+        }
+    }
+}
+
+fn host_values(bound: Bound<'_>) -> Result<Array> {
+    let values = Array::new();
+    for param in bound.values() {
+        values.push(&match param.for_sqlite()? {
+            SqliteValue::Null => JsValue::NULL,
+            SqliteValue::Int(int) => (int as f64).into(),
+            SqliteValue::Text(text) => JsValue::from_str(&text),
+        });
+    }
+    Ok(values)
+}

@@ -1,0 +1,279 @@
+//! From a method's name and its JSON arguments to the core's operation.
+
+use quaystore_core::{
+    Error, ErrorText, Name, Payload, Result, lock, notify,
+    queue::{self, Claim, EnqueueOptions, OnDead, OnDuplicate, Outcome, Queue, Settings},
+    rate::{Rate, RateLimit},
+    receipt, schedule, schema, stats,
+    stream::{self, After, Consumer},
+    worker::Turn,
+};
+use serde_json::Value;
+
+use crate::{
+    args::{Args, either, flag, label, list, millis, object, parse, text, whole},
+    call::{Work, zone_offset},
+};
+
+pub(crate) struct Request<'a> {
+    pub(crate) method: &'a str,
+    /// What `describeQueue` gave, or the name of a stream, channel, lock or schedule.
+    pub(crate) subject: &'a str,
+    pub(crate) args: &'a str,
+    pub(crate) text: &'a str,
+    pub(crate) max_bytes: usize,
+}
+
+type Checked = Result<Box<dyn Work>>;
+
+fn work(operation: impl Work + 'static) -> Checked {
+    Ok(Box::new(operation))
+}
+
+impl Request<'_> {
+    pub(crate) fn check(&self) -> Checked {
+        let (kind, method) = self.method.split_once('.').unwrap_or_default();
+        match (kind, method) {
+            ("worker", _) => work(parse::<Turn>(self.args)?),
+            ("queue", "ackMany") => {
+                let settlements = parse::<Vec<Claim>>(self.args)?.into_iter().map(|claim| (claim, Outcome::Ack(None)));
+                work(queue::Settle { queue: self.queue()?.name, settlements: settlements.collect() })
+            }
+            _ => Args::parse(self.args)?.all(|args| match kind {
+                "queue" => self.of_queue(method, args),
+                "job" => self.of_job(method, args),
+                "stream" => self.of_stream(method, args),
+                "lock" => self.of_lock(method, args),
+                "schedule" => self.of_schedule(method, args),
+                "receipt" => self.of_receipt(method, args),
+                _ => self.of_store(method, args),
+            }),
+        }
+    }
+
+    fn queue(&self) -> Result<Queue> {
+        parse(self.subject)
+    }
+
+    fn payloads(&self) -> Result<Vec<Payload>> {
+        self.text.lines().map(|line| Payload::encoded(line.to_owned(), self.max_bytes)).collect()
+    }
+
+    fn payload(&self, max_bytes: usize) -> Result<Payload> {
+        Payload::encoded(self.text.to_owned(), max_bytes)
+    }
+
+    fn unknown(&self) -> Checked {
+        Err(Error::invalid(format!("{:?} is unknown here; are all tabs on the same version?", self.method)))
+    }
+
+    fn of_queue(&self, method: &str, args: &mut Args) -> Checked {
+        let handle = self.queue()?;
+        let queue = handle.name.clone();
+        match method {
+            "enqueue" => {
+                let mut batch = queue::Enqueue::new(handle);
+                match args.maybe("each", list)? {
+                    None => batch.add(self.payloads()?, args.options(job_options)?)?,
+                    Some(each) => self.payloads()?.into_iter().zip(each).try_for_each(|(payload, options)| {
+                        batch.add(vec![payload], object("the options", options)?.all(job_options)?)
+                    })?,
+                }
+                work(batch)
+            }
+            "claim" => {
+                let count = args.need("count", whole)?;
+                work(queue::ClaimJobs { queue, count, worker: args.options(|options| options.maybe("worker", label))? })
+            }
+            "get" => work(queue::Get { queue, id: args.need("id", whole)? }),
+            "list" => args.options(|options| {
+                let state = options.maybe("state", text)?.map(|state| state.parse()).transpose()?;
+                work(queue::List {
+                    queue,
+                    state,
+                    after: options.maybe("after", whole)?,
+                    limit: options.maybe("limit", whole)?,
+                })
+            }),
+            "cancel" => work(queue::Cancel { queue, id: args.need("id", whole)? }),
+            "sweep" => work(queue::Sweep(queue)),
+            "redrive" => {
+                let ids = |name: &str, ids| list(name, ids)?.into_iter().map(|id| whole("an id", id)).collect();
+                work(queue::Redrive { queue, ids: args.clearable("ids", ids)?.map(Option::unwrap_or_default) })
+            }
+            "purge" => work(queue::Purge { queue, state: args.need("state", text)?.parse()? }),
+            "configure" => work(queue::Configure::new(queue, args.options(settings)?)?),
+            "pause" => work(queue::Pause { queue, until: args.options(|options| options.maybe("until", millis))? }),
+            "resume" => work(queue::Resume(queue)),
+            "waitFor" => work(queue::ReadResult { queue, id: args.need("id", whole)? }),
+            _ => self.unknown(),
+        }
+    }
+
+    fn of_job(&self, method: &str, args: &mut Args) -> Checked {
+        let queue = self.queue()?.name;
+        let claim: Claim = args.need("claim", |_, claim| parse(&claim.to_string()))?;
+        let error = args.maybe("error", text)?.map(|error| ErrorText::new(&error));
+        let delay = |options: &mut Args| options.maybe("delay", millis);
+        let outcome = match method {
+            "heartbeat" => return work(queue::Heartbeat::new(queue, claim, args.maybe("the extension", millis)?)?),
+            "ackWithin" => return work(queue::AckOrRollBack { queue, claim, result: self.payloads()?.pop() }),
+            "ack" => Outcome::Ack(self.payloads()?.pop()),
+            "retry" => Outcome::Retry(error, args.options(delay)?),
+            "fail" => Outcome::Fail(error),
+            "release" => Outcome::Release(args.options(delay)?),
+            _ => return self.unknown(),
+        };
+        work(queue::Settle { queue, settlements: vec![(claim, outcome)] })
+    }
+
+    fn of_stream(&self, method: &str, args: &mut Args) -> Checked {
+        let stream = Name::new("stream name", self.subject)?;
+        let consumer = |args: &mut Args| Ok(Consumer { stream: stream.clone(), name: args.need("consumer", label)? });
+        match method {
+            "publish" => {
+                let key = args.options(|options| options.maybe("key", label))?;
+                work(stream::Publish { stream, key, payloads: self.payloads()? })
+            }
+            "read" => work(stream::Read {
+                stream,
+                after: After::Offset(args.need("after", whole)?),
+                limit: args.need("limit", whole)?,
+            }),
+            "readFor" => work(stream::Read {
+                stream,
+                after: After::Consumer(args.need("consumer", label)?),
+                limit: args.need("limit", whole)?,
+            }),
+            "getOffset" => work(stream::GetOffset(consumer(args)?)),
+            "saveOffset" => {
+                let expected = args.options(|options| options.maybe("expected", whole))?;
+                work(stream::SaveOffset { consumer: consumer(args)?, offset: args.need("offset", whole)?, expected })
+            }
+            "resetOffset" => work(stream::ResetOffset::new(consumer(args)?, args.need("offset", whole)?)?),
+            "trim" => work(stream::Trim { stream, horizon: args.need("horizon", whole)? }),
+            _ => self.unknown(),
+        }
+    }
+
+    fn of_lock(&self, method: &str, args: &mut Args) -> Checked {
+        let name = Name::new("lock name", self.subject)?;
+        match method {
+            "tryLock" => args.options(|options| {
+                work(lock::TryLock::new(name, options.need("owner", label)?, options.need("ttl", millis)?)?)
+            }),
+            "renew" => work(lock::Renew::new(name, args.need("token", whole)?, args.need("ttl", millis)?)?),
+            "release" => work(lock::Release { name, token: args.need("token", whole)? }),
+            _ => self.unknown(),
+        }
+    }
+
+    fn of_schedule(&self, method: &str, args: &mut Args) -> Checked {
+        let name = Name::new("schedule name", self.subject)?;
+        match method {
+            "register" => {
+                let queue = parse(&args.need("queue", text)?)?;
+                let definition = args.options(|options| {
+                    Ok(schedule::Definition {
+                        spec: options.need("spec", text)?,
+                        time_zone: options.maybe("timeZone", text)?,
+                        missed: options
+                            .maybe("missed", text)?
+                            .map(|missed| missed.parse())
+                            .transpose()?
+                            .unwrap_or_default(),
+                        queue,
+                        payload: self.payload(self.max_bytes)?,
+                        job: shared_job_options(options)?,
+                    })
+                })?;
+                work(schedule::Register::new(name, definition, zone_offset)?)
+            }
+            "remove" => work(schedule::Unschedule(name)),
+            "pause" | "resume" => work(schedule::SetPaused { name, paused: method == "pause" }),
+            _ => self.unknown(),
+        }
+    }
+
+    fn of_receipt(&self, method: &str, args: &mut Args) -> Checked {
+        if method == "keepOnly" {
+            return work(receipt::KeepOnly(self.text.lines().map(str::to_owned).collect()));
+        }
+        let of =
+            receipt::Recall { client: Name::label("client", self.subject)?, request: args.need("request", whole)? };
+        match args.maybe("oldestOpen", whole)? {
+            Some(oldest_open) => work(receipt::Keep { of, reply: self.text.to_owned(), oldest_open }),
+            None => work(of),
+        }
+    }
+
+    fn of_store(&self, method: &str, args: &mut Args) -> Checked {
+        match method {
+            "readVersion" => work(schema::ReadVersion),
+            "install" => work(schema::Install { schema: Default::default(), migrate: true }),
+            "stats" => work(stats::ReadStats),
+            "nextDueAt" => {
+                let names = |name: &str, queues| {
+                    list(name, queues)?.into_iter().map(|queue| parse(&queue.to_string())).collect()
+                };
+                work(queue::NextDue { served: args.maybe("served", names)? })
+            }
+            "notify" => {
+                let channel = Name::new("channel name", self.subject)?;
+                work(notify::Notify { channel, payload: self.payload(notify::MAX_PAYLOAD_BYTES)? })
+            }
+            "listen" => work(notify::ReadNotifications { after: args.maybe("after", whole)? }),
+            "rateLimit" => {
+                work(RateLimit { name: Name::new("limiter name", self.subject)?, rate: args.need("options", rate)? })
+            }
+            "schedules" => work(schedule::ListSchedules),
+            "tickSchedules" => work(schedule::Tick),
+            _ => self.unknown(),
+        }
+    }
+}
+
+/// The options that a schedule gives its jobs too.
+fn shared_job_options(options: &mut Args) -> Result<EnqueueOptions> {
+    Ok(EnqueueOptions {
+        priority: options.maybe("priority", whole)?.unwrap_or(0),
+        max_attempts: options.maybe("maxAttempts", whole)?,
+        expires_in_ms: options.maybe("expiresIn", millis)?,
+        ..EnqueueOptions::default()
+    })
+}
+
+fn job_options(options: &mut Args) -> Result<EnqueueOptions> {
+    let policy =
+        |name: &str, value| either(name, value, [("keep", OnDuplicate::Keep), ("replace", OnDuplicate::Replace)]);
+    Ok(EnqueueOptions {
+        delay_ms: options.maybe("delay", millis)?,
+        run_at: options.maybe("runAt", millis)?,
+        key: options.maybe("key", label)?,
+        dedupe_key: options.maybe("dedupeKey", label)?,
+        on_duplicate: options.maybe("onDuplicate", policy)?,
+        ..shared_job_options(options)?
+    })
+}
+
+fn rate(name: &str, value: Value) -> Result<Rate> {
+    object(name, value)?.all(|rate| Rate::new(rate.need("limit", whole)?, rate.need("per", millis)?))
+}
+
+fn settings(options: &mut Args) -> Result<Settings> {
+    let on_dead = |name: &str, value| either(name, value, [("skip", OnDead::Skip), ("block", OnDead::Block)]);
+    Ok(Settings {
+        max_running: options.clearable("maxRunning", whole)?,
+        max_running_per_key: options.clearable("maxRunningPerKey", whole)?,
+        ordered: options.clearable("ordered", flag)?.map(Option::unwrap_or_default),
+        on_dead: options.clearable("onDead", on_dead)?.map(Option::unwrap_or_default),
+        rate: options.clearable("rate", rate)?,
+        rate_per_key: options.clearable("ratePerKey", rate)?,
+        max_attempts: options.clearable("maxAttempts", whole)?,
+        visibility_ms: options.clearable("visibilityTimeout", millis)?,
+        backoff_base_ms: options.clearable("backoffBase", millis)?,
+        backoff_max_ms: options.clearable("backoffMax", millis)?,
+        result_ttl_ms: options.clearable("resultTtl", millis)?,
+        dead_retention_ms: options.clearable("deadRetention", millis)?,
+    })
+}

@@ -1,0 +1,115 @@
+//! Checks on what never reaches the database as an operation: handles, and the options of waits.
+
+use quaystore_core::{
+    DEFAULT_MAX_PAYLOAD_BYTES, Error, Name, Result, lock, notify,
+    number::{not_negative, positive},
+    pace,
+    queue::{Queue, QueueOptions},
+    schema, stream,
+};
+use serde_json::{Value, json};
+use wasm_bindgen::prelude::*;
+
+use crate::{
+    args::{Args, either, flag, label, millis, whole},
+    call::to_json,
+    failure::Thrown,
+};
+
+fn span(name: &str, value: Value) -> Result<i64> {
+    positive(name, millis(name, value)?)
+}
+
+fn span_or_zero(name: &str, value: Value) -> Result<i64> {
+    not_negative(name, millis(name, value)?)
+}
+
+fn count(name: &str, value: Value) -> Result<i64> {
+    positive(name, whole(name, value)?)
+}
+
+fn store(method: &str, args: &mut Args) -> Result<Value> {
+    let mut settings = json!({
+        "maxPayloadBytes": args.maybe("maxPayloadBytes", count)?.map_or(DEFAULT_MAX_PAYLOAD_BYTES, |n| n.min(1 << 29) as usize),
+        "lockTimeout": args.maybe("lockTimeout", span)?.unwrap_or(pace::LOCK_TIMEOUT_MS),
+        "safetyPoll": args.maybe("safetyPoll", span)?.unwrap_or(pace::SAFETY_POLL_MS),
+        "pollInterval": args.maybe("pollInterval", span)?.unwrap_or(pace::POLL_INTERVAL_MS),
+        "maxNotifyBytes": notify::MAX_PAYLOAD_BYTES,
+        "streamPage": stream::PAGE,
+        "stopGrace": pace::STOP_GRACE_MS,
+    });
+    if method != "attach" {
+        let full = args.maybe("durability", |name, value| either(name, value, [("normal", false), ("full", true)]))?;
+        settings["pragmas"] = schema::sqlite_pragmas(full.unwrap_or(false)).into();
+    }
+    if method == "open" {
+        settings["shared"] = args.maybe("shared", flag)?.unwrap_or(false).into();
+    }
+    if method == "connect" {
+        settings["transactionTimeout"] =
+            args.maybe("transactionTimeout", span)?.unwrap_or(pace::IDLE_TRANSACTION_MS).into();
+    }
+    Ok(settings)
+}
+
+/// Checks a method's options, and gives them as JSON with the defaults filled in.
+#[wasm_bindgen(js_name = readOptions)]
+pub fn read_options(method: &str, options: &str) -> Result<String, Thrown> {
+    let read = Args::parse(options)?.all(|args| {
+        Ok(match method {
+            "open" | "attach" | "connect" => store(method, args)?,
+            "work" => json!({
+                "concurrency": args.maybe("concurrency", count)?.unwrap_or(1),
+                "worker": args.maybe("worker", label)?,
+                "autoStart": args.maybe("autoStart", flag)?.unwrap_or(true),
+            }),
+            "stop" => json!({ "timeout": args.maybe("timeout", span)?.unwrap_or(pace::STOP_TIMEOUT_MS) }),
+            "runDue" => json!({ "timeout": args.maybe("timeout", span)?.unwrap_or(pace::RUN_DUE_TIMEOUT_MS) }),
+            "waitFor" => json!({ "timeout": args.maybe("timeout", span)? }),
+            "withLock" => json!({ "ttl": args.need("ttl", span)?, "wait": args.maybe("wait", span_or_zero)? }),
+            _ => json!({}),
+        })
+    });
+    Ok(to_json(&read?)?)
+}
+
+/// Checks a queue handle's name and options, and gives the subject of its requests.
+#[wasm_bindgen(js_name = describeQueue)]
+pub fn describe_queue(name: &str, is_outbox: bool, options: &str) -> Result<String, Thrown> {
+    let name = if is_outbox { Name::outbox(name) } else { Name::new("queue name", name) }?;
+    let options = Args::parse(options)?.all(|args| {
+        Ok(QueueOptions {
+            max_attempts: args.maybe("maxAttempts", whole)?,
+            visibility_ms: args.maybe("visibilityTimeout", millis)?,
+            backoff_base_ms: args.maybe("backoffBase", millis)?,
+            backoff_max_ms: args.maybe("backoffMax", millis)?,
+            result_ttl_ms: args.maybe("resultTtl", millis)?,
+            dead_retention_ms: args.maybe("deadRetention", millis)?,
+        })
+    })?;
+    Ok(to_json(&Queue::new(name, options)?)?)
+}
+
+/// Checks the name of a stream, channel or lock. `what` says which.
+#[wasm_bindgen(js_name = checkName)]
+pub fn check_name(what: &str, name: &str) -> Result<(), Thrown> {
+    Ok(Name::new(what, name).map(drop)?)
+}
+
+/// The error of a wait for a lock that ran out.
+#[wasm_bindgen(js_name = lockStillHeld)]
+pub fn lock_still_held(name: &str) -> JsValue {
+    Thrown::from(Name::new("lock name", name).map_or_else(|error: Error| error, |name| lock::still_held(&name))).0
+}
+
+/// How long after a renewal a claim or lock is renewed again.
+#[wasm_bindgen(js_name = renewAfter)]
+pub fn renew_after(lease_ms: f64) -> f64 {
+    pace::renew_after_ms(lease_ms as i64) as f64
+}
+
+/// How long to wait after this many failures in a row.
+#[wasm_bindgen(js_name = afterFailures)]
+pub fn after_failures(failures: u32) -> f64 {
+    pace::after_failures_ms(failures) as f64
+}
