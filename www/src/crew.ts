@@ -15,6 +15,9 @@ export class Crew {
 
   constructor(tab: string) {
     this.#tab = tab;
+    // A thread is not told that its page has stopped, and could come to own the database while frozen.
+    document.addEventListener("freeze", () => this.#dismissAll());
+    addEventListener("pagehide", () => this.#dismissAll());
   }
 
   /** Starts or gracefully stops workers until there are `size`. */
@@ -36,6 +39,11 @@ export class Crew {
     this.crashed.add(name);
     this.#hireAt = Date.now() + REPLACE_AFTER_MS;
     return name;
+  }
+
+  #dismissAll(): void {
+    for (const worker of this.#workers.values()) worker.terminate();
+    this.#workers.clear();
   }
 
   #hire(): void {

@@ -2,7 +2,7 @@ import { repeat } from "./dom";
 import { placeOrder } from "./order";
 import { CUSTOMERS, ITEMS, readSettings, type Shop } from "./shop";
 
-const ORDER_EVERY_MS = 1100;
+const ORDER_EVERY_MS = 1300;
 
 const pick = <T>(choices: readonly T[]): T => choices[Math.floor(Math.random() * choices.length)] as T;
 

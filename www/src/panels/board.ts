@@ -6,8 +6,6 @@ import { byId, formatCount, make, setText } from "../dom";
 import type { Monitor } from "../monitor";
 import { Card, type Lane, laneOf } from "./card";
 
-const CARDS_PER_LANE = 6;
-
 /** Shorter than the time between reads, so that a card is at rest when it is next measured. */
 const SLIDE = { duration: 190, easing: "ease-out" };
 
@@ -44,10 +42,12 @@ export function showBoard(monitor: Monitor, crew: Crew, onSelect: (id: number) =
   monitor.watch(({ jobs, queue }) => {
     const focused = board.contains(document.activeElement) ? (document.activeElement as HTMLElement) : null;
     const sorted = jobs.toSorted((a, b) => b.priority - a.priority || a.id - b.id);
+    // The style sheet decides, since a phone has room for fewer.
+    const room = Number(getComputedStyle(board).getPropertyValue("--cards-per-lane"));
     const gone = new Set(cards.keys());
     sliding(cards, () => {
       for (const { lane, count, total, list, more } of lanes) {
-        const shown = sorted.filter((job) => laneOf(job) === lane).slice(0, CARDS_PER_LANE);
+        const shown = sorted.filter((job) => laneOf(job) === lane).slice(0, room);
         for (const [index, job] of shown.entries()) {
           const card = cards.get(job.id) ?? new Card(job, onSelect);
           cards.set(job.id, card);
@@ -57,7 +57,7 @@ export function showBoard(monitor: Monitor, crew: Crew, onSelect: (id: number) =
         }
         const all = Math.max(queue ? count(queue) : 0, shown.length);
         setText(total, formatCount(all));
-        setText(more, all > CARDS_PER_LANE ? `and ${formatCount(all - shown.length)} more` : "");
+        setText(more, all > room ? `and ${formatCount(all - shown.length)} more` : "");
       }
       for (const id of gone) {
         cards.get(id)?.element.remove();

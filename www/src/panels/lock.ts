@@ -4,7 +4,7 @@ import type { Shop } from "../shop";
 import { sleep } from "../time";
 
 const TTL_MS = 4000;
-const HOLD_MS = 3000;
+const HOLD_MS = 3400;
 const ASK_EVERY_MS = 300;
 
 /** Longer than a background tab's slowed timers, so that a waiting tab gets its turn. */
