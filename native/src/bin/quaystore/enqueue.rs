@@ -1,0 +1,91 @@
+//! `enqueue`: JSON Lines into a queue.
+
+use std::{
+    path::PathBuf,
+    time::{Duration, SystemTime},
+};
+
+use clap::{Args, value_parser};
+use quaystore::{JobOptions, QueueOptions};
+
+use crate::{
+    database::{Database, QueueName},
+    failure::Result,
+    input::Input,
+    output, time,
+};
+
+/// The arguments of `enqueue`.
+#[derive(Args)]
+pub struct Enqueue {
+    #[command(flatten)]
+    queue: QueueName,
+    /// A file of JSON Lines [default: standard input]
+    file: Option<PathBuf>,
+    /// Print each job's id in place of the count
+    #[arg(long)]
+    ids: bool,
+    /// How long until the jobs are ready
+    #[arg(long, value_parser = time::duration, value_name = "DURATION", conflicts_with = "run_at")]
+    delay: Option<Duration>,
+    /// When the jobs are ready, such as 2030-01-31T09:00:00Z
+    #[arg(long, value_parser = time::instant, value_name = "TIME")]
+    run_at: Option<SystemTime>,
+    /// Higher runs first
+    #[arg(long, default_value_t = 0, allow_negative_numbers = true, value_name = "N")]
+    priority: i64,
+    /// The tenant or entity that per-key order and limits go by
+    #[arg(long)]
+    key: Option<String>,
+    /// How long until the jobs can no longer be claimed
+    #[arg(long, value_parser = time::positive_duration, value_name = "DURATION")]
+    expires_in: Option<Duration>,
+    /// How many claims each job gets [default: the queue's]
+    #[arg(long, value_parser = value_parser!(u32).range(1..), value_name = "N")]
+    max_attempts: Option<u32>,
+    /// How long a crashed worker's job waits to be claimed again [default: the queue's]
+    #[arg(long, value_parser = time::positive_duration, value_name = "DURATION")]
+    visibility_timeout: Option<Duration>,
+    /// The longest delay before the first retry, doubled for each later one [default: the queue's]
+    #[arg(long, value_parser = time::duration, value_name = "DURATION")]
+    backoff_base: Option<Duration>,
+}
+
+impl Enqueue {
+    /// Runs the command.
+    pub async fn run(self, database: &Database) -> Result {
+        let input = Input::open(self.file.as_deref())?;
+        let store = database.open_or_create().await?;
+        let queue = self.queue.on(store)?.with_options(self.queue_options())?;
+        let stored = input.store(store, database.max_payload_bytes, async |tx, payloads| {
+            queue.within(tx).enqueue_many(payloads).options(self.job_options()).await
+        });
+        let stored = stored.await?;
+        if self.ids {
+            stored.print_ids()
+        } else {
+            output::print(&format!("enqueued {}", output::count(stored.count, "job")))
+        }
+    }
+
+    fn job_options(&self) -> JobOptions {
+        let options = JobOptions::new().priority(self.priority);
+        let options = set(options, self.delay, JobOptions::delay);
+        let options = set(options, self.run_at, JobOptions::run_at);
+        let options = set(options, self.key.as_deref(), JobOptions::key);
+        let options = set(options, self.expires_in, JobOptions::expires_in);
+        set(options, self.max_attempts, JobOptions::max_attempts)
+    }
+
+    fn queue_options(&self) -> QueueOptions {
+        let options = set(QueueOptions::new(), self.visibility_timeout, QueueOptions::visibility_timeout);
+        set(options, self.backoff_base, QueueOptions::backoff_base)
+    }
+}
+
+fn set<O, T>(options: O, value: Option<T>, setter: impl FnOnce(O, T) -> O) -> O {
+    match value {
+        Some(value) => setter(options, value),
+        None => options,
+    }
+}

@@ -1,0 +1,143 @@
+//! The `quaystore` command: feed, work, inspect and mend a store from a terminal.
+
+#![warn(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::print_stdout, clippy::print_stderr)]
+
+mod backup;
+mod database;
+mod enqueue;
+mod failure;
+mod input;
+mod jobs;
+mod lines;
+mod locks;
+mod mend;
+mod migrate;
+mod output;
+mod prometheus;
+mod publish;
+mod schedules;
+mod secrets;
+mod signals;
+mod stats;
+mod table;
+mod tail;
+mod time;
+mod work;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use tracing::Level;
+use tracing_subscriber::{filter::Targets, layer::SubscriberExt};
+
+use crate::{
+    database::Database,
+    failure::{Exit, Failure, Result},
+};
+
+/// Durable job queues, streams, locks and schedules inside your SQLite or Postgres database.
+#[derive(Parser)]
+#[command(name = "quaystore", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Log every operation and its duration to standard error
+    #[arg(short, long, global = true, help_heading = "Global options")]
+    verbose: bool,
+    #[command(flatten)]
+    database: Database,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Add a job for each line of JSON, all or none
+    Enqueue(enqueue::Enqueue),
+    /// Run a program for each job, with the payload on its standard input
+    Work(work::Work),
+    /// Count what is in the store
+    Stats(stats::ShowStats),
+    /// List a queue's jobs
+    Jobs(jobs::List),
+    /// Show one job in full
+    Show(jobs::Show),
+    /// Return dead jobs to their queue, with a fresh attempt budget
+    Redrive(mend::Redrive),
+    /// Delete pending or processing jobs
+    Cancel(mend::Cancel),
+    /// Delete every job in one state
+    Purge(mend::Purge),
+    /// Stop claims on a queue, in every process
+    Pause(mend::Pause),
+    /// End a pause
+    Resume(mend::Resume),
+    /// Append an event to a stream for each line of JSON, all or none
+    Publish(publish::Publish),
+    /// Print a stream's last events
+    Tail(tail::Tail),
+    /// List schedules, or pause, resume or remove one
+    Schedules(schedules::Schedules),
+    /// List the locks that are held
+    Locks(locks::Locks),
+    /// Install or upgrade quaystore's tables
+    Migrate(migrate::Migrate),
+    /// Copy a SQLite file, safely while it is in use
+    Backup(backup::Backup),
+}
+
+impl Command {
+    async fn run(self, database: &Database) -> Result {
+        match self {
+            Self::Enqueue(command) => command.run(database).await,
+            Self::Work(command) => command.run(database).await,
+            Self::Stats(command) => command.run(database).await,
+            Self::Jobs(command) => command.run(database).await,
+            Self::Show(command) => command.run(database).await,
+            Self::Redrive(command) => command.run(database).await,
+            Self::Cancel(command) => command.run(database).await,
+            Self::Purge(command) => command.run(database).await,
+            Self::Pause(command) => command.run(database).await,
+            Self::Resume(command) => command.run(database).await,
+            Self::Publish(command) => command.run(database).await,
+            Self::Tail(command) => command.run(database).await,
+            Self::Schedules(command) => command.run(database).await,
+            Self::Locks(command) => command.run(database).await,
+            Self::Migrate(command) => command.run(database).await,
+            Self::Backup(command) => command.run(database).await,
+        }
+    }
+}
+
+fn main() -> ExitCode {
+    let outcome = match Cli::try_parse() {
+        Ok(cli) => run(cli),
+        Err(help) if !help.use_stderr() => help.print().map_err(Failure::of_output),
+        Err(mistake) => {
+            secrets::hide(&mistake.to_string()).lines().for_each(output::note);
+            return Exit::Usage.into();
+        }
+    };
+    outcome.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+}
+
+fn run(cli: Cli) -> Result {
+    log_to_stderr(if cli.verbose { Level::DEBUG } else { Level::WARN });
+    // Commands block this thread on their input and output, so the store's tasks need another.
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
+    let runtime = runtime.map_err(|cause| Failure::new(Exit::Failed, format!("cannot start: {cause}")))?;
+    let outcome = runtime.block_on(async {
+        let outcome = cli.command.run(&cli.database).await;
+        cli.database.close().await;
+        outcome
+    });
+    // A write to a pipe that nobody reads must not hold up the exit.
+    runtime.shutdown_background();
+    outcome
+}
+
+fn log_to_stderr(level: Level) {
+    // Its own errors would be reported with `eprintln!`, which panics on a closed pipe.
+    let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).log_internal_errors(false);
+    let ours = Targets::new().with_target("quaystore", level);
+    let subscriber = tracing_subscriber::registry().with(lines.with_target(false)).with(ours);
+    let _ = tracing::subscriber::set_global_default(subscriber);
+}

@@ -1,0 +1,137 @@
+//! `redrive`, `cancel`, `purge`, `pause` and `resume`: mending a queue.
+
+use std::{
+    collections::BTreeSet,
+    time::{Duration, SystemTime},
+};
+
+use clap::Args;
+use quaystore::State;
+
+use crate::{
+    database::{Database, QueueName},
+    failure::{Exit, Failure, Result},
+    jobs::state_name,
+    output::{self, count},
+    time,
+};
+
+/// The arguments of `redrive`.
+#[derive(Args)]
+pub struct Redrive {
+    #[command(flatten)]
+    queue: QueueName,
+    /// The dead jobs' ids
+    #[arg(required_unless_present = "all", value_name = "ID")]
+    ids: Vec<i64>,
+    /// Every dead job
+    #[arg(long, conflicts_with = "ids")]
+    all: bool,
+}
+
+impl Redrive {
+    /// Runs the command.
+    pub async fn run(self, database: &Database) -> Result {
+        let queue = self.queue.on(database.open().await?)?;
+        let revived = if self.all { queue.redrive_all() } else { queue.redrive(self.ids.clone()) }.await?;
+        report("redrove", &self.ids, &revived, &format!("not dead in {}, or a live job has its dedupe key", self.queue))
+    }
+}
+
+/// The arguments of `cancel`.
+#[derive(Args)]
+pub struct Cancel {
+    #[command(flatten)]
+    queue: QueueName,
+    /// The jobs' ids
+    #[arg(required = true, value_name = "ID")]
+    ids: Vec<i64>,
+}
+
+impl Cancel {
+    /// Runs the command.
+    pub async fn run(self, database: &Database) -> Result {
+        let store = database.open().await?;
+        let queue = self.queue.on(store)?;
+        let (tx, mut cancelled) = (store.begin().await?, Vec::new());
+        for &id in &self.ids {
+            cancelled.extend(queue.within(&tx).cancel(id).await?.then_some(id));
+        }
+        tx.commit().await?;
+        report("cancelled", &self.ids, &cancelled, &format!("not pending or processing in {}", self.queue))
+    }
+}
+
+/// Prints how many jobs were changed, and fails if some that were asked for were not.
+fn report(verb: &str, asked: &[i64], changed: &[i64], why_not: &str) -> Result {
+    let printed = output::print(&format!("{verb} {}", count(changed.len() as u64, "job")));
+    let missed = &BTreeSet::from_iter(asked) - &BTreeSet::from_iter(changed);
+    if missed.is_empty() {
+        return printed;
+    }
+    let ids: Vec<_> = missed.iter().map(ToString::to_string).collect();
+    Err(Failure::new(Exit::Failed, format!("passed over job {}: {why_not}", ids.join(", "))))
+}
+
+/// The arguments of `purge`.
+#[derive(Args)]
+pub struct Purge {
+    #[command(flatten)]
+    queue: QueueName,
+    /// Which jobs to delete: pending, processing or dead
+    #[arg(long)]
+    state: State,
+}
+
+impl Purge {
+    /// Runs the command.
+    pub async fn run(self, database: &Database) -> Result {
+        let purged = self.queue.on(database.open().await?)?.purge(self.state).await?;
+        output::print(&format!("purged {}", count(purged, &format!("{} job", state_name(self.state)))))
+    }
+}
+
+/// The arguments of `pause`.
+#[derive(Args)]
+pub struct Pause {
+    #[command(flatten)]
+    queue: QueueName,
+    /// Resume by itself after this long
+    #[arg(long = "for", value_parser = time::positive_duration, value_name = "DURATION")]
+    length: Option<Duration>,
+    /// Resume by itself at this time, such as 2030-01-31T09:00:00Z
+    #[arg(long, value_parser = time::instant, value_name = "TIME", conflicts_with = "length")]
+    until: Option<SystemTime>,
+}
+
+impl Pause {
+    /// Runs the command.
+    pub async fn run(self, database: &Database) -> Result {
+        let now = SystemTime::now();
+        if self.until.is_some_and(|until| until <= now) {
+            return Err(Failure::new(Exit::Usage, "the time given to --until has passed"));
+        }
+        let queue = self.queue.on(database.open().await?)?;
+        let Some(until) = self.until.or_else(|| now.checked_add(self.length?)) else {
+            queue.pause().await?;
+            return output::print(&format!("paused {}", self.queue));
+        };
+        queue.pause_until(until).await?;
+        output::print(&format!("paused {} until {}", self.queue, time::show_instant(time::epoch_ms(until))))
+    }
+}
+
+/// The arguments of `resume`.
+#[derive(Args)]
+pub struct Resume {
+    #[command(flatten)]
+    queue: QueueName,
+}
+
+impl Resume {
+    /// Runs the command.
+    pub async fn run(self, database: &Database) -> Result {
+        self.queue.on(database.open().await?)?.resume().await?;
+        output::print(&format!("resumed {}", self.queue))
+    }
+}

@@ -1,0 +1,51 @@
+//! `publish`: JSON Lines into a stream.
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use crate::{
+    database::{Database, Payload},
+    failure::Result,
+    input::Input,
+    output,
+};
+
+/// The arguments of `publish`.
+#[derive(Args)]
+pub struct Publish {
+    /// The stream's name
+    stream: String,
+    /// A file of JSON Lines [default: standard input]
+    file: Option<PathBuf>,
+    /// A key for the events to carry
+    #[arg(long)]
+    key: Option<String>,
+    /// Print each event's offset in place of the count
+    #[arg(long)]
+    offsets: bool,
+}
+
+impl Publish {
+    /// Runs the command.
+    pub async fn run(self, database: &Database) -> Result {
+        let input = Input::open(self.file.as_deref())?;
+        let store = database.open_or_create().await?;
+        let stream = store.stream::<Payload>(&self.stream)?;
+        let stored = input.store(store, database.max_payload_bytes, async |tx, payloads| {
+            let stream = stream.within(tx);
+            let Some(key) = &self.key else { return stream.publish_many(payloads).await };
+            let mut offsets = Vec::new();
+            for payload in payloads {
+                offsets.push(stream.publish_with_key(key, payload).await?);
+            }
+            Ok(offsets)
+        });
+        let stored = stored.await?;
+        if self.offsets {
+            stored.print_ids()
+        } else {
+            output::print(&format!("published {}", output::count(stored.count, "event")))
+        }
+    }
+}

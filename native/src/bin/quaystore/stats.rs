@@ -1,0 +1,124 @@
+//! `stats`: the state of the whole store.
+
+use std::{
+    io::{self, IsTerminal, Write},
+    time::Duration,
+};
+
+use clap::Args;
+use quaystore::stats::{QueueStats, Stats, StreamStats};
+
+use crate::{
+    database::Database,
+    failure::{Failure, Result},
+    locks, output, prometheus,
+    table::{self, or_dash},
+    time,
+};
+
+/// The arguments of `stats`.
+#[derive(Args)]
+pub struct ShowStats {
+    /// Print one line of JSON
+    #[arg(long)]
+    json: bool,
+    /// Print Prometheus's text format
+    #[arg(long, conflicts_with = "json")]
+    prometheus: bool,
+    /// Print them again and again, until interrupted
+    #[arg(long)]
+    watch: bool,
+    /// The time between two readings
+    #[arg(long, requires = "watch", default_value = "2s", value_parser = time::positive_duration, value_name = "DURATION")]
+    interval: Duration,
+}
+
+impl ShowStats {
+    /// Runs the command.
+    pub async fn run(self, database: &Database) -> Result {
+        let store = database.open().await?;
+        self.print(&store.stats().await?)?;
+        if !self.watch {
+            return Ok(());
+        }
+        loop {
+            tokio::time::sleep(self.interval).await;
+            match store.stats().await {
+                Ok(stats) => self.print(&stats)?,
+                // An outage is when somebody most wants to keep watching.
+                Err(error) => output::note(&format!("error: {error}")),
+            }
+        }
+    }
+
+    fn print(&self, stats: &Stats) -> Result {
+        if self.json {
+            output::print_json(stats)
+        } else if self.prometheus {
+            output::print(&prometheus::render(stats))
+        } else if self.watch {
+            if io::stdout().is_terminal() {
+                io::stdout().write_all(b"\x1b[H\x1b[2J").map_err(Failure::of_output)?;
+            }
+            output::print(&format!("{}\n\n{}\n", time::show_instant(stats.at), tables(stats)))
+        } else {
+            output::print(&tables(stats))
+        }
+    }
+}
+
+/// The table of queues, and each of the others that has rows.
+fn tables(stats: &Stats) -> String {
+    let header = ["QUEUE", "READY", "DELAYED", "RETRYING", "RUNNING", "HELD BACK", "DEAD", "OLDEST", "PAUSED"];
+    let queues = table::render(header, stats.queues.iter().map(queue_row));
+    let keys = stats.queues.iter().flat_map(|queue| {
+        let keys = queue.hot_keys.iter();
+        keys.map(|key| [key.key.clone(), queue_name(queue), key.pending.to_string(), key.running.to_string()])
+    });
+    let overdue =
+        stats.overdue_schedules.iter().map(|late| [late.name.clone(), time::show_duration(late.overdue_by_ms)]);
+    let others = [
+        table::render(["HOT KEY", "QUEUE", "PENDING", "RUNNING"], keys),
+        table::render(
+            ["STREAM", "HEAD", "LENGTH", "CONSUMER", "OFFSET", "LAG"],
+            stats.streams.iter().flat_map(stream_rows),
+        ),
+        locks::table(stats),
+        table::render(["SCHEDULE", "OVERDUE BY"], overdue),
+    ];
+    others.into_iter().filter(|table| table.contains('\n')).fold(queues, |all, table| format!("{all}\n\n{table}"))
+}
+
+fn queue_name(queue: &QueueStats) -> String {
+    format!("{}{}", queue.name, if queue.outbox { " (outbox)" } else { "" })
+}
+
+fn queue_row(queue: &QueueStats) -> [String; 9] {
+    let until = queue.paused_until.map(|until| format!("until {}", time::show_instant(until)));
+    [
+        queue_name(queue),
+        queue.ready.to_string(),
+        queue.delayed.to_string(),
+        queue.retrying.to_string(),
+        queue.running.to_string(),
+        queue.held_back.to_string(),
+        queue.dead.to_string(),
+        or_dash(queue.oldest_age_ms.map(time::show_duration)),
+        or_dash(until.as_deref().or(queue.paused.then_some("yes"))),
+    ]
+}
+
+/// A row for each consumer, or one for the stream alone.
+fn stream_rows(stream: &StreamStats) -> Vec<[String; 6]> {
+    let row = |[consumer, offset, lag]: [String; 3]| {
+        [stream.name.clone(), stream.head.to_string(), stream.length.to_string(), consumer, offset, lag]
+    };
+    if stream.consumers.is_empty() {
+        return vec![row(["-"; 3].map(str::to_owned))];
+    }
+    stream
+        .consumers
+        .iter()
+        .map(|each| row([each.name.clone(), each.offset.to_string(), each.lag.to_string()]))
+        .collect()
+}
