@@ -83,7 +83,7 @@ impl Error {
     /// Classes a SQLite failure by its result code, never by its text.
     #[doc(hidden)]
     pub fn from_sqlite(result_code: i32, message: &str) -> Self {
-        let message: String = message.chars().map(|c| if c.is_control() { ' ' } else { c }).collect();
+        let message: String = message.chars().take(300).map(|c| if c.is_control() { ' ' } else { c }).collect();
         let (code, cure) = match result_code & 0xff {
             5 | 6 => (ErrorCode::Busy, "; another connection is writing, so try again"),
             8 => (ErrorCode::Database, "; give this user write access to the file and its folder"),

@@ -15,16 +15,16 @@ use crate::{
 /// How many events a subscription reads at a time, which bounds its memory.
 pub const PAGE: i64 = 256;
 
-/// SQL that moves a stream's head on by a number of events.
+/// SQL that moves a stream's head on by a number of events. Older SQLites refuse an alias in a trigger.
 macro_rules! advance_head {
     ($stream:expr, $count:expr) => {
         concat!(
-            "INSERT INTO quaystore_streams AS s (name, head) VALUES (",
+            "INSERT INTO quaystore_streams (name, head) VALUES (",
             $stream,
             ", ",
             $count,
             ")
-             ON CONFLICT (name) DO UPDATE SET head = s.head + excluded.head"
+             ON CONFLICT (name) DO UPDATE SET head = quaystore_streams.head + excluded.head"
         )
     };
 }

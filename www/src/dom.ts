@@ -48,8 +48,8 @@ export function showProblem(error: unknown): void {
 export async function repeat(restMs: number, step: () => Promise<unknown>): Promise<never> {
   for (;;) {
     await step().catch((error) => {
-      // A change of owner ends an open transaction as Closed. That and Busy are mended by the next run.
-      if (error?.code !== "Closed" && !error?.retryable) showProblem(error);
+      // A change of owner, for one, is mended by the next run.
+      if (!error?.retryable) showProblem(error);
     });
     await sleep(restMs);
   }

@@ -115,8 +115,9 @@ impl Server {
 /// user names and a bare `?` in passwords, so the credentials run to the last `@` before the host.
 fn split(url: &str) -> Option<(String, String)> {
     let (_, rest) = url.split_once("://")?;
-    let first_at = rest.find('@').filter(|at| !rest[..*at].contains('/') || !rest[..*at].contains('?')).unwrap_or(0);
-    let (address, query) = rest.split_at(rest[first_at..].find('?').map_or(rest.len(), |mark| first_at + mark));
+    let authority = rest.split('/').next()?;
+    let host_at = authority.rfind('@').or_else(|| rest.split('?').next()?.rfind('@')).unwrap_or(0);
+    let (address, query) = rest.split_at(rest[host_at..].find('?').map_or(rest.len(), |mark| host_at + mark));
     let address = match address.rsplit_once('@') {
         Some((credentials, place)) => format!("{}@{place}", credentials.replace('@', "%40")),
         None => address.to_owned(),

@@ -73,15 +73,15 @@ fn open(file: &Path, more: OpenFlags) -> Result<Connection> {
 
 fn prepare(connection: Connection, options: &StoreBuilder) -> Result<Connection> {
     connection.set_prepared_statement_cache_capacity(128);
-    // Before anything is written, so that what we refuse is left as it was.
+    // Both before anything is written, so that what we refuse is left as it was.
+    if options.migrate && connection.is_readonly(MAIN_DB).map_err(failure)? {
+        return Err(Error::new(
+            ErrorCode::Database,
+            "it is read-only; give this user write access to it and its folder",
+        ));
+    }
     run_ready(ReadVersion.run(&mut context(&connection, options)))?;
     if options.migrate {
-        if connection.is_readonly(MAIN_DB).map_err(failure)? {
-            return Err(Error::new(
-                ErrorCode::Database,
-                "it is read-only; give this user write access to it and its folder",
-            ));
-        }
         // SQLite does not call the busy handler where two connections switch to WAL at once.
         while let Err(error) = connection.execute_batch("PRAGMA journal_mode = WAL").map_err(failure) {
             if !error.retryable() || !busy::wait(0) {

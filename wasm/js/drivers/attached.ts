@@ -86,7 +86,7 @@ export class AttachedDriver implements Driver {
     statement.setReturnArrays?.(true);
     statement.setReadBigInts?.(false);
     statement.safeIntegers?.(false);
-    if (statement.reader) statement.raw?.(true);
+    if (statement.reader && !statement.values) statement.raw?.(true);
     const bound = (values: unknown[]): unknown[] => slots.map((slot) => values[slot as number]);
     return {
       rows: (values: unknown[]): unknown[] => (statement.values ?? statement.all).apply(statement, bound(values)),

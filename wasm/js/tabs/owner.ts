@@ -1,7 +1,7 @@
 // Serves every tab's requests on the one open database.
 
 import { type Engine, EVERYTHING, type Reply } from "../engine.js";
-import { QuaystoreError, transactionEnded } from "../errors.js";
+import { QuaystoreError } from "../errors.js";
 import { after, freshId } from "../wait.js";
 import { type Answered, type Asked, type Broadcast, names, type Start, toFailure } from "./protocol.js";
 import { keep, keepOnly, recall } from "./receipts.js";
@@ -111,7 +111,7 @@ export class Owner {
   #within(asked: Asked): Reply {
     const [open, { action }, driver] = [this.#open, asked, this.#engine.driver];
     if (open?.tab !== asked.tab || open.id !== asked.within)
-      return action.kind === "rollback" ? DONE : raise(transactionEnded());
+      return action.kind === "rollback" ? DONE : raise(rolledBack());
     open.cancelTimer();
     try {
       if (action.kind === "call") {
@@ -172,4 +172,11 @@ export class Owner {
 
 function raise(error: Error): never {
   throw error;
+}
+
+function rolledBack(): QuaystoreError {
+  return new QuaystoreError(
+    "Busy",
+    "the transaction was rolled back: it idled, failed or lost its owner; run it again",
+  );
 }

@@ -61,7 +61,7 @@ export class TabPort implements StorePort<true> {
     globalThis.addEventListener("pagehide", leave, { signal });
     globalThis.addEventListener("pageshow", stand, { signal });
     this.#stand();
-    await this.background({ method: "store.readVersion" });
+    await this.#ask({ kind: "call", request: { method: "store.readVersion" }, caller: this.shared.caller() })[1];
   }
 
   #stand(): void {
