@@ -12,24 +12,67 @@ export SQLITE_WASM_RS_FLAGS := $(addprefix -USQLITE_ENABLE_,FTS5 RTREE SESSION P
 VERSION := $(shell sed -n 's/^  "version": "\(.*\)",/\1/p' package.json)
 TARBALL := target/npm/quaystore-$(VERSION).tgz
 INSTALL := tests/tools/install
+BUILD := $(or $(CARGO_TARGET_DIR),target)
 TOOLS := tests/tools/node_modules/.bin
+NPM := npm
+CLIPPY := cargo clippy --quiet --locked
+NATIVE := -p quaystore-core -p quaystore -p quaystore-tests --all-features
+NODE_TEST := node24 --no-warnings --test --test-reporter=spec
 WASM_FEATURES := $(addprefix --enable-,bulk-memory multivalue nontrapping-float-to-int reference-types sign-ext)
 
-.PHONY: package toolchain
+.PHONY: demo package test lint test-rust test-js soak bench toolchain hosts actor
 .DELETE_ON_ERROR:
+.SECONDARY:
+
+demo: wasm/examples/node_modules/quaystore
+	@node wasm/examples/orders.js
 
 package: $(TARBALL)
+
+test: lint test-rust test-js
+
+lint: wasm/dist www/dist
+	cargo fmt --all --check
+	cargo fmt --manifest-path tests/bench/peers/Cargo.toml --check
+	$(CLIPPY) --workspace --all-targets --all-features -- -D warnings
+	$(CLIPPY) -p quaystore -- -D warnings
+	$(CLIPPY) -p quaystore --no-default-features --features postgres -- -D warnings
+	$(CLIPPY) -p quaystore-wasm --target wasm32-unknown-unknown -- -D warnings
+	$(CLIPPY) --manifest-path tests/bench/peers/Cargo.toml --target-dir target/bench -- -D warnings
+	RUSTDOCFLAGS=-Dwarnings cargo doc --quiet --locked --no-deps --all-features --lib -p quaystore -p quaystore-core
+	$(TOOLS)/biome ci --error-on-warnings
+
+test-rust: tests/js/node_modules/quaystore | hosts
+	tests/tools/postgres with cargo test --locked $(NATIVE) --no-fail-fast -- --quiet --test-threads 4
+
+test-js: tests/js/node_modules/quaystore wasm/examples/node_modules/quaystore www/dist actor | hosts
+	cd tests/js && node20 --test --test-reporter=spec runtimes/*.test.js
+	cd tests/js && node_modules/deno/deno test --allow-all --no-lock --no-check runtimes/
+	cd tests/js && node_modules/.bin/bun test runtimes/
+	cd tests/js && $(NODE_TEST) --test-concurrency=2 runtimes/*.test.js hosts/*.test.js
+
+# Rows can be chosen by a pattern, and rounds cut for a quick look: make bench ROWS=drain ROUNDS=1
+bench: tests/bench/js/node_modules/quaystore | hosts
+	cargo build --quiet --locked --release -p quaystore-bench
+	cargo build --quiet --locked --release --manifest-path tests/bench/peers/Cargo.toml --target-dir target/bench
+	node24 --no-warnings tests/bench/js/run.js
+
+actor: | toolchain
+	cargo build --quiet --locked $(NATIVE) --all-targets
 
 toolchain:
 	@$(INSTALL) rust clang node
 
-%/node_modules: %/package-lock.json | toolchain
-	cd $* && npm ci --silent --include=dev
+hosts: toolchain
+	@$(INSTALL) node20 node24 postgres chromium sqlite3 faketime
+
+%/node_modules/.installed: %/package-lock.json | toolchain
+	cd $* && $(NPM) ci --silent --include=dev
 	@touch $@
 
-wasm/js/generated: Cargo.toml Cargo.lock $(shell find core/src wasm/src -type f) | toolchain tests/tools/node_modules
-	cargo build --quiet --locked --target-dir target -p quaystore-wasm --target wasm32-unknown-unknown --profile wasm
-	cargo run --quiet --locked --target-dir target -p quaystore-bindgen -- target/wasm32-unknown-unknown/wasm/quaystore_wasm.wasm $@.new
+wasm/js/generated: Cargo.toml Cargo.lock $(shell find core/src wasm/src -type f) | toolchain tests/tools/node_modules/.installed
+	cargo build --quiet --locked -p quaystore-wasm --target wasm32-unknown-unknown --profile wasm
+	cargo run --quiet --locked -p quaystore-bindgen -- $(BUILD)/wasm32-unknown-unknown/wasm/quaystore_wasm.wasm $@.new
 	$(TOOLS)/wasm-opt -O1 --strip-debug $(WASM_FEATURES) $@.new/quaystore_bg.wasm -o $@.new/quaystore_bg.wasm
 	rm -rf $@ && mv $@.new $@
 
@@ -39,6 +82,21 @@ wasm/dist: wasm/js/generated wasm/tsconfig.json $(shell find wasm/js -name '*.ts
 	cp -R wasm/js/generated $@.new/generated
 	mv $@.new $@
 
+# The JavaScript tests, the examples and the demo page all use the package as users get it.
+%/node_modules/quaystore: $(TARBALL)
+	rm -rf $@ && mkdir -p $@
+	tar -xzf $(TARBALL) -C $@ --strip-components 1 --touch
+
+tests/js/node_modules/quaystore: tests/js/node_modules/.installed
+tests/bench/js/node_modules/quaystore: tests/bench/js/node_modules/.installed tests/js/node_modules/quaystore
+
+# better-sqlite3 must be installed by the Node that will load it.
+ON_NODE_24 := tests/js/node_modules/.installed tests/bench/js/node_modules/.installed
+$(ON_NODE_24): private NPM := PATH="$$(dirname "$$(node24 -p process.execPath)"):$$PATH" npm
+$(ON_NODE_24): | hosts
+
 $(TARBALL): wasm/dist package.json README.md
 	mkdir -p $(@D)
 	npm pack --silent --ignore-scripts --pack-destination $(@D)
+
+include www/www.mk

@@ -1,0 +1,67 @@
+// The rows of the benchmark. A target is [least ratio, subject, case]: by default, the same case of that subject.
+// For a row whose unit is not a rate, lower is better, and the ratio is the most allowed.
+
+export const tables = [
+  {
+    title: "Native SQLite",
+    subjects: ["quaystore", "honker", "alkstore", "bare"],
+    rows: [
+      ["enqueue, one per commit", "enqueue", { target: [1.1, "honker"] }],
+      ["enqueue from 32 tasks, one per call", "enqueue-32", { target: [4, "honker"] }],
+      ["enqueue, 1,000 per commit", "enqueue-batch", { target: [6, "honker"] }],
+      ["claim and ack singly, 10,000 waiting", "claim", { target: [6, "honker"] }],
+      ["claim and ack by 128, 50,000 waiting", "claim-128", { target: [4, "honker"] }],
+      ["claim and ack by 128, 500,000 waiting", "claim-128-large", { only: [] }],
+      ["worker drain, empty handler", "drain", { only: [], target: [3, "honker", "claim-128"] }],
+      ["worker drain, 500,000 waiting", "drain-large", { only: [] }],
+      ["singly, behind 100,000 delayed jobs", "behind-100k", { only: ["honker"], target: [0.8, "quaystore", "claim"] }],
+      ["singly, behind 1,000,000 delayed jobs", "behind-1m", { only: [], target: [0.8, "quaystore", "claim"] }],
+      ["singly under a per-key limit, 10 jobs held back", "held-10", { only: [] }],
+      ["the same, 100,000 of one key held back", "held-100k", { only: [], target: [0.8, "quaystore", "held-10"] }],
+      ["the same, 100,000 keys held back", "keys-100k", { only: [], target: [0.8, "quaystore", "held-10"] }],
+      ["worker drain, concurrency 256", "drain-256", { only: [] }],
+      [
+        "the same under a per-key limit, 100,000 held back",
+        "drain-limited",
+        { only: [], target: [0.5, "quaystore", "drain-256"] },
+      ],
+      ["publish, one per commit", "publish", { only: ["honker"] }],
+      ["replay", "replay", { only: ["honker"] }],
+      ["wake within one store, median", "wake", { unit: "ms", only: ["alkstore"], target: [0.25, "alkstore"] }],
+      [
+        "wake from another connection, median",
+        "wake-other",
+        { unit: "ms", only: ["alkstore"], target: [1, "alkstore"] },
+      ],
+      ["from enqueue to handler, median", "wake-worker", { unit: "ms", only: [] }],
+      ["CPU while listening", "idle", { unit: "%", only: ["alkstore"], target: [1, "alkstore"] }],
+      ["peak memory, draining 100,000", "memory-100k", { unit: "MB", only: [] }],
+      ["peak memory, draining 1,000,000", "memory-1m", { unit: "MB", only: [] }],
+    ],
+  },
+  {
+    title: "Postgres",
+    subjects: ["quaystore", "alkstore", "graphile-worker", "pg-boss", "bare"],
+    rows: [
+      ["enqueue, one per commit", "enqueue", { target: [1.8, "alkstore"] }],
+      ["enqueue from 64 tasks", "enqueue-64", { only: ["alkstore", "bare"] }],
+      ["enqueue, 1,000 per commit", "enqueue-batch", { target: [2.5, "graphile-worker"] }],
+      ["claim and ack singly", "claim", { only: ["alkstore", "bare"], target: [2.5, "alkstore"] }],
+      ["drain in batches", "drain", { target: [1.5, "graphile-worker"] }],
+      ["singly under a per-key limit, 10 jobs held back", "held-10", { only: [] }],
+      ["the same, 100,000 of one key held back", "held-100k", { only: [], target: [0.8, "quaystore", "held-10"] }],
+      ["the same, 100,000 keys held back", "keys-100k", { only: [], target: [0.8, "quaystore", "held-10"] }],
+      ["wake, median", "wake-other", { unit: "ms", only: ["alkstore"], target: [1, "alkstore"] }],
+    ],
+  },
+  {
+    title: "The npm package",
+    subjects: ["npm", "plainjob", "chromium", "workerd"],
+    rows: [
+      ["enqueue, one per commit", "enqueue", { target: [1, "plainjob"] }],
+      ["enqueue, 1,000 per commit", "enqueue-batch", { target: [1, "plainjob"] }],
+      ["worker drain, empty handler", "drain", { target: [8, "plainjob"] }],
+      ["from import to first enqueue", "start", { unit: "ms", only: [] }],
+    ],
+  },
+];

@@ -1,0 +1,33 @@
+// The JavaScript workloads. Each checks that every job was handled exactly once, and gives one number.
+
+export const email = (n) => ({ n, to: "someone@example.com", template: "order-confirmation-v2" });
+
+/** `subject` has `enqueue(payload)`, `enqueueMany(payloads)`, and `drain(handle, count)`, which ends with the last ack. */
+export async function measure(subject, name, { singly = 10_000, batched = 50_000 } = {}) {
+  const count = name === "enqueue" ? singly : batched;
+  const started = performance.now();
+  for (let n = 0; n < count; n += name === "enqueue" ? 1 : 1000) {
+    await (name === "enqueue"
+      ? subject.enqueue(email(n))
+      : subject.enqueueMany(Array.from({ length: 1000 }, (_, i) => email(n + i))));
+  }
+  const [filled, handled] = [performance.now(), []];
+  await subject.drain((payload) => void handled.push(payload.n), count);
+  const milliseconds = name === "drain" ? performance.now() - filled : filled - started;
+  if (handled.length !== count || new Set(handled).size !== count)
+    throw new Error("not every job was handled exactly once");
+  return (count / milliseconds) * 1000;
+}
+
+/** A quaystore store as a subject. */
+export function ours(store) {
+  const queue = store.queue("q");
+  return {
+    enqueue: (payload) => queue.enqueue(payload),
+    enqueueMany: (payloads) => queue.enqueueMany(payloads),
+    drain(handle) {
+      queue.work((job) => handle(job.payload), { autoStart: false });
+      return store.runDue({ timeout: 600_000 });
+    },
+  };
+}

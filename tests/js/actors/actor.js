@@ -1,0 +1,60 @@
+// Another process on a test's database. It obeys one command per line, and answers each with a line.
+
+import process from "node:process";
+import { createInterface } from "node:readline";
+import { open } from "quaystore";
+import { churn, say } from "./churn.js";
+
+let store;
+let lock;
+
+const commands = {
+  async open(mode) {
+    store = await open(process.argv[2], { shared: mode === "shared", safetyPoll: 60_000, lockTimeout: 20_000 });
+    return "ok";
+  },
+  close: () => store.close(),
+  enqueue: (payload) => store.queue("q").enqueue(payload),
+  notify: (payload) => store.notify("c", payload),
+  query: (sql) => store.all(sql).map(Object.values),
+  churn: (role) => churn(store, role),
+  exit: () => process.exit(0),
+  lock() {
+    lock = store.tryLock("l", { ttl: 600_000 });
+    return lock?.token;
+  },
+  unlock: () => lock.release(),
+  count(times) {
+    for (let done = 0; done < times; done++) {
+      store.transaction((tx) => tx.run("UPDATE counter SET n = ?", [tx.all("SELECT n FROM counter")[0].n + 1]));
+    }
+  },
+  /** Works `q`, and records who did each job. */
+  work() {
+    store.queue("q").work(async (job) => {
+      await new Promise((resolve) => setTimeout(resolve, 20));
+      store.queue("done").enqueue({ payload: job.payload, pid: process.pid });
+    });
+  },
+  /** Leaves one of everything waiting, for `close` to end. */
+  async wait() {
+    store.queue("q", { resultTtl: 1 }).work(() => {});
+    store.runSchedules();
+    store.listen("c").next();
+    store.stream("s").subscribe("c").next();
+    const later = store.queue("later", { resultTtl: 1 });
+    later.waitFor(later.enqueue(0)).catch(() => {});
+    store.withLock("l", { ttl: 1e9 }, () => new Promise(() => {}));
+    store.withLock("l", { ttl: 1e9 }, () => {}).catch(() => {});
+    await new Promise((resolve) => setTimeout(resolve, 30));
+  },
+};
+
+for await (const line of createInterface({ input: process.stdin })) {
+  const [, command, rest] = /^(\S+) ?(.*)$/.exec(line);
+  try {
+    say(JSON.stringify((await commands[command](rest)) ?? null));
+  } catch (error) {
+    say(`${error.code}: ${error.message}`);
+  }
+}

@@ -1,0 +1,10 @@
+// A dedicated worker that opens OPFS itself. Import maps do not reach workers.
+
+import { failure } from "../contract/live.js";
+import { failuresOf, suite } from "../contract/suite.js";
+import * as api from "../node_modules/quaystore/wasm/dist/hosts/web.js";
+
+self.onmessage = async ({ data: { rowsText, name } }) => {
+  const open = (options) => api.open(crypto.randomUUID(), options);
+  postMessage(rowsText ? await failuresOf({ api, open }, suite(rowsText)) : (await failure(() => api.open(name))).code);
+};

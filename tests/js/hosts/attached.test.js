@@ -1,0 +1,197 @@
+// The user's own SQLite: its transactions, an ORM's, and failures at each statement.
+
+import assert from "node:assert/strict";
+import { DatabaseSync } from "node:sqlite";
+import { test } from "node:test";
+import Database from "better-sqlite3";
+import { drizzle } from "drizzle-orm/better-sqlite3";
+import { integer, sqliteTable } from "drizzle-orm/sqlite-core";
+import { attach, ManualClock, open } from "quaystore";
+import { sleep, until } from "../contract/live.js";
+import { freshFile } from "../support/files.js";
+
+test("writes join a Drizzle transaction", async () => {
+  const sqlite = new Database(":memory:");
+  const [db, orders, store] = [drizzle(sqlite), sqliteTable("orders", { n: integer() }), attach(sqlite)];
+  store.run("CREATE TABLE orders (n INTEGER)");
+  const order = (n) =>
+    db.transaction((tx) => {
+      tx.insert(orders).values({ n }).run();
+      store.queue("q").enqueue(n);
+      if (n === 1) tx.rollback();
+    });
+  assert.throws(() => order(1));
+  order(2);
+  assert.deepEqual(
+    [
+      db.select().from(orders).all(),
+      store
+        .queue("q")
+        .list()
+        .map((job) => job.payload),
+    ],
+    [[{ n: 2 }], [2]],
+  );
+  await store.close();
+  assert.ok(sqlite.open);
+});
+
+test("nobody acts on what an open transaction wrote, though it awaits", async () => {
+  const db = new DatabaseSync(":memory:");
+  const [store, seen] = [attach(db, { safetyPoll: 60_000 }), []];
+  const [q, s] = [store.queue("q"), store.stream("s")];
+  q.work((job) => void seen.push(job.payload));
+  for (const feed of [s.subscribe("c"), store.listen("c")]) feed.next().then(({ value }) => seen.push(value.payload));
+  for (const ending of ["ROLLBACK", "COMMIT"]) {
+    db.exec("BEGIN");
+    q.enqueue(ending);
+    s.publish(ending);
+    store.notify("c", ending);
+    await sleep(60);
+    assert.throws(() => q.claim(1), { code: "Busy" });
+    assert.deepEqual(seen, []);
+    db.exec(ending);
+  }
+  await until(() => seen.length === 3);
+  assert.deepEqual(seen, Array(3).fill("COMMIT"));
+
+  db.exec("INSERT INTO quaystore_enqueue (queue, payload) VALUES ('q', '\"past the store\"')");
+  await until(() => seen.includes("past the store"));
+  db.exec("BEGIN");
+  await store.close({ timeout: 20 });
+});
+
+test("a transaction with a stale snapshot gets a retryable Busy", async () => {
+  for (const Driver of [DatabaseSync, Database]) {
+    const file = freshFile();
+    const other = await open(file, { shared: true });
+    const db = new Driver(file);
+    const q = attach(db).queue("q");
+    db.exec("BEGIN");
+    q.list();
+    other.queue("q").enqueue(1);
+    assert.throws(() => q.enqueue(2), { code: "Busy", retryable: true });
+    db.close();
+    await other.close();
+  }
+});
+
+test("a worker waits for another connection's lock without blocking, and stops on time", async () => {
+  const [file, events] = [freshFile(), []];
+  const store = await open(file, { shared: true, lockTimeout: 600_000, onEvent: ({ type }) => events.push(type) });
+  const holder = new DatabaseSync(file);
+  store.queue("q").enqueue(1);
+  holder.exec("BEGIN IMMEDIATE");
+  const worker = store.queue("q").work(() => sleep(0).then(() => holder.exec("BEGIN IMMEDIATE")));
+  await sleep(50);
+  holder.exec("ROLLBACK");
+  await until(() => holder.isTransaction && events.includes("busy"));
+  await worker.stop({ timeout: 20 });
+  holder.close();
+  await store.close();
+});
+
+test("once SQLite has rolled a transaction back, nothing more runs in its name", async () => {
+  for (const store of [await open(":memory:"), attach(new DatabaseSync(":memory:"))]) {
+    store.run("CREATE TABLE once (n UNIQUE ON CONFLICT ROLLBACK)");
+    const body = (tx) => {
+      assert.throws(() => tx.run("INSERT INTO once VALUES (1), (1)"), { code: "Database" });
+      assert.throws(() => store.queue("q").within(tx).enqueue(1), { code: "Closed" });
+      assert.throws(() => store.queue("q").enqueue(2), { code: "Closed" });
+    };
+    assert.throws(() => store.transaction(body), { code: "Closed" });
+    assert.deepEqual(store.queue("q").list(), []);
+  }
+});
+
+/** A connection whose `fuse`th statement from now on fails. */
+class Failing extends DatabaseSync {
+  fuse = 0;
+
+  prepare(sql) {
+    const statement = super.prepare(sql);
+    for (const method of ["run", "all"]) {
+      const real = statement[method].bind(statement);
+      statement[method] = (...values) => {
+        if (--this.fuse === 0) throw new Error("blown");
+        return real(...values);
+      };
+    }
+    return statement;
+  }
+
+  contents() {
+    const tables = super.prepare("SELECT name FROM sqlite_master WHERE type = 'table'").all();
+    return tables.map(({ name }) => super.prepare(`SELECT * FROM ${name}`).all());
+  }
+}
+
+function scene() {
+  const [db, clock] = [new Failing(":memory:"), new ManualClock(0)];
+  const store = attach(db, { clock });
+  const [q, s] = [store.queue("q"), store.stream("s")];
+  const rate = { limit: 9, per: 99 };
+  q.configure({ maxRunningPerKey: 1, rate, ratePerKey: rate, resultTtl: 99 });
+  const options = [{ key: "a", dedupeKey: "d" }, {}, {}, { key: "a" }, { key: "b", delay: 5 }, { expiresIn: 6 }];
+  q.enqueueMany(options.keys(), (index) => options[index]);
+  const [job, dead, lapsing] = q.claim(3);
+  dead.fail();
+  lapsing.heartbeat(1);
+  q.enqueue(6, { dedupeKey: "d", onDuplicate: "replace" });
+  store.schedule("n", { spec: "@every 1s", queue: q });
+  const lock = store.tryLock("held", { ttl: 9999 });
+  clock.advance(2000);
+  return { db, store, q, s, job, lock };
+}
+
+const joining = [
+  ({ q }) => q.enqueueMany([7, 8, 9], (n) => ({ priority: n, dedupeKey: n === 8 ? "d" : undefined })),
+  ({ job }) => job.ack(1),
+  ({ q, job }) => q.ackMany([job]),
+  ({ job }) => job.retry(),
+  ({ job }) => job.fail(),
+  ({ job }) => job.release(),
+  ({ job }) => job.heartbeat(5),
+  ({ q, job }) => q.cancel(job.id),
+  ({ q }) => q.sweep(),
+  ({ q }) => q.redrive(),
+  ({ q }) => q.purge("pending"),
+  ({ q }) => q.get(1),
+  ({ q }) => q.configure({ maxRunningPerKey: null, rate: null }),
+  ({ s }) => s.publishMany([1, 2]),
+  ({ s }) => s.saveOffset("c", 1),
+  ({ store }) => store.notify("c"),
+  ({ store }) => store.rateLimit("r", { limit: 1, per: 5 }),
+  ({ store }) => store.tickSchedules(),
+  ({ store }) => store.stats(),
+];
+const alone = [
+  ({ q }) => q.claim(5),
+  ({ store }) => store.tryLock("free", { ttl: 5 }),
+  ({ lock }) => lock.renew(),
+  ({ lock }) => lock.release(),
+];
+
+test("a failure at each statement of each operation is seen, changes nothing and leaves no transaction open", () => {
+  for (const [operation, joins] of [
+    ...[...joining, ...alone].map((one) => [one, false]),
+    ...joining.map((one) => [one, true]),
+  ]) {
+    for (let nth = 1; ; nth++) {
+      const parts = scene();
+      const { db } = parts;
+      const before = db.contents();
+      if (joins) db.exec("BEGIN");
+      db.fuse = nth;
+      try {
+        operation(parts);
+        assert.ok(db.fuse > 0 && nth > 1, `${operation} swallowed the failure of statement ${nth}`);
+        break;
+      } catch (error) {
+        assert.deepEqual([error.code, error.cause?.message], ["Database", "blown"], error.message);
+      }
+      assert.equal(db.isTransaction, joins, `${operation} at ${nth}`);
+      assert.deepEqual(db.contents(), before, `${operation} at ${nth}`);
+    }
+  }
+});

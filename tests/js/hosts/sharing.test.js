@@ -1,0 +1,86 @@
+// Several processes, runtimes and languages on one file. The safety polls are at 60 s.
+
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { open } from "quaystore";
+import { until } from "../contract/live.js";
+import { freshFile } from "../support/files.js";
+import { actor, Child, rustActor } from "../support/processes.js";
+
+const shared = (file) => open(file, { shared: true, safetyPoll: 60_000, lockTimeout: 20_000 });
+const askAll = (actors, line) => Promise.all(actors.map((one) => one.ask(line)));
+const killAll = (actors) => Promise.all(actors.map((one) => one.kill()));
+const actors = (count, file) =>
+  Array.from({ length: count }, (_, index) => actor(["node24", "bun", "deno"][index % 3], file));
+
+test("a web process feeds two worker processes", async () => {
+  const file = freshFile();
+  const [web, workers] = [await shared(file), actors(2, file)];
+  await askAll(workers, "open shared");
+  await askAll(workers, "work");
+  const ids = web.queue("q").enqueueMany(Array(40).keys());
+  await until(() => web.queue("q").list().length === 0);
+  const done = web
+    .queue("done")
+    .list()
+    .map((job) => job.payload);
+  assert.deepEqual(
+    done.map(({ payload }) => payload).toSorted((a, b) => a - b),
+    [...ids.keys()],
+  );
+  assert.equal(new Set(done.map(({ pid }) => pid)).size, 2);
+  await killAll(workers);
+  await web.close();
+});
+
+test("a Node producer feeds a Rust worker and back, with wakes both ways", async () => {
+  const file = freshFile();
+  const [store, rust, back] = [await shared(file), new Child([rustActor, file]), []];
+  await rust.ask("open");
+  await rust.ask("relay");
+  store.queue("from rust").work((job) => void back.push(job.payload));
+  for (const round of [1, 2, 3]) {
+    store.queue("to rust").enqueue({ round });
+    await until(() => back.length === round);
+  }
+  const heard = store.listen("c").next();
+  await rust.ask("notify hello");
+  assert.deepEqual([back, (await heard).value.payload], [[{ round: 1 }, { round: 2 }, { round: 3 }], "hello"]);
+  await rust.kill();
+  await store.close();
+});
+
+test("ten processes open one empty file at once, then read and write in turn, and lose a lock as a value", async () => {
+  const file = freshFile();
+  const all = actors(10, file);
+  await askAll(all, "close");
+  assert.deepEqual(await askAll(all, "open shared"), Array(10).fill('"ok"'));
+  await all[0].ask("query CREATE TABLE counter AS SELECT 0 AS n");
+  assert.deepEqual(await askAll(all, "count 50"), Array(10).fill("null"));
+  assert.equal(await all[0].ask("query SELECT n FROM counter"), "[[500]]");
+
+  const answers = await askAll(all, "lock");
+  assert.deepEqual(
+    answers.filter((answer) => answer !== "null"),
+    ["1"],
+  );
+  const [holder] = all.splice(answers.indexOf("1"), 1);
+  await holder.ask("query BEGIN IMMEDIATE");
+  assert.deepEqual(await askAll(all, "lock"), Array(9).fill("null"));
+  await killAll([holder, ...all]);
+});
+
+test("after an owner's crash, a shared open recovers the file and the native crate says how", async () => {
+  const file = freshFile();
+  const [owner, rust] = [actor("node20", file), new Child([rustActor, file])];
+  await owner.ask("open");
+  await owner.ask("enqueue kept");
+  await assert.rejects(shared(file), { code: "Locked" });
+  await owner.kill();
+  assert.match(await rust.ask("open"), /^Locked.*open and close it once/);
+  const store = await shared(file);
+  assert.equal(await rust.ask("open"), '"ok"');
+  assert.equal(await rust.ask("query SELECT payload FROM quaystore_jobs"), '[["\\"kept\\""]]');
+  await rust.kill();
+  await store.close();
+});

@@ -1,0 +1,19 @@
+//! Turns each Rust example in the manual into a test, inside the async `main` that it leaves out.
+
+use std::{env, fs, path::Path};
+
+fn main() {
+    println!("cargo::rerun-if-changed=../../docs");
+    let mut tests = String::new();
+    for page in fs::read_dir("../../docs").unwrap().map(|entry| entry.unwrap().path()) {
+        let (text, name) = (fs::read_to_string(&page).unwrap_or_default(), page.file_stem().unwrap().display());
+        for (index, rest) in text.split("```rust\n").enumerate().skip(1) {
+            let example = rest.split("```").next().unwrap();
+            tests += &format!(
+                "#[tokio::test]\nasync fn {name}_{index}() -> quaystore::Result<()> {{\n{example}Ok(())\n}}\n"
+            );
+        }
+    }
+    assert!(!tests.is_empty(), "the manual has no Rust example");
+    fs::write(Path::new(&env::var("OUT_DIR").unwrap()).join("manual.rs"), tests).unwrap();
+}

@@ -1,0 +1,31 @@
+use quaystore_tests::{
+    database::{Database, repository},
+    on,
+    player::Player,
+    rows,
+};
+
+on!(every_engine: every_row_passes);
+
+async fn every_row_passes(db: Database) {
+    let files = std::fs::read_dir(repository().join("tests/contract")).unwrap().map(|entry| entry.unwrap().path());
+    let files = files.filter(|file| file.extension().is_some_and(|extension| extension == "rows"));
+    let rows: Vec<_> = files.flat_map(|file| rows::parse(&std::fs::read_to_string(file).unwrap())).collect();
+    assert!(rows.len() > 100, "the rows were not found");
+
+    let mut failures = Vec::new();
+    for row in &rows {
+        failures.extend(Player::play(&db, row).await.err());
+    }
+    assert!(failures.is_empty(), "{} of {} rows failed:\n{}", failures.len(), rows.len(), failures.join("\n"));
+}
+
+#[tokio::test]
+async fn the_runner_notices_a_wrong_answer() {
+    let db = Database::new(quaystore_tests::database::Engine::Memory);
+    for wrong in
+        ["q.claim(1) -> [{}]", "q.get(1) -> throws Codec", "store.queue(\"\")", "store.stats() -> {at: {above: T}}"]
+    {
+        assert!(Player::play(&db, &rows::parse(&format!("## wrong\n{wrong}"))[0]).await.is_err(), "{wrong}");
+    }
+}

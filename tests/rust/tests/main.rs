@@ -1,0 +1,30 @@
+//! The native crate's tests, on real files, processes and servers. Run them with `make test`.
+
+mod contract;
+mod controls;
+mod door;
+mod faults;
+mod files;
+mod manual {
+    include!(concat!(env!("OUT_DIR"), "/manual.rs"));
+}
+mod postgres_connections;
+mod postgres_races;
+mod telemetry;
+mod transactions;
+mod wakes;
+mod watcher;
+mod workers;
+
+use quaystore_tests::{database::Database, process::Process};
+
+/// Another process, which has opened the database.
+async fn actor(db: &Database) -> Process {
+    let mut actor = unopened_actor(&db.direct);
+    assert_eq!(actor.ask("open").await, "\"ok\"");
+    actor
+}
+
+fn unopened_actor(location: &str) -> Process {
+    Process::start(env!("CARGO_BIN_EXE_actor"), &[location])
+}
