@@ -17,10 +17,11 @@ TOOLS := tests/tools/node_modules/.bin
 NPM := npm
 CLIPPY := cargo clippy --quiet --locked
 NATIVE := -p quaystore-core -p quaystore -p quaystore-tests --all-features
-NODE_TEST := node24 --no-warnings --test --test-reporter=spec
+NODE_TEST := node24 --no-warnings --test --test-reporter=spec --test-force-exit
 WASM_FEATURES := $(addprefix --enable-,bulk-memory multivalue nontrapping-float-to-int reference-types sign-ext)
 
-.PHONY: demo package test lint test-rust test-js soak bench toolchain hosts actor
+.PHONY: demo package test lint test-rust test-js soak soak-simulator soak-crashes soak-resources mutants fixture \
+	bench toolchain hosts actor
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -49,7 +50,29 @@ test-js: tests/js/node_modules/quaystore wasm/examples/node_modules/quaystore ww
 	cd tests/js && node20 --test --test-reporter=spec runtimes/*.test.js
 	cd tests/js && node_modules/deno/deno test --allow-all --no-lock --no-check runtimes/
 	cd tests/js && node_modules/.bin/bun test runtimes/
-	cd tests/js && $(NODE_TEST) --test-concurrency=2 runtimes/*.test.js hosts/*.test.js
+	cd tests/js && $(NODE_TEST) --test-concurrency=2 runtimes/*.test.js hosts/*.test.js simulator/*.test.js
+
+# Its parts can be run alone, and made shorter: make soak-crashes KILLS=20
+soak: soak-simulator soak-crashes soak-resources
+
+soak-simulator: tests/js/node_modules/quaystore actor | hosts
+	cd tests/js && QUAYSTORE_OPERATIONS=$(or $(OPERATIONS),10000000) $(NODE_TEST) simulator/simulator.test.js
+
+soak-crashes: tests/js/node_modules/quaystore actor | hosts
+	cd tests/js && QUAYSTORE_KILLS=$(or $(KILLS),200) QUAYSTORE_CUTS=$(or $(CUTS),2000) \
+		$(NODE_TEST) hosts/crashes.test.js hosts/storage.test.js
+
+soak-resources: tests/js/node_modules/quaystore actor | hosts
+	cd tests/js && QUAYSTORE_MINUTES=$(or $(MINUTES),10) QUAYSTORE_JOBS=$(or $(JOBS),10000000) \
+		$(NODE_TEST) soak/resources.test.js
+
+# A pattern chooses among them: make mutants MUTANTS=planner
+mutants: | hosts
+	@$(INSTALL) mutants
+	tests/tools/postgres with node24 tests/mutants/run.js
+
+fixture: actor | hosts
+	tests/tools/postgres with $(BUILD)/debug/fixture tests/formats/$(FORMAT)
 
 # Rows can be chosen by a pattern, and rounds cut for a quick look: make bench ROWS=drain ROUNDS=1
 bench: tests/bench/js/node_modules/quaystore | hosts
@@ -80,6 +103,9 @@ wasm/dist: wasm/js/generated wasm/tsconfig.json $(shell find wasm/js -name '*.ts
 	rm -rf $@ $@.new
 	$(TOOLS)/tsc -p wasm --outDir $@.new
 	cp -R wasm/js/generated $@.new/generated
+	@# Node loads one file in a third of the time that it takes for forty.
+	$(TOOLS)/esbuild $@.new/hosts/node.js --bundle --platform=node --format=esm --log-level=warning \
+		--outfile=$@.new/hosts/node.js --allow-overwrite
 	mv $@.new $@
 
 # The JavaScript tests, the examples and the demo page all use the package as users get it.
@@ -95,8 +121,10 @@ ON_NODE_24 := tests/js/node_modules/.installed tests/bench/js/node_modules/.inst
 $(ON_NODE_24): private NPM := PATH="$$(dirname "$$(node24 -p process.execPath)"):$$PATH" npm
 $(ON_NODE_24): | hosts
 
+# Without `prepare`, which only an install from git needs.
 $(TARBALL): wasm/dist package.json README.md
-	mkdir -p $(@D)
-	npm pack --silent --ignore-scripts --pack-destination $(@D)
+	rm -rf $(@D) && mkdir -p $(@D)/package/wasm
+	cp -R wasm/dist $(@D)/package/wasm && cp package.json README.md LICENSE-* $(@D)/package
+	cd $(@D)/package && npm pkg delete scripts && npm pack --silent --pack-destination ..
 
 include www/www.mk

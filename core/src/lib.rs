@@ -4,7 +4,8 @@
 //! built, and which runs over an [`Executor`]. Nothing here does IO, reads a clock, draws a random
 //! number or waits. The shells (the `quaystore` crate and the npm package) supply those.
 //!
-//! This crate is an internal part of those two and promises no stable API.
+//! This crate is an internal part of those two and promises no stable API, except for the types that
+//! the `quaystore` crate exports.
 
 #![warn(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 // `Send` is left off the traits so that JavaScript hosts can implement them.
@@ -28,6 +29,7 @@ pub mod schema;
 pub mod sql;
 pub mod stats;
 pub mod stream;
+pub mod time;
 pub mod worker;
 
 pub use effects::{Effects, Event, EventKind, Topic};

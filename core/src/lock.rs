@@ -27,26 +27,21 @@ macro_rules! if_held {
 }
 
 statement!(HOLDER(name) = holder!());
-statement!(DELETE_LAPSED() = "DELETE FROM quaystore_locks WHERE expires_at <= :now");
-statement!(
+statement!(DELETE_LAPSED() = "DELETE FROM quaystore_locks INDEXED BY quaystore_locks_expiry WHERE expires_at <= :now");
+statement! {
     TAKE(name, owner, ttl_ms) = "INSERT INTO quaystore_locks (name, owner, expires_at) VALUES (:name, :owner, ",
-    after!(":now", ":ttl_ms"),
-    ")"
-);
+    after!(":now", ":ttl_ms"), ")"
+}
 
 // Postgres only: all of the above in one round trip. The advisory lock makes contenders draw their
 // tokens in the order they win. Without it one could draw, stall, and win later with the lower token.
-statement!(
-    TAKE_AT_ONCE(name, owner, ttl_ms) = "
-    WITH holder AS MATERIALIZED (",
-    holder!(),
-    "),
+statement! { TAKE_AT_ONCE(name, owner, ttl_ms) = "
+    WITH holder AS MATERIALIZED (", holder!(), "),
     turn AS MATERIALIZED (
         SELECT pg_advisory_xact_lock(hashtextextended(:channel || ' lock ' || :name, 0))
         WHERE NOT EXISTS (SELECT FROM holder)),
     taken AS (
-        INSERT INTO quaystore_locks AS l (name, owner, expires_at) SELECT :name, :owner, ",
-    after!(":now", ":ttl_ms"),
+        INSERT INTO quaystore_locks AS l (name, owner, expires_at) SELECT :name, :owner, ", after!(":now", ":ttl_ms"),
     " FROM turn
         ON CONFLICT (name) DO UPDATE SET
             owner = CASE WHEN l.expires_at > :now THEN l.owner ELSE excluded.owner END,
@@ -58,13 +53,11 @@ statement!(
             SELECT name FROM quaystore_locks WHERE expires_at <= :now AND name <> :name AND EXISTS (SELECT FROM taken)
             FOR UPDATE SKIP LOCKED)))
     SELECT * FROM holder UNION ALL SELECT * FROM taken"
-);
+}
 
-statement!(
-    RENEW(name, token, ttl_ms) = "UPDATE quaystore_locks SET expires_at = ",
-    after!(":now", ":ttl_ms"),
+statement! { RENEW(name, token, ttl_ms) = "UPDATE quaystore_locks SET expires_at = ", after!(":now", ":ttl_ms"),
     if_held!()
-);
+}
 statement!(RELEASE(name, token) = "DELETE FROM quaystore_locks", if_held!());
 
 /// Who holds a lock after an attempt to take it.

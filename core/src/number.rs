@@ -57,17 +57,9 @@ macro_rules! never {
 /// SQL for a time plus a duration, saturating. It is NULL if either is.
 macro_rules! after {
     ($time:expr, $ms:expr) => {
-        concat!(
-            "CASE WHEN ",
-            $time,
-            " + ",
-            $ms,
-            " > 9007199254740991 THEN 9007199254740991 ELSE ",
-            $time,
-            " + ",
-            $ms,
-            " END"
-        )
+        concat! { "CASE WHEN ", $time, " + ", $ms, " > 9007199254740991 THEN 9007199254740991 ELSE ", $time, " + ",
+            $ms, " END"
+        }
     };
 }
 

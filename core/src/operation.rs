@@ -56,6 +56,11 @@ pub trait Operation {
     /// would act on rows that could still roll back.
     const JOINS: bool = true;
 
+    /// The name of the call that it stands for, where that is not always [`Operation::NAME`].
+    fn name(&self) -> &'static str {
+        Self::NAME
+    }
+
     /// Whether it needs SQLite's write lock.
     fn access(&self) -> Access {
         Access::Write
@@ -111,6 +116,22 @@ impl<E: Executor> Context<E> {
 
     pub(crate) async fn execute(&mut self, statement: &'static Statement, params: &[Param<'_>]) -> Result<u64> {
         self.executor.execute(Bound { statement, now_ms: self.inputs.now_ms, params }).await
+    }
+
+    /// Runs a statement once for its lists on Postgres, and on SQLite once for each place in them. After an
+    /// `ANALYZE` of a near-empty table, SQLite would answer `IN (list)` by scanning.
+    pub(crate) async fn execute_each(&mut self, statement: &'static Statement, params: &[Param<'_>]) -> Result<u64> {
+        let count = params.iter().map(Param::list_length).max().unwrap_or(0);
+        if self.on_postgres() && count > 0 {
+            return self.execute(statement, params).await;
+        }
+        let (mut changed, mut values) = (0, Vec::new());
+        for index in 0..count {
+            values.clear();
+            values.extend(params.iter().map(|param| param.at(index)));
+            changed += self.execute(statement, &values).await?;
+        }
+        Ok(changed)
     }
 
     /// The time, which from here on stands still for this operation.

@@ -12,7 +12,7 @@ use crate::{
 /// The key of a queue's own limit. A job's key is never blank.
 pub(crate) const QUEUE_WIDE: Option<&str> = Some("");
 
-/// The scope of the limiters that stand alone, whose keys are their names.
+/// The scope of the limiters that stand alone, whose keys are their windows and names.
 const STANDALONE: &str = "__quaystore_limiters";
 
 /// SQL that follows a list of columns and picks one limiter's rows.
@@ -25,14 +25,11 @@ macro_rules! log_of {
 /// SQL for the number of starts in a limiter's current window.
 macro_rules! starts_in_window {
     ($scope:expr, $key:expr) => {
-        concat!(
-            "coalesce((SELECT l.total_after",
-            $crate::rate::log_of!($scope, $key),
-            "ORDER BY l.lapses_at DESC LIMIT 1)
-                - (SELECT l.total_before",
-            $crate::rate::log_of!($scope, $key),
-            "AND l.lapses_at > :now ORDER BY l.lapses_at LIMIT 1), 0)"
-        )
+        concat! { "coalesce(
+            (SELECT l.total_after", $crate::rate::log_of!($scope, $key), "ORDER BY l.lapses_at DESC LIMIT 1)
+            - (SELECT l.total_before", $crate::rate::log_of!($scope, $key), "AND l.lapses_at > :now
+               ORDER BY l.lapses_at LIMIT 1), 0)"
+        }
     };
 }
 
@@ -45,50 +42,35 @@ macro_rules! first_lapse {
 
 pub(crate) use {first_lapse, log_of, starts_in_window};
 
-statement!(
-    WINDOW(scope, key, limit) = "
-    SELECT ",
-    starts_in_window!(":scope", ":key"),
-    ",
-        (SELECT l.lapses_at",
-    log_of!(":scope", ":key"),
-    "AND l.lapses_at > :now
-            AND l.total_after > (SELECT l.total_after",
-    log_of!(":scope", ":key"),
-    "ORDER BY l.lapses_at DESC LIMIT 1) - :limit
+statement! { WINDOW(scope, key, limit) = "
+    SELECT ", starts_in_window!(":scope", ":key"), ",
+        (SELECT l.lapses_at", log_of!(":scope", ":key"), "AND l.lapses_at > :now
+            AND l.total_after > (SELECT l.total_after", log_of!(":scope", ":key"), "
+                                 ORDER BY l.lapses_at DESC LIMIT 1) - :limit
          ORDER BY l.lapses_at LIMIT 1)"
-);
+}
 
 // If the clock stepped back, the starts join the newest row, so that totals still rise with time.
-statement!(
-    RECORD(scope, keys, count, per_ms) = "
+statement! { RECORD(scope, keys, count, per_ms) = "
     INSERT INTO quaystore_rate_log (scope, key, lapses_at, total_before, total_after)
     SELECT :scope, key, CASE WHEN newest > lapses_at THEN newest ELSE lapses_at END, total, total + :count
-    FROM (SELECT list.value AS key, ",
-    after!(":now", ":per_ms"),
-    " AS lapses_at,
-            (SELECT max(l.lapses_at)",
-    log_of!(":scope", "list.value"),
-    ") AS newest,
-            coalesce((SELECT l.total_after",
-    log_of!(":scope", "list.value"),
-    "ORDER BY l.lapses_at DESC LIMIT 1), 0) AS total
-          FROM ",
-    list_table!(":keys"),
-    ") starts
+    FROM (SELECT list.value AS key, ", after!(":now", ":per_ms"), " AS lapses_at,
+            (SELECT max(l.lapses_at)", log_of!(":scope", "list.value"), ") AS newest,
+            coalesce((SELECT l.total_after", log_of!(":scope", "list.value"), "
+                      ORDER BY l.lapses_at DESC LIMIT 1), 0) AS total
+          FROM ", list_table!(":keys"), ") starts
     WHERE true
     ON CONFLICT (scope, key, lapses_at) DO UPDATE SET total_after = excluded.total_after"
-);
+}
 
 statement!(DELETE_LAPSED(scope) = "
     {sqlite DELETE FROM quaystore_rate_log INDEXED BY quaystore_rate_log_lapse WHERE scope = :scope AND lapses_at <= :now}
     {postgres DELETE FROM quaystore_rate_log WHERE ctid = ANY(ARRAY(
         SELECT ctid FROM quaystore_rate_log WHERE scope = :scope AND lapses_at <= :now FOR UPDATE SKIP LOCKED))}");
 
-statement!(
-    FORGET(scope, queue_wide, per_key) = "
+statement! { FORGET(scope, queue_wide, per_key) = "
     DELETE FROM quaystore_rate_log WHERE scope = :scope AND CASE key WHEN '' THEN :queue_wide ELSE :per_key END = 1"
-);
+}
 
 statement!(TAKE_TURN(name) = "SELECT 1 FROM pg_advisory_xact_lock(hashtextextended(:channel || ' rate ' || :name, 0))");
 
@@ -180,8 +162,10 @@ impl Operation for RateLimit {
             cx.query(&TAKE_TURN, params![&self.name]).await?;
         }
         cx.now().await?;
-        let window = window(cx, STANDALONE, Some(&self.name), self.rate).await?;
-        record(cx, STANDALONE, &[Some(&self.name)], window.free.min(1), self.rate).await?;
+        // A start's lapse is fixed by its window, so each window has a log of its own.
+        let key = format!("{} {}", self.rate.per_ms, self.name);
+        let window = window(cx, STANDALONE, Some(&key), self.rate).await?;
+        record(cx, STANDALONE, &[Some(&key)], window.free.min(1), self.rate).await?;
         Ok(window.full_until)
     }
 }

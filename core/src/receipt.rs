@@ -8,16 +8,16 @@ use crate::{
     sql::{params, statement},
 };
 
-statement!(
+statement! {
     RECALL(client, request) = "SELECT reply FROM quaystore_receipts WHERE client = :client AND request = :request"
-);
+}
 statement!(KEEP(client, request, reply) = "INSERT INTO quaystore_receipts VALUES (:client, :request, :reply)");
-statement!(
+statement! {
     DROP_ANSWERED(client, before) = "DELETE FROM quaystore_receipts WHERE client = :client AND request < :before"
-);
-statement!(
+}
+statement! {
     DROP_GONE(clients) = "DELETE FROM quaystore_receipts WHERE client NOT IN (SELECT value FROM json_each(:clients))"
-);
+}
 
 /// Reads the reply to a request, if that request has committed.
 pub struct Recall {

@@ -93,7 +93,8 @@ impl StoreBuilder {
         Self { poll_interval: Some(clock::bounded(interval)), ..self }
     }
 
-    /// Whether opening may create the file, and install or migrate the tables. The default is true.
+    /// Whether opening may create the file, switch it to WAL, and install or migrate the tables. The
+    /// default is true.
     pub fn migrate(self, migrate: bool) -> Self {
         Self { migrate, ..self }
     }

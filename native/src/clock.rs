@@ -1,11 +1,12 @@
-//! The manual clock, and conversions between `std::time` and the core's milliseconds.
+//! The manual clock, and the host's time zones.
 
 use std::{
     sync::{Arc, Mutex, Weak},
-    time::{Duration, SystemTime, UNIX_EPOCH},
+    time::{Duration, SystemTime},
 };
 
 use quaystore_core::number::MAX;
+pub(crate) use quaystore_core::time::{duration, epoch_ms, instant, millis};
 
 use crate::{hub::Hub, locked};
 
@@ -62,29 +63,6 @@ impl ManualClock {
     pub(crate) fn drive(&self, hub: &Arc<Hub>) {
         locked(&self.0).stores.push(Arc::downgrade(hub));
     }
-}
-
-/// Rounds up, so that a tiny timeout is not taken for none.
-pub(crate) fn millis(duration: Duration) -> i64 {
-    i64::try_from(duration.as_nanos().div_ceil(1_000_000)).map_or(MAX, |ms| ms.min(MAX))
-}
-
-pub(crate) fn duration(ms: i64) -> Duration {
-    Duration::from_millis(ms.max(0).unsigned_abs())
-}
-
-pub(crate) fn epoch_ms(time: SystemTime) -> i64 {
-    match time.duration_since(UNIX_EPOCH) {
-        Ok(since) => i64::try_from(since.as_millis()).map_or(MAX, |ms| ms.min(MAX)),
-        Err(before) => -millis(before.duration()),
-    }
-}
-
-/// Windows has a narrower range than the core, so a time beyond it is halved until it fits.
-pub(crate) fn instant(epoch_ms: i64) -> SystemTime {
-    let since = duration(epoch_ms.saturating_abs());
-    let time = if epoch_ms < 0 { UNIX_EPOCH.checked_sub(since) } else { UNIX_EPOCH.checked_add(since) };
-    time.unwrap_or_else(|| instant(epoch_ms / 2))
 }
 
 /// Caps a wait at a length that can be added to any `Instant`.

@@ -9,7 +9,7 @@ use tokio::time::Instant;
 use crate::{Call, Result, Store, clock};
 
 /// What [`Store::run_due`] did.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct RunDue {
     /// How many handlers finished.

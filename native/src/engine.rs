@@ -114,13 +114,13 @@ macro_rules! sendable {
 sendable! {
     lock: Release, Renew, TryLock;
     notify: Notify, ReadNotifications, SendWakes;
-    queue: AckOrRollBack, Cancel, ClaimJobs, Configure, Enqueue, Get, Heartbeat, List, NextDue, Pause, Purge,
+    queue: AckOrRollBack, Cancel, ClaimJobs, Configure, Enqueue, Get, Heartbeat, KeepAlive, List, NextDue, Pause, Purge,
         ReadResult, Redrive, Resume, Settle, Sweep;
     rate: RateLimit;
     schedule: ListSchedules, Register, SetPaused, Tick, Unschedule;
     schema: Install, ReadVersion;
     stats: ReadStats;
-    stream: GetOffset, Publish, Read, ResetOffset, SaveOffset, Trim;
+    stream: GetOffset, Publish, Read, ResetOffset, SaveOffset, Subscribe, Trim;
     worker: Turn;
 }
 
@@ -136,7 +136,7 @@ pub(crate) fn work<O: Sendable, R: Send + 'static>(operation: O, map: fn(O::Outp
 
 impl<O: Sendable, R: Send> Work<R> for Mapped<O, R> {
     fn name(&self) -> &'static str {
-        O::NAME
+        self.operation.name()
     }
 
     fn access(&self) -> Access {

@@ -46,11 +46,13 @@ mod notify;
 #[cfg(feature = "postgres")]
 mod postgres;
 mod queue;
+mod renewal;
 mod schedule;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 mod store;
 mod stream;
+mod subscription;
 mod telemetry;
 mod transaction;
 mod value;
@@ -64,11 +66,11 @@ pub use lock::{Lock, LockGuard, RateLimit, TryLock};
 pub use notify::{Listener, Notification};
 pub use quaystore_core::{
     Error, ErrorCode, Result,
-    queue::{OnDead, OnDuplicate, State},
+    queue::{JobState, OnDead, OnDuplicate},
     schedule::Missed,
 };
 pub use queue::{
-    Configure, Enqueue, Job, JobInfo, JobOptions, JobWithin, ListJobs, Queue, QueueOptions, Release, Retry,
+    Configure, Enqueue, EnqueueOptions, Job, JobInfo, JobWithin, ListJobs, Queue, QueueOptions, Release, Retry,
 };
 /// The SQLite driver, at the version whose transactions [`Queue::within`] takes.
 #[cfg(feature = "sqlite")]
@@ -77,7 +79,8 @@ pub use schedule::{NewSchedule, Schedule, ScheduleRunner};
 #[cfg(feature = "sqlite")]
 pub use sqlite::Attached;
 pub use store::Store;
-pub use stream::{Event, Stream, Subscription};
+pub use stream::{Publish, SaveOffset, Stream, StreamEvent};
+pub use subscription::Subscription;
 /// The Postgres driver, at the version whose transactions [`Queue::within`] takes.
 #[cfg(feature = "postgres")]
 pub use tokio_postgres;
@@ -88,7 +91,7 @@ pub use worker::{PermanentError, Worker, WorkerBuilder};
 /// What [`Store::stats`] returns.
 pub mod stats {
     pub use quaystore_core::stats::{
-        ConsumerStats, KeyStats, LockStats, OverdueSchedule, QueueStats, Stats, StreamStats,
+        ConsumerStats, KeyStats, LockStats, OverdueSchedule, QueueControls, QueueStats, Rate, Stats, StreamStats,
     };
 }
 

@@ -9,7 +9,7 @@ use futures_util::future::BoxFuture;
 use quaystore_core::{
     Name, Topic,
     lock::{self as rules, Holder},
-    pace, rate,
+    rate,
 };
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
@@ -17,7 +17,7 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     Call, Result, Store,
     clock::{self, millis},
-    telemetry,
+    renewal, telemetry,
 };
 
 impl Store {
@@ -40,7 +40,7 @@ impl Store {
         let (lock, asked_at) = self.wait_for_lock(Name::new("lock name", name)?, ttl, wait).await?;
         let lost = CancellationToken::new();
         let renewals = async {
-            lock.keep(clock::bounded(ttl), asked_at).await;
+            renewal::until_lost(ttl, asked_at, || lock.renew(ttl)).await;
             lost.cancel();
             std::future::pending().await
         };
@@ -82,7 +82,7 @@ impl Store {
 }
 
 /// The answer of [`Store::rate_limit`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct RateLimit {
     /// Whether the caller may go ahead.
@@ -166,29 +166,6 @@ impl Lock {
     /// Gives the lock up. Gives `false` if it had lapsed.
     pub fn release(&self) -> Call<bool> {
         self.store.via().call(Ok(rules::Release { name: self.name.clone(), token: self.token }))
-    }
-
-    /// Renews the lock until it is refused, or no renewal has landed for a whole TTL.
-    async fn keep(&self, ttl: Duration, mut renewed_at: Instant) {
-        let every = clock::duration(pace::renew_after_ms(millis(ttl)));
-        loop {
-            let renewal = async {
-                tokio::time::sleep_until(renewed_at + every).await;
-                for failures in 1.. {
-                    let asked_at = Instant::now();
-                    match self.renew(ttl).await {
-                        Ok(held) => return held.then_some(asked_at),
-                        Err(error) => telemetry::survived("renewLock", &error),
-                    }
-                    tokio::time::sleep(clock::duration(pace::after_failures_ms(failures))).await;
-                }
-                None
-            };
-            match tokio::time::timeout_at(renewed_at + ttl, renewal).await {
-                Ok(Some(asked_at)) => renewed_at = asked_at,
-                Ok(None) | Err(_) => return,
-            }
-        }
     }
 }
 

@@ -200,6 +200,11 @@ impl Schedule {
         &self.0.queue
     }
 
+    /// Whether that is an outbox.
+    pub fn outbox(&self) -> bool {
+        self.0.outbox
+    }
+
     /// Its jobs' payload, as JSON text.
     pub fn payload_text(&self) -> &str {
         &self.0.payload_text

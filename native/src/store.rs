@@ -100,10 +100,18 @@ impl Store {
         tx.commit().await.map(|()| changed)
     }
 
-    /// Runs one query of your own in a transaction of its own, as [`Transaction::query`] does.
+    /// Runs one query of your own in a transaction of its own, as [`Transaction::query`] does. One that
+    /// only reads a SQLite file waits for no writer.
     ///
     /// If dropped, it may have committed.
     pub async fn query(&self, sql: &str, params: &[&dyn ToSql]) -> Result<Vec<Row>> {
+        #[cfg(feature = "sqlite")]
+        #[allow(irrefutable_let_patterns, reason = "it is not, with both engines")]
+        if let Engine::Sqlite(engine) = self.engine()
+            && let Some(rows) = engine.read(crate::value::OwnSql::new(sql, params)?).await?
+        {
+            return Ok(rows);
+        }
         let tx = self.begin().await?;
         let rows = tx.query(sql, params).await?;
         tx.commit().await.map(|()| rows)

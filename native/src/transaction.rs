@@ -25,6 +25,7 @@ pub struct Transaction {
     store: Store,
 }
 
+#[allow(clippy::large_enum_variant, reason = "there is one for each open transaction")]
 pub(crate) enum Open {
     #[cfg(feature = "sqlite")]
     Sqlite(sqlite::Transaction),
@@ -40,8 +41,9 @@ struct Timer {
 
 impl Drop for Timer {
     fn drop(&mut self) {
-        let (duration_ms, committed) = (telemetry::elapsed_ms(self.began), self.committed);
-        tracing::debug!(target: telemetry::TARGET, event = "transaction", duration_ms, committed);
+        let (duration_ms, detail) =
+            (telemetry::elapsed_ms(self.began), if self.committed { "committed" } else { "rolledBack" });
+        tracing::debug!(target: telemetry::TARGET, event = "transaction", duration_ms, detail);
     }
 }
 

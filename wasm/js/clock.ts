@@ -31,6 +31,11 @@ export class ManualClock implements Clock {
     this.advanced += Math.max(0, this.#now - before);
     for (const wake of this.watchers) wake();
   }
+
+  /** Sets it, as `advance` would. */
+  set(time: number | Date): void {
+    this.advance(storable(time instanceof Date ? time.getTime() : time) - this.#now);
+  }
 }
 
 /** @internal */

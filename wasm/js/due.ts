@@ -23,11 +23,8 @@ function workers(port: StorePort<boolean>): Worker[] {
   return [...port.shared.runners].filter((runner) => runner instanceof Worker);
 }
 
-function nextDueForWorkers(port: StorePort<boolean>): Promise<number | null> {
-  return port.background({
-    ...NEXT_DUE,
-    args: JSON.stringify({ served: workers(port).map(({ queue }) => queue.storedName) }),
-  });
+function nextDueForWorkers(port: StorePort<boolean>): Request {
+  return { ...NEXT_DUE, args: JSON.stringify({ served: workers(port).map(({ queue }) => queue.storedName) }) };
 }
 
 /** @internal */
@@ -38,7 +35,7 @@ export async function runDue(
   const { signal: given, ...plain } = record(options);
   const [signal, until] = [optionalSignal(given), monotonic() + checked<{ timeout: number }>("runDue", plain).timeout];
   signal?.throwIfAborted();
-  await port.background(TICK, signal);
+  await port.background(TICK, signal, until);
   let [ran, round] = [0, 0];
   // A handler may have enqueued for a worker that had already found nothing.
   do {
@@ -47,7 +44,7 @@ export async function runDue(
     round = counts.reduce((sum, count) => sum + count, 0);
     ran += round;
   } while (round > 0 && monotonic() < until);
-  return { ran, nextDueAt: await nextDueForWorkers(port) };
+  return { ran, nextDueAt: await port.background(nextDueForWorkers(port), signal, until) };
 }
 
 /**
@@ -79,9 +76,7 @@ export class Alarm {
       // After the caller's transaction, and before the runtime commits what this task wrote.
       await undefined;
       this.#isChecking = false;
-      const at = await (forWorkersOnly
-        ? nextDueForWorkers(this.#port)
-        : this.#port.background<number | null>(NEXT_DUE));
+      const at = await this.#port.background<number | null>(forWorkersOnly ? nextDueForWorkers(this.#port) : NEXT_DUE);
       if (at !== null && (this.#at === null || at < this.#at)) await this.#move(at);
     });
   }
@@ -92,6 +87,10 @@ export class Alarm {
       const result = await run();
       await this.#move(result.nextDueAt);
       return result;
+    } catch (error) {
+      // The alarm that led here is spent.
+      this.#at = null;
+      throw error;
     } finally {
       this.#runs--;
       // Whatever was committed while the alarm was being set, or the run failed.
@@ -100,10 +99,14 @@ export class Alarm {
   }
 
   async #move(at: number | null): Promise<void> {
-    // Until it is known to be set, no later time may be taken as covered.
-    this.#at = null;
-    await this.#set(at);
+    // First, because the callback may use the store, which checks the alarm again.
     this.#at = at;
+    try {
+      await this.#set(at);
+    } catch (error) {
+      this.#at = null;
+      throw error;
+    }
   }
 
   async #surviving(action: () => Promise<void>): Promise<void> {

@@ -42,7 +42,7 @@ export class Engine {
   }
 
   get driver(): Driver {
-    if (!this.#driver) throw closed();
+    if (!this.#driver || this.#driver.isClosed) throw closed();
     return this.#driver;
   }
 
@@ -67,7 +67,7 @@ export class Engine {
       if (!call.joins() && driver.inTransaction()) {
         throw new QuaystoreError(
           "Busy",
-          "claims, locks and listeners cannot begin inside a transaction; call after it ends",
+          "claims, locks, listeners and subscriptions cannot begin inside a transaction; call after it ends",
         );
       }
       // Read once the write lock is held, so that time never runs against the order of commits.

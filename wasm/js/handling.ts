@@ -14,7 +14,21 @@ export const METHODS: Record<Ending, string> = {
   [Ending.Returned]: "ack",
   [Ending.Threw]: "retry",
   [Ending.Failed]: "fail",
+  [Ending.Released]: "release",
 };
+
+/** What a handler gets beside its job. */
+class Context {
+  readonly #signal: () => AbortSignal;
+
+  constructor(signal: () => AbortSignal) {
+    this.#signal = signal;
+  }
+
+  get signal(): AbortSignal {
+    return this.#signal();
+  }
+}
 
 export class Handling<T, Remote extends boolean> {
   readonly #job: Job<T, Remote>;
@@ -28,6 +42,10 @@ export class Handling<T, Remote extends boolean> {
 
   get maybeSettled(): boolean {
     return ClaimedJob.maybeSettled(this.#job);
+  }
+
+  get isAborted(): boolean {
+    return this.#reason !== undefined;
   }
 
   /** A claim that the handler itself ended is not lost. */
@@ -49,27 +67,25 @@ export class Handling<T, Remote extends boolean> {
 
   /** It never rejects. */
   async run(handler: Handler<T, Remote>, shared: Shared, name: string): Promise<Ended> {
-    const [job, since, signal] = [this.#job, monotonic(), () => this.#signal()];
+    const [job, since] = [this.#job, shared.isObserved ? monotonic() : 0];
     // A payload that is not JSON, or a result that cannot be, is beyond mending by a retry.
     let ending = Ending.Failed;
     let text: string | undefined;
     try {
       void job.payload;
       ending = Ending.Threw;
-      const result = await handler(job, {
-        get signal() {
-          return signal();
-        },
-      });
+      const result = await handler(job, new Context(() => this.#signal()));
       ending = Ending.Failed;
       text = resultText(job, result, shared.settings.maxPayloadBytes);
-      ending = Ending.Returned;
+      // If that transaction rolled back, an ack would lose the job's effects, or its retry. If not, a release is refused.
+      ending = ClaimedJob.isProvisional(job) ? Ending.Released : Ending.Returned;
     } catch (error) {
       if (isPermanent(error)) ending = Ending.Failed;
       text = describe(error);
     }
     if (shared.isObserved) {
-      const detail = this.maybeSettled && ending === Ending.Returned ? "settled" : METHODS[ending];
+      const detail =
+        this.maybeSettled && (ending === Ending.Returned || ending === Ending.Released) ? "settled" : METHODS[ending];
       shared.emit({ type: "handled", name, id: job.id, duration: monotonic() - since, detail });
     }
     return [ending, text];

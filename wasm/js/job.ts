@@ -75,16 +75,44 @@ export interface Job<T = unknown, Remote extends boolean = false> extends JobInf
   within(tx: Transaction<Remote>): { ack(result?: unknown): Answer<void, Remote> };
 }
 
-/** A job's row as it comes from WASM. @internal */
-export type JobRow = Omit<JobInfo, "payload">;
+/** A job's row as it comes from WASM: the fields of the core's `Job`, in their order. @internal */
+export type JobRow = readonly unknown[];
 
 /** The core's `Claim`, which is passed back as it came. @internal */
 export type Claim = readonly unknown[];
 
+/** Written out, because a loop over the names would take longer than a quick job does. */
+function filled<H extends object, T>(holder: H, row: JobRow): H & JobInfo<T> {
+  const job = holder as Record<keyof JobInfo, unknown>;
+  job.id = row[0];
+  job.state = row[1];
+  job.token = row[2];
+  job.attempts = row[3];
+  job.maxAttempts = row[4] === Number.MAX_SAFE_INTEGER ? Number.POSITIVE_INFINITY : row[4];
+  job.priority = row[5];
+  job.runAt = row[6];
+  job.enqueuedAt = row[7];
+  job.visibilityTimeout = row[8];
+  job.backoffBase = row[9];
+  job.backoffMax = row[10];
+  job.resultTtl = row[11];
+  job.deadRetention = row[12];
+  job.expiresAt = row[13];
+  job.scheduledFor = row[14];
+  job.claimedAt = row[15];
+  job.claimExpiresAt = row[16];
+  job.diedAt = row[17];
+  job.key = row[18];
+  job.dedupeKey = row[19];
+  job.worker = row[20];
+  job.lastError = row[21];
+  job.payloadText = row[22];
+  return withPayload(holder as H & JobInfo<T>);
+}
+
 /** @internal */
 export function jobInfo<T>(row: JobRow): JobInfo<T> {
-  const unlimited = row.maxAttempts === Number.MAX_SAFE_INTEGER;
-  return withPayload(unlimited ? { ...row, maxAttempts: Number.POSITIVE_INFINITY } : row);
+  return filled({}, row);
 }
 
 /** @internal */
@@ -98,17 +126,21 @@ export class ClaimedJob<Remote extends boolean> {
   readonly #queue: string;
   readonly #claim: Claim;
   #triedToSettle = false;
+  #isProvisional = false;
 
   /** `queue` is the subject of the queue's requests. */
   static of<T, Remote extends boolean>(port: Port<Remote>, queue: string, row: JobRow, claim: Claim): Job<T, Remote> {
-    const job = Object.assign(new ClaimedJob(port, queue, claim), row);
-    if (row.maxAttempts === Number.MAX_SAFE_INTEGER) Object.assign(job, { maxAttempts: Number.POSITIVE_INFINITY });
-    return withPayload(job);
+    return filled<ClaimedJob<Remote>, T>(new ClaimedJob(port, queue, claim), row);
   }
 
   /** Whether its holder has tried to settle it. That may yet have been rolled back. */
   static maybeSettled(job: object): boolean {
     return #triedToSettle in job && job.#triedToSettle;
+  }
+
+  /** Whether it was settled inside a transaction whose end we do not see. */
+  static isProvisional(job: object): boolean {
+    return #isProvisional in job && job.#isProvisional;
   }
 
   /** The claims of `jobs`, which are about to be acked through a handle on `queue`. */
@@ -118,7 +150,7 @@ export class ClaimedJob<Remote extends boolean> {
       if (isOurs && job.#port.shared === port.shared && isOfQueue(job.#queue)) return job;
       throw invalid("ackMany takes jobs that were claimed from this queue");
     });
-    for (const job of claimed) job.#triedToSettle = true;
+    for (const job of claimed) job.#settling(port);
     return claimed.map((job) => job.#claim);
   }
 
@@ -128,44 +160,44 @@ export class ClaimedJob<Remote extends boolean> {
     this.#claim = claim;
   }
 
+  #settling(port: Port<boolean>): void {
+    this.#triedToSettle = true;
+    this.#isProvisional ||= port.isProvisional === true;
+  }
+
   #request(method: string, args: object, result?: unknown): Request {
     const text = resultText(this as unknown as JobInfo, result, this.#port.shared.settings.maxPayloadBytes);
-    const request = {
-      method: `job.${method}`,
-      subject: this.#queue,
-      args: argsText({ claim: this.#claim, ...args }),
-      text,
-    };
-    this.#triedToSettle ||= method !== "heartbeat";
+    const request = { method, subject: this.#queue, args: argsText({ claim: this.#claim, ...args }), text };
+    if (method !== "job.heartbeat") this.#settling(this.#port);
     return request;
   }
 
   ack(result?: unknown): Answer<boolean, Remote> {
-    return this.#port.call(() => this.#request("ack", {}, result), Boolean);
+    return this.#port.call(() => this.#request("job.ack", {}, result), Boolean);
   }
 
   retry(options?: { error?: unknown; delay?: number }): Answer<boolean, Remote> {
     return this.#port.call(() => {
       const { error, ...rest } = record(options);
-      return this.#request("retry", { error: errorText(error), options: rest });
+      return this.#request("job.retry", { error: errorText(error), options: rest });
     }, Boolean);
   }
 
   fail(error?: unknown): Answer<boolean, Remote> {
-    return this.#port.call(() => this.#request("fail", { error: errorText(error) }), Boolean);
+    return this.#port.call(() => this.#request("job.fail", { error: errorText(error) }), Boolean);
   }
 
   release(options?: { delay?: number }): Answer<boolean, Remote> {
-    return this.#port.call(() => this.#request("release", { options }), Boolean);
+    return this.#port.call(() => this.#request("job.release", { options }), Boolean);
   }
 
   heartbeat(ms?: number): Answer<boolean, Remote> {
-    return this.#port.call(() => this.#request("heartbeat", { "the extension": ms }));
+    return this.#port.call(() => this.#request("job.heartbeat", { "the extension": ms }));
   }
 
   within(tx: Transaction<Remote>): { ack(result?: unknown): Answer<void, Remote> } {
     const port = Transaction.portOf(tx, this.#port);
-    return { ack: (result) => port.call(() => this.#request("ackWithin", {}, result), nothing) };
+    return { ack: (result) => port.call(() => this.#request("within.ack", {}, result), nothing) };
   }
 }
 

@@ -1,7 +1,7 @@
 // The port of a store whose database is on this thread.
 
 import { type Engine, EVERYTHING, type Request } from "./engine.js";
-import { hasCode, invalid, transactionEnded } from "./errors.js";
+import { hasCode, invalid, QuaystoreError, transactionEnded } from "./errors.js";
 import type { StoreEvent } from "./events.js";
 import type { Port, StorePort } from "./port.js";
 import type { Shared } from "./shared.js";
@@ -17,6 +17,7 @@ export class LocalPort implements StorePort<false> {
   readonly #engine: Engine;
   /** The events of each of our open transactions, the outermost first. */
   readonly #open: StoreEvent[][] = [];
+  #isInsideForeign = false;
   #version: string | undefined;
   #stopWatching: (() => void) | undefined;
 
@@ -24,6 +25,10 @@ export class LocalPort implements StorePort<false> {
     this.shared = shared;
     this.#engine = engine;
     if (engine.driver.isWatched) shared.hub.onWanted = () => this.#watch();
+  }
+
+  get isProvisional(): boolean {
+    return this.#open.length > 0 ? this.#isInsideForeign : this.#engine.driver.inTransaction();
   }
 
   call<T, Output = T>(build: () => Request, read?: (output: Output) => T): T {
@@ -44,11 +49,21 @@ export class LocalPort implements StorePort<false> {
     return read ? read(output as Output) : (output as T);
   }
 
-  async background<Output>(request: Request, signal?: AbortSignal): Promise<Output> {
-    for (let pause = 1; this.#engine.driver.inTransaction(); pause = Math.min(2 * pause, 25)) {
-      await sleep(pause, signal);
-      signal?.throwIfAborted();
-    }
+  whenFree(signal?: AbortSignal, giveUpAt = Number.POSITIVE_INFINITY): Promise<void> | undefined {
+    const wait = async (): Promise<void> => {
+      for (let pause = 1; this.#engine.driver.inTransaction(); pause = Math.min(2 * pause, 25)) {
+        if (monotonic() >= giveUpAt)
+          throw new QuaystoreError("Timeout", "a transaction is still open on the connection");
+        await sleep(pause, signal);
+        signal?.throwIfAborted();
+      }
+    };
+    return this.#engine.driver.inTransaction() ? wait() : undefined;
+  }
+
+  async background<Output>(request: Request, signal?: AbortSignal, giveUpAt?: number): Promise<Output> {
+    // Another may have begun by the time a wait has been resumed from.
+    while (this.#engine.driver.inTransaction()) await this.whenFree(signal, giveUpAt);
     const since = monotonic();
     for (let waited = false; ; waited = true) {
       try {
@@ -64,7 +79,7 @@ export class LocalPort implements StorePort<false> {
       }
       await sleep(busyPause(), signal);
       signal?.throwIfAborted();
-      if (this.#engine.driver.inTransaction()) return this.background(request, signal);
+      if (this.#engine.driver.inTransaction()) return this.background(request, signal, giveUpAt);
     }
   }
 
@@ -119,6 +134,7 @@ export class LocalPort implements StorePort<false> {
     this.#refuseIfRolledBack();
     const [events, since]: [StoreEvent[], number] = [[], monotonic()];
     let [began, detail] = [false, "rolledBack"];
+    if (this.#open.length === 0) this.#isInsideForeign = this.#engine.driver.inTransaction();
     const call: Port<false>["call"] = (build, read) => {
       if (!this.#open.includes(events)) throw transactionEnded();
       return this.call(build, read);

@@ -1,11 +1,12 @@
 import { argsText, callable, nameText, optionalSignal, record } from "./encode.js";
 import type { Request } from "./engine.js";
 import { hasCode, QuaystoreError } from "./errors.js";
-import { afterFailures, lockStillHeld, renewAfter } from "./generated/quaystore.js";
+import { lockStillHeld } from "./generated/quaystore.js";
 import { Waiter } from "./hub.js";
 import type { Answer, StorePort } from "./port.js";
+import { keep } from "./renewal.js";
 import { checked } from "./shared.js";
-import { after, freshId, onAbort } from "./wait.js";
+import { freshId, onAbort } from "./wait.js";
 
 /** The options of `tryLock`. */
 export interface LockOptions {
@@ -53,17 +54,18 @@ export class Lock<Remote extends boolean = false> implements Disposable, AsyncDi
 
   /** Starts a full new window of `ttl`, by default the first one's. Gives `false` if the lock has lapsed. */
   renew(ttl: number = this.#ttl): Answer<boolean, Remote> {
-    return this.#port.call(() => request(this.name, "renew", { token: this.token, ttl }));
+    return this.#port.call(() => request(this.name, "renewLock", { token: this.token, ttl }));
   }
 
   /** Gives the lock up. Gives `false` if it had lapsed. */
   release(): Answer<boolean, Remote> {
-    return this.#port.call(() => request(this.name, "release", { token: this.token }));
+    return this.#port.call(() => request(this.name, "releaseLock", { token: this.token }));
   }
 
   /** Releases the lock. */
   [Symbol.dispose](): void {
-    void this.release();
+    // Through `connect()` nobody awaits it, and the lock lapses by itself.
+    void Promise.resolve(this.release()).catch(() => {});
   }
 
   /** Releases the lock. */
@@ -101,7 +103,7 @@ export async function withLock<T, Remote extends boolean>(
 
   const [lost, finished] = [new AbortController(), new AbortController()];
   const forgetSignal = onAbort(signal, () => lost.abort(signal?.reason));
-  void keep(port, request(name, "renew", { token, ttl }), ttl, askedAt, finished).then((wasLost) => {
+  void keep(port, request(name, "renewLock", { token, ttl }), ttl, askedAt, finished).then((wasLost) => {
     if (wasLost) lost.abort(new QuaystoreError("ClaimLost", `the lock ${JSON.stringify(name)} was lost`));
   });
   try {
@@ -110,7 +112,7 @@ export async function withLock<T, Remote extends boolean>(
     finished.abort();
     forgetSignal();
     // The body's work is done, and the lock lapses by itself.
-    await port.background(request(name, "release", { token })).catch((error) => {
+    await port.background(request(name, "releaseLock", { token })).catch((error) => {
       if (!hasCode(error, "Closed")) port.shared.survived("releaseLock", error);
     });
   }
@@ -130,7 +132,7 @@ async function acquire(
     for (;;) {
       signal?.throwIfAborted();
       const askedAt = shared.elapsed();
-      const holder = await port.background<Holder>(ask, signal);
+      const holder = await port.background<Holder>(ask, signal, shared.whenElapsed(giveUpAt));
       if (holder.granted) return [holder.token, askedAt];
       const left = giveUpAt - shared.elapsed();
       if (left <= 0) throw lockStillHeld(name);
@@ -139,43 +141,4 @@ async function acquire(
   } finally {
     waiter.end();
   }
-}
-
-/** Renews a lock until `over` is aborted. Gives true if first it is refused, or no renewal lands for a whole TTL. */
-async function keep(
-  port: StorePort<boolean>,
-  renew: Request,
-  ttl: number,
-  since: number,
-  over: AbortController,
-): Promise<boolean> {
-  const shared = port.shared;
-  // Nothing wakes this topic but a manual clock's move, or the store's close.
-  const waiter = new Waiter(shared.hub, "clock", over.signal);
-  let [renewedAt, renewAt, failures] = [since, since + renewAfter(ttl), 0];
-  while (!over.signal.aborted && !shared.isClosed) {
-    const askedAt = shared.elapsed();
-    if (askedAt < renewAt) {
-      await waiter.wait(renewAt - askedAt);
-      continue;
-    }
-    let cancel = (): void => {};
-    const lapsed = new Promise<false>((resolve) => {
-      cancel = after(renewedAt + ttl - askedAt, () => resolve(false));
-    });
-    try {
-      if (!(await Promise.race([port.background<boolean>(renew, over.signal), lapsed]))) break;
-      [renewedAt, renewAt, failures] = [askedAt, askedAt + renewAfter(ttl), 0];
-    } catch (error) {
-      if (over.signal.aborted || shared.elapsed() >= renewedAt + ttl) break;
-      shared.survived("renewLock", error);
-      renewAt = Math.min(shared.elapsed() + afterFailures(++failures), renewedAt + ttl);
-    } finally {
-      cancel();
-    }
-  }
-  waiter.end();
-  const wasLost = !over.signal.aborted;
-  over.abort();
-  return wasLost;
 }

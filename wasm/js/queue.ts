@@ -68,14 +68,6 @@ export class QueueWithin<T = unknown, Remote extends boolean = false> {
     });
   }
 
-  /** Acks jobs in one commit, and gives how many of their claims were still valid. */
-  ackMany(jobs: Iterable<Job<T, Remote>>): Answer<number, Remote> {
-    const { subject, storedName } = this.#id;
-    const isOfQueue = (other: string): boolean => other === subject || JSON.parse(other).name === storedName;
-    const args = (): string => JSON.stringify(ClaimedJob.takeClaims(listOf("jobs", jobs), this.#port, isOfQueue));
-    return this.#port.call(() => ({ method: "queue.ackMany", subject, args: args() }));
-  }
-
   /** Reads a live or dead job. */
   get(id: number): Answer<JobInfo<T> | null, Remote> {
     return this.#port.call(
@@ -143,6 +135,14 @@ export class Queue<T = unknown, Remote extends boolean = false> extends QueueWit
   readonly #jobs = (claimed: [JobRow, Claim][]): Job<T, Remote>[] =>
     claimed.map(([row, claim]) => ClaimedJob.of(this.#port, this.#id.subject, row, claim));
 
+  /** Acks jobs in one commit, and gives how many of their claims were still valid. */
+  ackMany(jobs: Iterable<Job<T, Remote>>): Answer<number, Remote> {
+    const { subject, storedName } = this.#id;
+    const isOfQueue = (other: string): boolean => other === subject || JSON.parse(other).name === storedName;
+    const args = (): string => JSON.stringify(ClaimedJob.takeClaims(listOf("jobs", jobs), this.#port, isOfQueue));
+    return this.#port.call(() => ({ method: "many.ack", subject, args: args() }));
+  }
+
   /**
    * Runs `handler` on each job until stopped. Returning acks the job, with the value as its result. Throwing retries
    * it, and a `PermanentError` makes it dead. A handler may also settle the job itself.
@@ -192,7 +192,7 @@ export class Queue<T = unknown, Remote extends boolean = false> extends QueueWit
     try {
       for (;;) {
         signal?.throwIfAborted();
-        const result = await this.#port.background<string | null>(read, signal);
+        const result = await this.#port.background<string | null>(read, signal, shared.whenElapsed(giveUpAt));
         if (result !== null) return JSON.parse(result);
         const left = giveUpAt - shared.elapsed();
         if (left <= 0) throw new QuaystoreError("Timeout", `job ${id} has not finished; it may still run`);

@@ -42,6 +42,8 @@ export interface Schedule<T = unknown> {
   readonly nextAt: number;
   /** The name of the queue or outbox that its jobs go to. */
   readonly queue: string;
+  /** Whether that is an outbox. */
+  readonly outbox: boolean;
   /** Its jobs' payload. */
   readonly payload: T;
   /** That payload's JSON text. */
@@ -77,7 +79,7 @@ export function registration<T, Remote extends boolean>(
   const { queue, payload = null, ...options } = record(given);
   const args = argsText({ queue: QueueWithin.idOf(queue, port).subject, options });
   return {
-    ...scheduleRequest("register", name),
+    ...scheduleRequest("schedule", name),
     args,
     text: payloadText(payload, port.shared.settings.maxPayloadBytes),
   };

@@ -3,7 +3,7 @@
 import { type Clock, ManualClock, storable } from "./clock.js";
 import { argsText, callable, record } from "./encode.js";
 import { type Caller, EVERYTHING } from "./engine.js";
-import { closed, hasCode, invalid } from "./errors.js";
+import { closed, hasCode, invalid, QuaystoreError } from "./errors.js";
 import type { StoreEvent } from "./events.js";
 import { readOptions } from "./generated/quaystore.js";
 import { Hub } from "./hub.js";
@@ -86,6 +86,11 @@ export class Shared {
     return monotonic() + (this.clock instanceof ManualClock ? this.clock.advanced : 0);
   }
 
+  /** The monotonic time at which `elapsed()` will reach `at`, if no clock is moved. */
+  whenElapsed(at: number): number {
+    return monotonic() + at - this.elapsed();
+  }
+
   emit(event: StoreEvent): void {
     try {
       const returned: unknown = this.#onEvent?.(event);
@@ -100,7 +105,14 @@ export class Shared {
     if (!this.isObserved) return;
     const name = method.slice(method.indexOf(".") + 1);
     if (hasCode(error, "ClaimLost") || hasCode(error, "OffsetConflict")) this.emit({ type: "refused", detail: name });
-    this.emit({ type: "operation", name, duration: monotonic() - since, ...(error instanceof Error && { error }) });
+    // A dead job's error quotes its handler, and so perhaps its payload.
+    const shown = hasCode(error, "JobDead") ? new QuaystoreError("JobDead", "the awaited job went dead") : error;
+    this.emit({
+      type: "operation",
+      name,
+      duration: monotonic() - since,
+      ...(shown instanceof Error && { error: shown }),
+    });
   }
 
   /** Reports a failure that background work backs off from and survives. */

@@ -1,3 +1,5 @@
+import type { Rate } from "./options.js";
+
 /** The state of a store. Instants are epoch milliseconds, and lists are in order of name. */
 export interface Stats {
   /** When it was read. */
@@ -18,13 +20,13 @@ export interface QueueStats {
   name: string;
   /** Whether it is an outbox. */
   outbox: boolean;
-  /** Jobs whose time has come. */
+  /** Jobs whose time has come, those whose claim has lapsed among them. */
   ready: number;
   /** Jobs waiting for their first attempt's time, and expired ones waiting for a sweep. */
   delayed: number;
   /** Jobs waiting to be tried again. */
   retrying: number;
-  /** Claimed jobs. */
+  /** Jobs with a valid claim. */
   running: number;
   /** Jobs that a claim found behind their key's limit, or behind a running duplicate. */
   heldBack: number;
@@ -36,6 +38,15 @@ export interface QueueStats {
   paused: boolean;
   /** When the pause ends by itself. */
   pausedUntil: number | null;
+  /** The stored controls that its claims obey. */
+  controls: {
+    maxRunning: number | null;
+    maxRunningPerKey: number | null;
+    ordered: boolean;
+    onDead: "skip" | "block";
+    rate: Rate | null;
+    ratePerKey: Rate | null;
+  };
   /** The ten keys with the most live jobs, the most first. */
   hotKeys: { key: string; pending: number; running: number }[];
 }

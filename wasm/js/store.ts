@@ -114,17 +114,17 @@ export class Store<Remote extends boolean = false> extends Statements<Remote> im
 
   /** Removes a schedule, and gives whether there was one. */
   unschedule(name: string): Answer<boolean, Remote> {
-    return this.#port.call(() => scheduleRequest("remove", name));
+    return this.#port.call(() => scheduleRequest("unschedule", name));
   }
 
   /** Pauses a schedule, and gives whether there is one. */
   pauseSchedule(name: string): Answer<boolean, Remote> {
-    return this.#port.call(() => scheduleRequest("pause", name));
+    return this.#port.call(() => scheduleRequest("pauseSchedule", name));
   }
 
   /** Resumes a schedule from its next boundary, and gives whether there is one. */
   resumeSchedule(name: string): Answer<boolean, Remote> {
-    return this.#port.call(() => scheduleRequest("resume", name));
+    return this.#port.call(() => scheduleRequest("resumeSchedule", name));
   }
 
   /** Fires what is due, and gives how many jobs it enqueued. */

@@ -70,7 +70,7 @@ export class StreamWithin<T = unknown, Remote extends boolean = false> {
 
   /** Reads after a consumer's saved offset, and leaves that as it is. */
   readFor(consumer: string, limit = 100): Answer<StreamEvent<T>[], Remote> {
-    return this.#port.call(() => request(this.name, "readFor", { consumer, limit }), events<T>);
+    return this.#port.call(() => request(this.name, "read", { consumer, limit }), events<T>);
   }
 
   /** A consumer's saved offset, which is 0 until it saves one. */
@@ -117,7 +117,7 @@ export class Stream<T = unknown, Remote extends boolean = false> extends StreamW
     let signal: AbortSignal | undefined;
     const getOffset = (): Request => {
       signal = onlySignal(options);
-      return request(this.name, "getOffset", { consumer });
+      return request(this.name, "subscribe", { consumer });
     };
     return this.#port.call(getOffset, (after: number) => new Subscription(this.#port, this, consumer, after, signal));
   }

@@ -1,8 +1,8 @@
 // A worker's loop. It waits and calls; the core's planner decides.
 
 import { hasCode, QuaystoreError } from "./errors.js";
-import { Planner } from "./generated/quaystore.js";
-import { Handling } from "./handling.js";
+import { Ending, Planner } from "./generated/quaystore.js";
+import { type Ended, Handling } from "./handling.js";
 import { type Claim, ClaimedJob, type Job, type JobRow } from "./job.js";
 import type { WorkOptions } from "./options.js";
 import type { StorePort } from "./port.js";
@@ -15,15 +15,6 @@ export type Handler<T = unknown, Remote extends boolean = false> = (
   job: Job<T, Remote>,
   context: { readonly signal: AbortSignal },
 ) => unknown;
-
-interface Plan {
-  start: number[];
-  signal: number[];
-  discard: number[];
-  turn: object | null;
-  againAt: number | null;
-  idle: boolean;
-}
 
 interface Drain {
   until: number;
@@ -50,6 +41,7 @@ export class Worker implements AsyncDisposable {
   /** Once stopping, the end of the wait for handlers or, if `#isReleasing`, for their jobs' release. */
   #stopBy = Number.POSITIVE_INFINITY;
   #isReleasing = false;
+  #hasEnded = false;
   #stepIsQueued = false;
   #timer: { at: number; cancel(): void } | undefined;
 
@@ -84,7 +76,7 @@ export class Worker implements AsyncDisposable {
 
   /** Runs until nothing is ready or the monotonic time `until`, and gives how many handlers finished. @internal */
   drain(until: number, signal: AbortSignal | undefined): Promise<number> {
-    if (this.#ended.signal.aborted) return Promise.resolve(0);
+    if (this.#hasEnded) return Promise.resolve(0);
     let forget = (): void => {};
     return new Promise<number>((resolve) => {
       const drain = { until, finishedBefore: this.#finished, resolve };
@@ -101,7 +93,7 @@ export class Worker implements AsyncDisposable {
 
   /** Tells the planner something, and plans again once the code that is running now has finished. */
   #tell(news: (planner: Planner, now: number) => void): void {
-    if (this.#ended.signal.aborted) return;
+    if (this.#hasEnded) return;
     news(this.#planner, this.#port.shared.elapsed());
     if (this.#stepIsQueued) return;
     this.#stepIsQueued = true;
@@ -110,24 +102,35 @@ export class Worker implements AsyncDisposable {
 
   readonly #step = (): void => {
     this.#stepIsQueued = false;
-    if (this.#ended.signal.aborted) return;
+    if (this.#hasEnded) return;
     const [real, now] = [monotonic(), this.#port.shared.elapsed()];
     if (real >= this.#stopBy && !this.#isReleasing) this.#abandon(real, now);
-    const plan: Plan = JSON.parse(this.#planner.plan(now));
-    if (plan.turn) void this.#takeTurn(JSON.stringify(plan.turn));
-    for (const ticket of plan.discard) this.#waiting.delete(ticket);
-    for (const ticket of plan.signal) this.#running.get(ticket)?.lose();
-    for (const ticket of plan.start) this.#start(ticket);
+    const [againAt, isIdle] = [this.#planner.plan(now), this.#planner.isIdle()];
+    this.#carryOut();
 
-    if (real >= this.#stopBy || (plan.idle && this.#stopBy !== Number.POSITIVE_INFINITY && !this.#stepIsQueued)) {
+    if (real >= this.#stopBy || (isIdle && this.#stopBy !== Number.POSITIVE_INFINITY && !this.#stepIsQueued)) {
       this.#end();
       return;
     }
-    if (this.#drains.length > 0) this.#endDrains((drain) => plan.idle || drain.until <= real);
-    const rests = plan.againAt === null || (plan.idle && this.#port.shared.isAlarmDriven);
-    const planAt = rests ? Number.POSITIVE_INFINITY : real + (plan.againAt as number) - now;
-    this.#stepAt(Math.min(planAt, this.#stopBy, ...this.#drains.map((drain) => drain.until)), real);
+    let wakeAt =
+      isIdle && this.#port.shared.isAlarmDriven ? this.#stopBy : Math.min(real + againAt - now, this.#stopBy);
+    for (const drain of this.#drains) {
+      if (isIdle || drain.until <= real) this.#endDrains((other) => other === drain);
+      else wakeAt = Math.min(wakeAt, drain.until);
+    }
+    this.#stepAt(wakeAt, real);
   };
+
+  #carryOut(): void {
+    const planner = this.#planner;
+    if (planner.hasMore()) {
+      const [turn, [signal, discard]] = [planner.turn(), JSON.parse(planner.tickets()) as [number[], number[]]];
+      if (turn) void this.#takeTurn(turn);
+      for (const ticket of discard) this.#waiting.delete(ticket);
+      for (const ticket of signal) this.#running.get(ticket)?.lose();
+    }
+    for (let ticket = planner.nextToStart(); ticket >= 0; ticket = planner.nextToStart()) this.#start(ticket);
+  }
 
   #stepAt(at: number, real: number): void {
     const isNever = at === Number.POSITIVE_INFINITY;
@@ -146,11 +149,24 @@ export class Worker implements AsyncDisposable {
     const handling = new Handling(ClaimedJob.of(this.#port, this.queue.subject, row, claim));
     this.#waiting.delete(ticket);
     this.#running.set(ticket, handling);
-    void handling.run(this.#handler, this.#port.shared, this.queue.storedName).then(([ending, text]) => {
+    void this.#run(handling).then(([ending, text]) => {
       this.#running.delete(ticket);
       this.#finished++;
       this.#tell((planner, now) => planner.finished(ticket, ending, text, handling.maybeSettled, now));
     });
+  }
+
+  /** Inside somebody else's open transaction, a handler's writes would be theirs to roll back. */
+  #run(handling: Handling<unknown, boolean>): Promise<Ended> {
+    const unrun = (): Ended => [Ending.Released, undefined];
+    try {
+      const busy = this.#port.whenFree(this.#ended.signal);
+      if (busy) return busy.then(() => this.#run(handling), unrun);
+    } catch {
+      return Promise.resolve(unrun());
+    }
+    if (handling.isAborted) return Promise.resolve(unrun());
+    return handling.run(this.#handler, this.#port.shared, this.queue.storedName);
   }
 
   async #takeTurn(args: string): Promise<void> {
@@ -164,7 +180,7 @@ export class Worker implements AsyncDisposable {
         this.#waiting.set(this.#nextTicket++, [row, report.claims[index] as Claim]);
       this.#tell((planner, now) => planner.reported(JSON.stringify(report), now));
     } catch (error) {
-      if (this.#ended.signal.aborted) return;
+      if (this.#hasEnded) return;
       if (hasCode(error, "Closed") && this.#port.shared.isClosed) return this.#end();
       this.#port.shared.survived("work", error);
       this.#tell((planner, now) => planner.failed(now));
@@ -192,6 +208,7 @@ export class Worker implements AsyncDisposable {
   }
 
   #end(): void {
+    this.#hasEnded = true;
     this.#ended.abort();
     this.#timer?.cancel();
     this.#unsubscribe();

@@ -52,7 +52,7 @@ impl Database {
         let (table, mut rows) = (Array::new(), statement.raw_query());
         while let Some(row) = rows.next()? {
             if table.length() == 0 {
-                table.push(&row.as_ref().column_names().into_iter().map(JsValue::from_str).collect::<Array>());
+                table.push(&row.as_ref().column_names().map(JsValue::from_str).collect::<Array>());
             }
             let values = (0..row.as_ref().column_count()).map(|index| row.get_ref(index).map(to_js));
             table.push(&values.collect::<Result<Array, _>>()?.into());

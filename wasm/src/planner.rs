@@ -19,12 +19,15 @@ pub enum Ending {
     Threw,
     /// It threw something that no retry can mend.
     Failed,
+    /// It did not run, or what it did may have been rolled back by somebody else.
+    Released,
 }
 
-/// See the core's `Planner`. Plans and reports are JSON.
+/// See the core's `Planner`. Reports are JSON. A plan is made for every job, so it stays here and is read in parts.
 #[wasm_bindgen]
 pub struct Planner {
     inner: worker::Planner,
+    plan: worker::Plan,
     max_bytes: usize,
 }
 
@@ -42,7 +45,7 @@ impl Planner {
         let worker = worker.map(|name| Name::label("worker name", &name)).transpose()?;
         let inner =
             worker::Planner::new(parse::<Queue>(queue)?.name, worker, concurrency as i64, safety_poll_ms as i64)?;
-        Ok(Self { inner, max_bytes })
+        Ok(Self { inner, plan: worker::Plan::default(), max_bytes })
     }
 
     /// Starts or stops claiming.
@@ -62,6 +65,7 @@ impl Planner {
         let outcome = match ending {
             Ending::Returned => Outcome::done(text.map(|text| Payload::encoded(text, self.max_bytes)).transpose()),
             Ending::Threw => Outcome::Retry(error(text), None),
+            Ending::Released => Outcome::Release(None),
             Ending::Failed => Outcome::Fail(error(text)),
         };
         self.inner.finished(ticket as u64, Some(outcome), maybe_settled, now);
@@ -83,8 +87,38 @@ impl Planner {
         Ok(())
     }
 
-    /// Decides what to do now.
-    pub fn plan(&mut self, now: f64) -> Result<String, Thrown> {
-        Ok(to_json(&self.inner.plan(now))?)
+    /// Decides what to do now, and gives when to ask again: perhaps never, at infinity.
+    pub fn plan(&mut self, now: f64) -> f64 {
+        self.plan = self.inner.plan(now);
+        self.plan.start.reverse();
+        self.plan.again_at.unwrap_or(f64::INFINITY)
+    }
+
+    /// Whether the plan is idle.
+    #[wasm_bindgen(js_name = isIdle)]
+    pub fn is_idle(&self) -> bool {
+        self.plan.idle
+    }
+
+    /// The ticket of the plan's next job to start, or -1.
+    #[wasm_bindgen(js_name = nextToStart)]
+    pub fn next_to_start(&mut self) -> f64 {
+        self.plan.start.pop().map_or(-1.0, |ticket| ticket as f64)
+    }
+
+    /// Whether the plan has a turn, or jobs to signal or discard.
+    #[wasm_bindgen(js_name = hasMore)]
+    pub fn has_more(&self) -> bool {
+        self.plan.turn.is_some() || !self.plan.signal.is_empty() || !self.plan.discard.is_empty()
+    }
+
+    /// The JSON of `[tickets to signal, tickets to discard]`.
+    pub fn tickets(&self) -> Result<String, Thrown> {
+        Ok(to_json(&(&self.plan.signal, &self.plan.discard))?)
+    }
+
+    /// The plan's turn, as the arguments of its request.
+    pub fn turn(&self) -> Result<Option<String>, Thrown> {
+        Ok(self.plan.turn.as_ref().map(to_json).transpose()?)
     }
 }

@@ -16,6 +16,7 @@ use crate::{
 };
 
 pub(crate) struct Request<'a> {
+    /// `kind.name`. Telemetry shows the name, so it is the core's name for the operation.
     pub(crate) method: &'a str,
     /// What `describeQueue` gave, or the name of a stream, channel, lock or schedule.
     pub(crate) subject: &'a str,
@@ -35,13 +36,15 @@ impl Request<'_> {
         let (kind, method) = self.method.split_once('.').unwrap_or_default();
         match (kind, method) {
             ("worker", _) => work(parse::<Turn>(self.args)?),
-            ("queue", "ackMany") => {
+            ("many", _) => {
                 let settlements = parse::<Vec<Claim>>(self.args)?.into_iter().map(|claim| (claim, Outcome::Ack(None)));
                 work(queue::Settle { queue: self.queue()?.name, settlements: settlements.collect() })
             }
             _ => Args::parse(self.args)?.all(|args| match kind {
                 "queue" => self.of_queue(method, args),
                 "job" => self.of_job(method, args),
+                "within" => self.of_job("ackWithin", args),
+                "alive" => self.of_job("keepAlive", args),
                 "stream" => self.of_stream(method, args),
                 "lock" => self.of_lock(method, args),
                 "schedule" => self.of_schedule(method, args),
@@ -117,6 +120,7 @@ impl Request<'_> {
         let delay = |options: &mut Args| options.maybe("delay", millis);
         let outcome = match method {
             "heartbeat" => return work(queue::Heartbeat::new(queue, claim, args.maybe("the extension", millis)?)?),
+            "keepAlive" => return work(queue::KeepAlive(claim)),
             "ackWithin" => return work(queue::AckOrRollBack { queue, claim, result: self.payloads()?.pop() }),
             "ack" => Outcome::Ack(self.payloads()?.pop()),
             "retry" => Outcome::Retry(error, args.options(delay)?),
@@ -135,16 +139,14 @@ impl Request<'_> {
                 let key = args.options(|options| options.maybe("key", label))?;
                 work(stream::Publish { stream, key, payloads: self.payloads()? })
             }
-            "read" => work(stream::Read {
-                stream,
-                after: After::Offset(args.need("after", whole)?),
-                limit: args.need("limit", whole)?,
-            }),
-            "readFor" => work(stream::Read {
-                stream,
-                after: After::Consumer(args.need("consumer", label)?),
-                limit: args.need("limit", whole)?,
-            }),
+            "read" => {
+                let after = match args.maybe("after", whole)? {
+                    Some(offset) => After::Offset(offset),
+                    None => After::Consumer(args.need("consumer", label)?),
+                };
+                work(stream::Read { stream, after, limit: args.need("limit", whole)? })
+            }
+            "subscribe" => work(stream::Subscribe(consumer(args)?)),
             "getOffset" => work(stream::GetOffset(consumer(args)?)),
             "saveOffset" => {
                 let expected = args.options(|options| options.maybe("expected", whole))?;
@@ -162,8 +164,8 @@ impl Request<'_> {
             "tryLock" => args.options(|options| {
                 work(lock::TryLock::new(name, options.need("owner", label)?, options.need("ttl", millis)?)?)
             }),
-            "renew" => work(lock::Renew::new(name, args.need("token", whole)?, args.need("ttl", millis)?)?),
-            "release" => work(lock::Release { name, token: args.need("token", whole)? }),
+            "renewLock" => work(lock::Renew::new(name, args.need("token", whole)?, args.need("ttl", millis)?)?),
+            "releaseLock" => work(lock::Release { name, token: args.need("token", whole)? }),
             _ => self.unknown(),
         }
     }
@@ -171,7 +173,7 @@ impl Request<'_> {
     fn of_schedule(&self, method: &str, args: &mut Args) -> Checked {
         let name = Name::new("schedule name", self.subject)?;
         match method {
-            "register" => {
+            "schedule" => {
                 let queue = parse(&args.need("queue", text)?)?;
                 let definition = args.options(|options| {
                     Ok(schedule::Definition {
@@ -189,8 +191,8 @@ impl Request<'_> {
                 })?;
                 work(schedule::Register::new(name, definition, zone_offset)?)
             }
-            "remove" => work(schedule::Unschedule(name)),
-            "pause" | "resume" => work(schedule::SetPaused { name, paused: method == "pause" }),
+            "unschedule" => work(schedule::Unschedule(name)),
+            "pauseSchedule" | "resumeSchedule" => work(schedule::SetPaused { name, paused: method == "pauseSchedule" }),
             _ => self.unknown(),
         }
     }

@@ -22,10 +22,12 @@ const { ready, running, retrying, dead } = queues[0];
 await connect("shop", { onEvent: ({ type, count }) => {
   if (type === "acked") done += count;
 } });`,
-  stream: `const [event] = await sales.readFor(name, 1);
-await apply(event.payload);
-await sales.saveOffset(name, event.offset, {
-  expected: event.offset - 1,
+  stream: `const expected = await sales.getOffset(me);
+const [event] = await sales.read(expected, 1);
+await store.transaction(async (tx) => {
+  await apply(tx, event.payload);
+  await sales.within(tx)
+    .saveOffset(me, event.offset, { expected });
 });`,
   lock: `const lock = await store.tryLock("till", {
   ttl: 4000,

@@ -14,13 +14,18 @@ macro_rules! refuse {
     };
 }
 
-/// Checks a name or key, if one is given.
+/// Checks a name or key, if one is given. A real is refused, since 42.0 would be another key than 42. So are
+/// bytes that are not UTF-8, which could never be named again once read.
 macro_rules! check_label {
     ($column:literal) => {
-        refuse!("InvalidName: ", $column, " must be text of 1 to 255 bytes, not blank and with no NUL" =>
-            "NEW.", $column, " IS NOT NULL AND (typeof(NEW.", $column, ") = 'blob'
+        refuse!("InvalidName: ", $column, " must be 1 to 255 bytes of UTF-8 text, not blank and with no NUL" =>
+            "NEW.", $column, " IS NOT NULL AND (typeof(NEW.", $column, ") IN ('blob', 'real')
                 OR length(CAST(NEW.", $column, " AS BLOB)) > 255 OR instr(CAST(NEW.", $column, " AS BLOB), x'00') > 0
-                OR trim(NEW.", $column, ", ", white_space!(), ") = '')")
+                OR trim(NEW.", $column, ", ", white_space!(), ") = ''
+                OR NEW.", $column, " GLOB '*[^ -~]*' AND EXISTS (
+                    WITH RECURSIVE tail(text) AS (
+                        SELECT NEW.", $column, " UNION ALL SELECT substr(text, 2) FROM tail WHERE length(text) > 1)
+                    SELECT 1 FROM tail WHERE substr(text, 1, 1) NOT IN (char(unicode(text)), char(65534), char(65535))))")
     };
 }
 
@@ -99,6 +104,7 @@ pub(super) const ROUTINES: &str = concat!(
         check_number!("max_attempts", "1"), check_number!("expires_in_ms", "1"),
         refuse!("InvalidArgument: on_duplicate must be keep or replace, and needs a dedupe_key" =>
             "NEW.on_duplicate IS NOT NULL AND (NEW.on_duplicate NOT IN ('keep', 'replace') OR NEW.dedupe_key IS NULL)"),
+        bury_expired_duplicate!(":now", queue!(), "CAST(NEW.dedupe_key AS TEXT)"), ";",
         bury_expired_duplicate!(":now", queue!(), "CAST(NEW.dedupe_key AS TEXT)"), ";",
         insert_jobs!(
             "SELECT :now AS now, ", queue!(), " AS queue, NEW.payload AS payload, NEW.delay_ms AS delay_ms,

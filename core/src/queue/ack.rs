@@ -6,38 +6,26 @@ use super::{
 };
 use crate::{Context, Event, EventKind, Executor, Name, Result, number::after};
 
-guarded!(
-    ACK = with_held!("UPDATE"),
-    "DELETE FROM quaystore_jobs
-    {sqlite WHERE",
-    is_valid!(":id", ":token"),
-    "}
+guarded! { ACK = with_held!("UPDATE"), "DELETE FROM quaystore_jobs
+    {sqlite WHERE", is_valid!(":id", ":token"), "}
     {postgres USING held WHERE id = held.job_id RETURNING id}"
-);
+}
 
-guarded!(
-    KEEP_RESULT = "
+guarded! { KEEP_RESULT = "
     INSERT INTO quaystore_results (id, queue, expires_at, result)
-    SELECT id, queue, ",
-    after!(":now", "result_ttl_ms"),
-    ", coalesce(:words, 'null')
-    FROM quaystore_jobs WHERE result_ttl_ms IS NOT NULL AND",
-    is_valid!(":id", ":token")
-);
+    SELECT id, queue, ", after!(":now", "result_ttl_ms"), ", coalesce(:words, 'null')
+    FROM quaystore_jobs WHERE result_ttl_ms IS NOT NULL AND", is_valid!(":id", ":token")
+}
 
 // Postgres only: both of the above in one statement.
-guarded!(
-    ACK_AND_KEEP_RESULT = with_held!("UPDATE"),
-    ",
+guarded! { ACK_AND_KEEP_RESULT = with_held!("UPDATE"), ",
     acked AS (DELETE FROM quaystore_jobs USING held WHERE id = held.job_id RETURNING id, queue, result_ttl_ms, words),
     kept AS (
         INSERT INTO quaystore_results (id, queue, expires_at, result)
-        SELECT id, queue, ",
-    after!(":now", "result_ttl_ms"),
-    ", coalesce(words, 'null')
+        SELECT id, queue, ", after!(":now", "result_ttl_ms"), ", coalesce(words, 'null')
         FROM acked WHERE result_ttl_ms IS NOT NULL)
     SELECT id FROM acked"
-);
+}
 
 /// Acks claims, whose `words` are their results. Returns the ids that landed.
 pub(super) async fn ack<E: Executor>(
@@ -50,7 +38,7 @@ pub(super) async fn ack<E: Executor>(
     let mut statement = &ACK;
     if !with_results.is_empty() {
         // Workers also do this when they sweep, but a program may only ever claim and ack.
-        results::delete_lapsed(cx, queue, 2 * with_results.len() as i64).await?;
+        results::delete_lapsed(cx, queue).await?;
         if cx.on_postgres() {
             statement = &ACK_AND_KEEP_RESULT;
         } else {

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::{
-    Claim, Job, Outlook,
+    Claim, Job, JobState, Locked, Outlook,
     controls::{self, has_controls},
     job::job_columns,
     keys,
@@ -13,21 +13,18 @@ use crate::{
     Context, Event, EventKind, Executor, Name, Operation, Result,
     number::{self, after},
     rate,
-    sql::{in_list, params, statement},
+    sql::{each_of, params, statement},
 };
 
 /// SQL that follows a list of columns and picks the next `:limit` jobs of a queue.
 macro_rules! next_ready {
     () => {
-        concat!(
-            " FROM ", $crate::queue::jobs_by!("ready" as "j"), "
+        concat! { " FROM ", $crate::queue::jobs_by!("ready" as "j"), "
             WHERE j.queue = :queue AND j.state = 'ready' AND (j.expires_at IS NULL OR j.expires_at > :now)
             ORDER BY j.priority DESC, j.run_at, j.id LIMIT :limit {postgres FOR UPDATE OF j SKIP LOCKED}"
-        )
+        }
     };
 }
-
-pub(super) use next_ready;
 
 /// SQL for whether a job may be fetched ahead of a free slot. If the process crashes it loses an
 /// attempt unrun, so it must be its first and not its last.
@@ -40,58 +37,38 @@ macro_rules! may_wait {
 /// SQL that starts claims. Place 0 is the head of a key's line, which a started job keeps.
 macro_rules! start {
     () => {
-        concat!(
-            "UPDATE quaystore_jobs SET state = 'running', token = token + 1, attempts = attempts + 1, place = 0,
-                worker = :worker, claimed_at = :now, due_at = ",
-            after!(":now", "visibility_ms"),
-            " "
-        )
+        concat! { "UPDATE quaystore_jobs SET state = 'running', token = token + 1, attempts = attempts + 1, place = 0,
+worker = :worker, claimed_at = :now, due_at = ", after!(":now", "visibility_ms"), " "
+        }
     };
 }
 
-statement!(CANDIDATES(queue, limit) = "SELECT j.id, ", may_wait!(), next_ready!());
-statement!(START(ids, worker) = start!(), "WHERE id ", in_list!(":ids"));
-statement!(STARTED(ids) = "SELECT", job_columns!(), "FROM quaystore_jobs WHERE id ", in_list!(":ids"));
+statement!(CANDIDATES(queue, limit) = "SELECT ", may_wait!(), ",", job_columns!(), next_ready!());
+statement!(START(ids, worker) = start!(), "WHERE id ", each_of!(":ids"));
 
 // Postgres only: the whole of a plain claim in one round trip. It claims nothing, and says why, if
 // the queue has controls or a timer is due. Key checks left by a queue with no controls are litter.
-statement!(
-    CLAIM_AT_ONCE(queue, limit, slots, worker, timers_ran) = "
+statement! { CLAIM_AT_ONCE(queue, limit, slots, worker, timers_ran) = "
     WITH gate AS MATERIALIZED (
-        SELECT ",
-    has_controls!(),
-    " AS controlled,
-            :timers_ran = 0 AND (EXISTS (",
-    due_in_state!("running"),
-    ") OR EXISTS (",
-    due_in_state!("waiting"),
-    ")
-                OR EXISTS (",
-    expired_ready!(),
-    ")) AS timers_due),
+        SELECT ", has_controls!(), " AS controlled,
+            :timers_ran = 0 AND (EXISTS (SELECT FROM quaystore_jobs WHERE", due_in_state!("running"), ")
+                OR EXISTS (SELECT FROM quaystore_jobs WHERE", due_in_state!("waiting"), ")
+                OR EXISTS (SELECT FROM quaystore_jobs WHERE", expired_ready!(), ")) AS timers_due),
     litter AS (
         DELETE FROM quaystore_key_checks WHERE id = ANY(ARRAY(
             SELECT id FROM quaystore_key_checks WHERE queue = :queue AND NOT (SELECT controlled FROM gate)
             FOR UPDATE SKIP LOCKED))),
     started AS (
-        ",
-    start!(),
-    "WHERE id = ANY(ARRAY(
+        ", start!(), "WHERE id = ANY(ARRAY(
             SELECT id FROM (
                 SELECT id, row_number() OVER () AS n, may_wait,
                     bool_and(may_wait) OVER (ROWS UNBOUNDED PRECEDING) AS all_may_wait
-                FROM (SELECT j.id, ",
-    may_wait!(),
-    " AS may_wait",
-    next_ready!(),
-    ") locked
+                FROM (SELECT j.id, ", may_wait!(), " AS may_wait", next_ready!(), ") locked
                 WHERE NOT (SELECT controlled OR timers_due FROM gate)) ranked
             WHERE n <= :slots OR all_may_wait))
-        RETURNING",
-    job_columns!(),
-    ")
+        RETURNING", job_columns!(), ")
     SELECT controlled, timers_due, started.id IS NOT NULL, started.* FROM gate LEFT JOIN started ON true"
-);
+}
 
 /// How many jobs a claimant wants.
 #[derive(Clone, Copy)]
@@ -102,6 +79,8 @@ pub(crate) struct Want<'a> {
     pub(crate) slots: i64,
     /// How many more it would hold until a slot is free.
     pub(crate) ahead: i64,
+    /// What to do if another claimant has a controlled queue's turn.
+    pub(crate) locked: Locked,
 }
 
 /// Claims jobs in order: priority descending, then ready time, then id.
@@ -147,10 +126,12 @@ async fn claim_at_once<E: Executor>(cx: &mut Context<E>, want: Want<'_>) -> Resu
 /// Returns the jobs, and whether the queue has controls.
 async fn claim_in_steps<E: Executor>(cx: &mut Context<E>, want: Want<'_>) -> Result<(Vec<Job>, bool)> {
     let queue = want.queue;
-    controls::take_turn(cx, queue).await?;
+    if !controls::take_turn(cx, queue, want.locked).await? {
+        return Ok((Vec::new(), true));
+    }
     let outlook = Outlook::read(cx, queue).await?;
     cx.inputs.now_ms = Some(outlook.now);
-    run_timers(cx, queue, &outlook).await?;
+    let may_have_checks = run_timers(cx, queue, &outlook).await? || outlook.has_passed(outlook.key_check_at);
 
     let controls = &outlook.controls;
     if !controls.apply_at(outlook.now) {
@@ -159,7 +140,12 @@ async fn claim_in_steps<E: Executor>(cx: &mut Context<E>, want: Want<'_>) -> Res
     let slots = want.slots.min(controls.room(cx, queue, outlook.now).await?.claims);
     let jobs = match slots {
         0 => Vec::new(),
-        _ if controls.bind_keys() => keys::claim(cx, Want { slots, ahead: 0, ..want }, controls).await?,
+        _ if controls.bind_keys() => {
+            if may_have_checks {
+                keys::let_go_checked(cx, queue, controls).await?;
+            }
+            keys::claim(cx, Want { slots, ahead: 0, ..want }, controls).await?
+        }
         _ => start_next(cx, Want { slots, ahead: 0, ..want }).await?,
     };
     if !controls.bind_keys() && outlook.key_check_at.is_some() {
@@ -171,7 +157,8 @@ async fn claim_in_steps<E: Executor>(cx: &mut Context<E>, want: Want<'_>) -> Res
     Ok((jobs, true))
 }
 
-async fn run_timers<E: Executor>(cx: &mut Context<E>, queue: &Name, outlook: &Outlook) -> Result<()> {
+/// Returns whether any was due.
+async fn run_timers<E: Executor>(cx: &mut Context<E>, queue: &Name, outlook: &Outlook) -> Result<bool> {
     let (lapsed, delayed) = (outlook.has_passed(outlook.lapse_at), outlook.has_passed(outlook.delay_ends_at));
     if lapsed {
         timers::end_lapsed_claims(cx, queue).await?;
@@ -179,41 +166,44 @@ async fn run_timers<E: Executor>(cx: &mut Context<E>, queue: &Name, outlook: &Ou
     // A lapse can let a follow-up go.
     if lapsed || delayed {
         timers::end_delays(cx, queue).await?;
+    } else if !outlook.has_expired_jobs() {
+        return Ok(false);
     }
     if outlook.controls.bind_keys() {
         // An expired job that stayed pending would hold up its key.
         timers::bury_expired(cx, queue, false).await?;
-    } else if lapsed || delayed || outlook.has_passed(outlook.ready_expires_at) {
+    } else {
         timers::set_aside_expired(cx, queue).await?;
     }
-    Ok(())
+    Ok(true)
 }
 
 async fn start_next<E: Executor>(cx: &mut Context<E>, want: Want<'_>) -> Result<Vec<Job>> {
-    let mut ids = Vec::new();
-    let mut all_may_wait = true;
-    for mut row in cx.query(&CANDIDATES, params![want.queue, want.slots + want.ahead]).await?.iter() {
-        let id = row.int()?;
-        all_may_wait &= row.flag()?;
-        if ids.len() as i64 >= want.slots && !all_may_wait {
-            break;
-        }
-        ids.push(Some(id));
-    }
-    start(cx, &ids, want.worker).await
+    let mut ready = candidates(cx, want.queue, want.slots + want.ahead).await?;
+    let may_wait = ready.iter().take_while(|(may_wait, _)| *may_wait).count();
+    ready.truncate(may_wait.max(want.slots as usize));
+    start(cx, ready.into_iter().map(|(_, job)| job).collect(), want.worker).await
 }
 
-/// Starts claims on ready jobs that this transaction has locked.
+/// Locks the next ready jobs, and tells of each whether it may be fetched ahead.
+pub(super) async fn candidates<E: Executor>(cx: &mut Context<E>, queue: &Name, limit: i64) -> Result<Vec<(bool, Job)>> {
+    cx.query(&CANDIDATES, params![queue, limit]).await?.map(|row| Ok((row.flag()?, Job::read(row)?)))
+}
+
+/// Starts claims on candidates. Their copies are brought up to date here, which spares reading them again.
 pub(super) async fn start<E: Executor>(
     cx: &mut Context<E>,
-    ids: &Vec<Option<i64>>,
+    mut jobs: Vec<Job>,
     worker: &Option<Name>,
 ) -> Result<Vec<Job>> {
-    if ids.is_empty() {
-        return Ok(Vec::new());
+    let (now, ids): (_, Vec<_>) = (cx.now().await?, jobs.iter().map(|job| Some(job.id)).collect());
+    cx.execute_each(&START, params![&ids, worker]).await?;
+    for job in &mut jobs {
+        (job.state, job.token, job.attempts) = (JobState::Processing, job.token + 1, job.attempts + 1);
+        (job.claimed_at, job.claim_expires_at) = (Some(now), Some(number::saturate(now + job.visibility_ms)));
+        job.worker = worker.as_deref().map(str::to_owned);
     }
-    cx.execute(&START, params![ids, worker]).await?;
-    cx.query(&STARTED, params![ids]).await?.map(Job::read)
+    Ok(jobs)
 }
 
 /// Claims up to a number of jobs.
@@ -234,7 +224,10 @@ impl Operation for ClaimJobs {
     async fn run<E: Executor>(&self, cx: &mut Context<E>) -> Result<Self::Output> {
         match number::count(self.count) {
             0 => Ok(Vec::new()),
-            slots => claim(cx, Want { queue: &self.queue, worker: &self.worker, slots, ahead: 0 }).await,
+            slots => {
+                claim(cx, Want { queue: &self.queue, worker: &self.worker, slots, ahead: 0, locked: Locked::Wait })
+                    .await
+            }
         }
     }
 }

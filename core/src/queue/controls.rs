@@ -1,11 +1,14 @@
 //! A queue's stored settings, and the limits that bind the queue as a whole.
 
-use super::{QueueOptions, jobs_by, keys};
+use serde::Serialize;
+
+use super::{Locked, QueueOptions, jobs_by, keys};
 use crate::{
     Context, Error, Event, EventKind, Executor, Name, Operation, Result, Topic,
     number::{MAX, positive, saturate},
     rate::{self, Rate},
     sql::{Row, params, statement},
+    stats, time,
 };
 
 /// SQL for the columns that [`Controls::read`] takes.
@@ -27,62 +30,43 @@ macro_rules! has_controls {
 pub(super) use {control_columns, has_controls};
 
 statement!(TAKE_TURN(queue) = "SELECT 1 FROM quaystore_queues WHERE name = :queue FOR UPDATE");
+statement!(TRY_TURN(queue) = "SELECT 1 FROM quaystore_queues WHERE name = :queue FOR UPDATE SKIP LOCKED");
 
-statement!(
-    COUNT_RUNNING(queue, limit) = "
-    SELECT count(*) FROM (SELECT 1 FROM ",
-    jobs_by!("due"),
-    "
+statement! { COUNT_RUNNING(queue, limit) = "
+    SELECT count(*) FROM (SELECT 1 FROM ", jobs_by!("due"), "
         WHERE queue = :queue AND state = 'running' AND due_at IS NOT NULL LIMIT :limit) running"
-);
+}
 
 statement!(ENSURE_ROW(queue) = "INSERT INTO quaystore_queues (name) VALUES (:queue) ON CONFLICT DO NOTHING");
 
-statement!(
-    READ_SETTINGS(queue) = "
-    SELECT",
-    control_columns!(),
-    ",
+statement! { READ_SETTINGS(queue) = "
+    SELECT", control_columns!(), ",
         max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms
     FROM quaystore_queues WHERE name = :queue {postgres FOR UPDATE}"
-);
+}
 
-statement!(
-    WRITE_SETTINGS(
-        queue,
-        max_running,
-        max_running_per_key,
-        ordered,
-        dead_blocks,
-        rate_limit,
-        rate_per_ms,
-        key_rate_limit,
-        key_rate_per_ms,
-        max_attempts,
-        visibility_ms,
-        backoff_base_ms,
-        backoff_max_ms,
-        result_ttl_ms,
-        dead_retention_ms
-    ) = "
+statement! {
+    WRITE_SETTINGS(queue, max_running, max_running_per_key, ordered, dead_blocks, rate_limit, rate_per_ms,
+    key_rate_limit, key_rate_per_ms, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms,
+    dead_retention_ms) = "
     UPDATE quaystore_queues SET max_running = :max_running, max_running_per_key = :max_running_per_key,
         ordered = :ordered, dead_blocks = :dead_blocks, rate_limit = :rate_limit, rate_per_ms = :rate_per_ms,
         key_rate_limit = :key_rate_limit, key_rate_per_ms = :key_rate_per_ms, max_attempts = :max_attempts,
         visibility_ms = :visibility_ms, backoff_base_ms = :backoff_base_ms, backoff_max_ms = :backoff_max_ms,
         result_ttl_ms = :result_ttl_ms, dead_retention_ms = :dead_retention_ms
     WHERE name = :queue"
-);
+}
 
-statement!(
-    PAUSE(queue, until) = "
+statement! { PAUSE(queue, until) = "
     INSERT INTO quaystore_queues (name, paused_until) VALUES (:queue, :until)
     ON CONFLICT (name) DO UPDATE SET paused_until = excluded.paused_until"
-);
+}
 
 statement!(RESUME(queue) = "UPDATE quaystore_queues SET paused_until = NULL WHERE name = :queue");
 
 /// What a dead job does to its key's line on an ordered queue.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum OnDead {
     /// The line goes on without it. If redriven, it joins the back.
@@ -124,6 +108,18 @@ impl Controls {
         })
     }
 
+    pub(super) fn shown(&self) -> stats::QueueControls {
+        let shown = |rate: Rate| stats::Rate { limit: rate.limit, per: time::duration(rate.per_ms) };
+        stats::QueueControls {
+            max_running: self.max_running,
+            max_running_per_key: self.max_running_per_key,
+            ordered: self.ordered,
+            on_dead: if self.dead_blocks { OnDead::Block } else { OnDead::Skip },
+            rate: self.rate.map(shown),
+            rate_per_key: self.rate_per_key.map(shown),
+        }
+    }
+
     pub(super) fn bind_keys(&self) -> bool {
         self.ordered || self.max_running_per_key.is_some() || self.rate_per_key.is_some()
     }
@@ -156,12 +152,15 @@ impl Controls {
 
 /// Makes claims on a controlled queue run one at a time. On Postgres the lock has a statement of
 /// its own: one that also counted would count from a snapshot older than the lock.
-pub(super) async fn take_turn<E: Executor>(cx: &mut Context<E>, queue: &Name) -> Result<()> {
-    if cx.on_postgres() {
-        cx.executor.begin().await?;
-        cx.query(&TAKE_TURN, params![queue]).await?;
+///
+/// Gives false if it skipped, or the queue has no stored settings.
+pub(super) async fn take_turn<E: Executor>(cx: &mut Context<E>, queue: &Name, locked: Locked) -> Result<bool> {
+    if !cx.on_postgres() {
+        return Ok(true);
     }
-    Ok(())
+    cx.executor.begin().await?;
+    let statement = if locked == Locked::Wait { &TAKE_TURN } else { &TRY_TURN };
+    Ok(cx.query(statement, params![queue]).await?.first().is_some())
 }
 
 /// Changes to a queue's stored settings. `None` leaves a setting alone and `Some(None)` clears it.

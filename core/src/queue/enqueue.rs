@@ -69,7 +69,7 @@ impl EnqueueOptions {
 macro_rules! insert_jobs {
     ($($request:expr),+ $(,)?) => {
         concat!("
-            INSERT INTO quaystore_jobs (
+            INSERT {sqlite OR FAIL }INTO quaystore_jobs (
                 queue, payload, priority, key, dedupe_key, follow_up, scheduled_for, enqueued_at, run_at, expires_at,
                 state, due_at,
                 max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms)
@@ -114,35 +114,24 @@ macro_rules! enqueue_statement {
 
 pub(crate) use {enqueue_statement, from_handle, from_options, insert_jobs};
 
-enqueue_statement!(
+enqueue_statement! {
     INSERT_ONE = insert_jobs!("SELECT :payload AS payload, 0 AS follow_up,", from_options!(), ",", from_handle!()),
     "{postgres RETURNING id}"
-);
+}
 
-enqueue_statement!(
-    INSERT_ALIKE = insert_jobs!(
-        "SELECT list.value AS payload, 0 AS follow_up,",
-        from_options!(),
-        ",",
-        from_handle!(),
-        "FROM ",
-        list_table!(":payload")
-    ),
-    "{postgres RETURNING id}"
-);
+enqueue_statement! {
+    INSERT_ALIKE = insert_jobs!("SELECT list.value AS payload, 0 AS follow_up,", from_options!(), ",", from_handle!(),
+    "FROM ", list_table!(":payload")), "{postgres RETURNING id}"
+}
 
 // Postgres only. Each of the job's values is a list.
-enqueue_statement!(
+enqueue_statement! {
     INSERT_UNALIKE = insert_jobs!(
-        "SELECT payload, delay_ms, run_at, priority, expires_in_ms, key, NULL AS dedupe_key, 0 AS follow_up,
-            coalesce(job_attempts, :max_attempts) AS max_attempts,",
-        from_handle!(),
-        "
+    "SELECT payload, delay_ms, run_at, priority, expires_in_ms, key, NULL AS dedupe_key, 0 AS follow_up,
+            coalesce(job_attempts, :max_attempts) AS max_attempts,", from_handle!(), "
          FROM unnest(:payload, :delay_ms, :run_at, :priority, :expires_in_ms, :key, :job_attempts)
-            AS list(payload, delay_ms, run_at, priority, expires_in_ms, key, job_attempts)"
-    ),
-    "RETURNING id"
-);
+            AS list(payload, delay_ms, run_at, priority, expires_in_ms, key, job_attempts)"), "RETURNING id"
+}
 
 // Cheaper than `RETURNING`, for which SQLite builds a temporary table.
 statement!(LAST_ID() = "SELECT last_insert_rowid()");

@@ -44,27 +44,21 @@ macro_rules! guarded {
 /// SQL that makes assignments to the jobs of valid claims.
 macro_rules! update_held {
     ($lock:literal, $($assignments:expr),+ $(,)?) => {
-        concat!(
-            $crate::queue::held_claims::with_held!($lock), "UPDATE quaystore_jobs SET ", $($assignments),+,
+        concat! { $crate::queue::held_claims::with_held!($lock), "UPDATE quaystore_jobs SET ", $($assignments),+,
             "{sqlite  WHERE", $crate::queue::is_valid!(":id", ":token"), "}",
             "{postgres  FROM held WHERE id = held.job_id RETURNING id}"
-        )
+        }
     };
 }
 
 pub(crate) use is_valid;
 pub(super) use {given, guarded, update_held, with_held};
 
-statement!(
-    STILL_VALID(id, token) = "
-    {sqlite SELECT id FROM quaystore_jobs WHERE",
-    is_valid!(":id", ":token"),
-    "}
+statement! { STILL_VALID(id, token) = "
+    {sqlite SELECT id FROM quaystore_jobs WHERE", is_valid!(":id", ":token"), "}
     {postgres SELECT job_id FROM unnest(:id, :token) AS c(job_id, job_token),
-        LATERAL (SELECT FROM quaystore_jobs WHERE",
-    is_valid!("job_id", "job_token"),
-    "LIMIT 1) valid}"
-);
+        LATERAL (SELECT FROM quaystore_jobs WHERE", is_valid!("job_id", "job_token"), "LIMIT 1) valid}"
+}
 
 /// What to do about a job whose row another transaction has locked.
 #[derive(Clone, Copy, PartialEq, Eq)]

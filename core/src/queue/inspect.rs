@@ -1,6 +1,6 @@
 //! Reading jobs without claiming them.
 
-use super::{Job, State, job::job_columns, jobs_by};
+use super::{Job, JobState, job::job_columns, jobs_by};
 use crate::{
     Access, Context, Executor, Name, Operation, Result, number,
     sql::{params, statement},
@@ -9,34 +9,21 @@ use crate::{
 statement!(GET(queue, id) = "SELECT", job_columns!(), "FROM quaystore_jobs WHERE id = :id AND queue = :queue");
 
 // This walks the table by id. An index for it would be written by every enqueue and every ack.
-statement!(
-    LIST(queue, after, limit, pending_only) = "
-    SELECT",
-    job_columns!(),
-    "FROM quaystore_jobs
+statement! { LIST(queue, after, limit, pending_only) = "
+    SELECT", job_columns!(), "FROM quaystore_jobs
     WHERE id > :after AND queue = :queue AND (:pending_only = 0 OR state IN ('ready', 'waiting', 'held'))
     ORDER BY id LIMIT :limit"
-);
+}
 
-statement!(
-    LIST_PROCESSING(queue, after, limit) = "
-    SELECT",
-    job_columns!(),
-    "FROM ",
-    jobs_by!("due"),
-    "
+statement! { LIST_PROCESSING(queue, after, limit) = "
+    SELECT", job_columns!(), "FROM ", jobs_by!("due"), "
     WHERE queue = :queue AND state = 'running' AND due_at IS NOT NULL AND id > :after ORDER BY id LIMIT :limit"
-);
+}
 
-statement!(
-    LIST_DEAD(queue, after, limit) = "
-    SELECT",
-    job_columns!(),
-    "FROM ",
-    jobs_by!("dead"),
-    "
+statement! { LIST_DEAD(queue, after, limit) = "
+    SELECT", job_columns!(), "FROM ", jobs_by!("dead"), "
     WHERE queue = :queue AND died_at IS NOT NULL AND id > :after ORDER BY id LIMIT :limit"
-);
+}
 
 /// Reads one live or dead job.
 pub struct Get {
@@ -64,7 +51,7 @@ pub struct List {
     /// The queue.
     pub queue: Name,
     /// Only jobs in this state.
-    pub state: Option<State>,
+    pub state: Option<JobState>,
     /// Only jobs with a higher id.
     pub after: Option<i64>,
     /// How many at most: 100 by default.
@@ -81,9 +68,9 @@ impl Operation for List {
 
     async fn run<E: Executor>(&self, cx: &mut Context<E>) -> Result<Vec<Job>> {
         let statement = match self.state {
-            None | Some(State::Pending) => &LIST,
-            Some(State::Processing) => &LIST_PROCESSING,
-            Some(State::Dead) => &LIST_DEAD,
+            None | Some(JobState::Pending) => &LIST,
+            Some(JobState::Processing) => &LIST_PROCESSING,
+            Some(JobState::Dead) => &LIST_DEAD,
         };
         let limit = number::count(self.limit.unwrap_or(100));
         let params = params![&self.queue, self.after.unwrap_or(0), limit, self.state.is_some()];

@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, ser::SerializeTuple};
 
 use crate::{Error, Result, error::quoted, sql::Row};
 
@@ -10,7 +10,7 @@ use crate::{Error, Result, error::quoted, sql::Row};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
-pub enum State {
+pub enum JobState {
     /// Waiting to be claimed, now or later.
     Pending,
     /// Claimed.
@@ -19,7 +19,7 @@ pub enum State {
     Dead,
 }
 
-impl FromStr for State {
+impl FromStr for JobState {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
@@ -33,27 +33,21 @@ impl FromStr for State {
 }
 
 /// A copy of a job's row. Instants are epoch milliseconds.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[allow(missing_docs, reason = "each shell documents the fields that it exposes")]
 pub struct Job {
     pub id: i64,
-    pub state: State,
+    pub state: JobState,
     pub token: i64,
     pub attempts: i64,
     pub max_attempts: i64,
     pub priority: i64,
     pub run_at: i64,
     pub enqueued_at: i64,
-    #[serde(rename = "visibilityTimeout")]
     pub visibility_ms: i64,
-    #[serde(rename = "backoffBase")]
     pub backoff_base_ms: i64,
-    #[serde(rename = "backoffMax")]
     pub backoff_max_ms: i64,
-    #[serde(rename = "resultTtl")]
     pub result_ttl_ms: Option<i64>,
-    #[serde(rename = "deadRetention")]
     pub dead_retention_ms: Option<i64>,
     pub expires_at: Option<i64>,
     pub scheduled_for: Option<i64>,
@@ -64,8 +58,26 @@ pub struct Job {
     pub dedupe_key: Option<String>,
     pub worker: Option<String>,
     pub last_error: Option<String>,
-    #[serde(rename = "payloadText")]
     pub payload: String,
+}
+
+// As an array in the order of the fields: thousands cross to JavaScript per batch, and names would be most of it.
+impl Serialize for Job {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut row = serializer.serialize_tuple(23)?;
+        row.serialize_element(&self.id)?;
+        row.serialize_element(&self.state)?;
+        let counts = [self.token, self.attempts, self.max_attempts, self.priority, self.run_at, self.enqueued_at];
+        let spans = [self.visibility_ms, self.backoff_base_ms, self.backoff_max_ms];
+        counts.iter().chain(&spans).try_for_each(|number| row.serialize_element(number))?;
+        let kept = [self.result_ttl_ms, self.dead_retention_ms];
+        let times = [self.expires_at, self.scheduled_for, self.claimed_at, self.claim_expires_at, self.died_at];
+        kept.iter().chain(&times).try_for_each(|number| row.serialize_element(number))?;
+        let texts = [&self.key, &self.dedupe_key, &self.worker, &self.last_error];
+        texts.iter().try_for_each(|text| row.serialize_element(text))?;
+        row.serialize_element(&self.payload)?;
+        row.end()
+    }
 }
 
 /// SQL for the columns that [`Job::read`] takes.
@@ -85,9 +97,9 @@ impl Job {
         Ok(Self {
             id: row.int()?,
             state: match row.int()? {
-                0 => State::Pending,
-                1 => State::Processing,
-                _ => State::Dead,
+                0 => JobState::Pending,
+                1 => JobState::Processing,
+                _ => JobState::Dead,
             },
             token: row.int()?,
             attempts: row.int()?,
@@ -143,7 +155,7 @@ pub struct Claim {
     pub(crate) awaited: bool,
 }
 
-// As an array, which the derived `Deserialize` reads too: thousands cross to JavaScript per batch.
+// As an array too, which the derived `Deserialize` also reads.
 impl Serialize for Claim {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         (self.id, self.token, self.lease_ms, self.retry_within_ms, self.keeps_result, self.awaited)

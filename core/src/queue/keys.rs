@@ -13,7 +13,7 @@ use std::collections::BTreeMap;
 
 use super::{
     Job,
-    claim::{Want, next_ready, start},
+    claim::{Want, candidates, start},
     controls::Controls,
     jobs_by, ready_unseen,
 };
@@ -21,131 +21,90 @@ use crate::{
     Context, Executor, Name, Result,
     number::MAX,
     rate::{self, first_lapse, starts_in_window},
-    sql::{Row, among_unlocked, in_list, list_table, params, statement},
+    sql::{Row, each_of, list_table, params, statement, where_unlocked},
 };
 
 /// SQL that follows a list of columns and picks one key's jobs in one state.
 macro_rules! of_key {
     ($key:expr, $state:expr) => {
-        concat!(" FROM ", jobs_by!("key" as "k"), "WHERE k.queue = :queue AND k.state = ", $state, " AND k.key = ", $key, " ")
+        concat! {
+            " FROM ", jobs_by!("key" as "k"), "WHERE k.queue = :queue AND k.state = ", $state, " AND k.key = ", $key, " "
+        }
     };
 }
 
 /// SQL for the best `:free` of one key's jobs in one state.
 macro_rules! best {
     ($state:expr) => {
-        concat!(
-            "SELECT * FROM (SELECT k.id, k.state, k.priority, k.run_at",
-            of_key!(":key", $state),
+        concat! { "SELECT * FROM (SELECT k.id, k.state, k.priority, k.run_at", of_key!(":key", $state),
             "ORDER BY k.priority DESC, k.run_at, k.id LIMIT :free) one_state "
-        )
+        }
     };
 }
 
-statement!(
-    TAKE_CHECKS(queue) = "
-    DELETE FROM quaystore_key_checks WHERE id ",
-    among_unlocked!("UPDATE", "SELECT id FROM quaystore_key_checks WHERE queue = :queue AND due_at <= :now"),
-    "
-    RETURNING key"
-);
+statement! { TAKE_CHECKS(queue) = "
+    DELETE FROM quaystore_key_checks {sqlite INDEXED BY quaystore_key_checks_due}",
+    where_unlocked!("key_checks" for "UPDATE", "queue = :queue AND due_at <= :now"), "RETURNING key"
+}
 
-statement!(
-    DROP_CHECKS(queue) = "
-    DELETE FROM quaystore_key_checks WHERE id ",
-    among_unlocked!("UPDATE", "SELECT id FROM quaystore_key_checks WHERE queue = :queue")
-);
+statement! { DROP_CHECKS(queue) = "
+    DELETE FROM quaystore_key_checks {sqlite INDEXED BY quaystore_key_checks_due}",
+    where_unlocked!("key_checks" for "UPDATE", "queue = :queue")
+}
 
-statement!(CANDIDATES(queue, limit) = "SELECT j.id, j.key", next_ready!());
-
-statement!(
-    READ_KEYS(queue, keys, most_running, ordered, dead_blocks, rated) = "
+statement! { READ_KEYS(queue, keys, most_running, ordered, dead_blocks, rated) = "
     SELECT list.value,
-        EXISTS (SELECT 1",
-    of_key!("list.value", "'held'"),
-    "),
-        (SELECT count(*) FROM (SELECT 1",
-    of_key!("list.value", "'running'"),
-    "LIMIT :most_running) running),
-        CASE :rated WHEN 1 THEN ",
-    starts_in_window!(":queue", "list.value"),
-    " ELSE 0 END,
+        EXISTS (SELECT 1", of_key!("list.value", "'held'"), "),
+        (SELECT count(*) FROM (SELECT 1", of_key!("list.value", "'running'"), "LIMIT :most_running) running),
+        CASE :rated WHEN 1 THEN ", starts_in_window!(":queue", "list.value"), " ELSE 0 END,
         CASE :ordered WHEN 1 THEN (
-            SELECT CASE WHEN :dead_blocks = 0 OR NOT EXISTS (SELECT 1",
-    of_key!("head.key", "'dead'"),
-    "
+            SELECT CASE WHEN :dead_blocks = 0 OR NOT EXISTS (SELECT 1", of_key!("head.key", "'dead'"), "
                 AND coalesce(k.place, k.id) <= coalesce(head.place, head.id)) THEN head.id END
-            FROM ",
-    jobs_by!("line" as "head"),
-    "
+            FROM ", jobs_by!("line" as "head"), "
             WHERE head.queue = :queue AND head.key = list.value AND head.died_at IS NULL
             ORDER BY coalesce(head.place, head.id), head.id LIMIT 1) END
-    FROM ",
-    list_table!(":keys")
-);
+    FROM ", list_table!(":keys")
+}
 
-statement!(
-    BEST_HELD(queue, key, free) = "
-    SELECT id FROM (",
-    best!("'held'"),
-    "UNION ALL ",
-    best!(ready_unseen!()),
-    "
+statement! { BEST_HELD(queue, key, free) = "
+    SELECT id FROM (", best!("'held'"), "UNION ALL ", best!(ready_unseen!()), "
         ORDER BY priority DESC, run_at, id LIMIT :free) best
     WHERE state = 'held'"
-);
+}
 
-statement!(
-    LET_GO(ids) = "
-    UPDATE quaystore_jobs SET state = 'ready' WHERE id ",
-    among_unlocked!("NO KEY UPDATE", "SELECT id FROM quaystore_jobs WHERE state = 'held' AND id ", in_list!(":ids"))
-);
+statement! { LET_GO(ids) = "
+    UPDATE quaystore_jobs SET state = 'ready'",
+    where_unlocked!("jobs" for "NO KEY UPDATE", "state = 'held' AND id ", each_of!(":ids"))
+}
 
 // Postgres only. A row that another transaction has locked was skipped, and that one may roll back.
-statement!(
-    CHECK_SKIPPED_SOON(ids) = "
+statement! { CHECK_SKIPPED_SOON(ids) = "
     INSERT INTO quaystore_key_checks (queue, key, due_at)
     SELECT queue, key, :now + 250 FROM quaystore_jobs WHERE state = 'held' AND id = ANY(:ids)"
-);
+}
 
-statement!(
-    HOLD(queue, keys, heads) = "
-    UPDATE quaystore_jobs SET state = 'held' WHERE id ",
-    among_unlocked!(
-        "NO KEY UPDATE",
-        "SELECT id FROM ",
-        jobs_by!("key"),
-        "WHERE queue = :queue AND state = ",
-        ready_unseen!(),
-        " AND key IS NOT NULL AND key ",
-        in_list!(":keys"),
-        " AND NOT id ",
-        in_list!(":heads")
-    )
-);
+// Given `key = ANY(…)`, Postgres would test every ready job's key against the whole list.
+statement! { HOLD(queue, keys, heads) = "
+    UPDATE ", jobs_by!("key"), "SET state = 'held'
+    {sqlite WHERE queue = :queue AND state = 'ready' AND key = :keys AND id <> :heads}
+    {postgres WHERE id = ANY(ARRAY(
+        SELECT id FROM unnest(:keys, :heads) AS list(key, head),
+        LATERAL (SELECT id", of_key!("list.key", ready_unseen!()), "AND id <> head FOR NO KEY UPDATE SKIP LOCKED) k))}"
+}
 
-statement!(
-    CHECK_WHEN_RATE_EASES(queue, keys) = "
+statement! { CHECK_WHEN_RATE_EASES(queue, keys) = "
     INSERT INTO quaystore_key_checks (queue, key, due_at)
     SELECT :queue, eases.key, eases.at
-    FROM (SELECT list.value AS key, ",
-    first_lapse!(":queue", "list.value"),
-    " AS at FROM ",
-    list_table!(":keys"),
-    ") eases
-    WHERE eases.at IS NOT NULL AND EXISTS (SELECT 1",
-    of_key!("eases.key", "'held'"),
-    ")
+    FROM (SELECT list.value AS key, ", first_lapse!(":queue", "list.value"), " AS at FROM ", list_table!(":keys"), "
+    ) eases
+    WHERE eases.at IS NOT NULL AND EXISTS (SELECT 1", of_key!("eases.key", "'held'"), ")
         AND NOT EXISTS (SELECT 1 FROM quaystore_key_checks c
                         WHERE c.queue = :queue AND c.due_at = eases.at AND c.key = eases.key)"
-);
+}
 
-statement!(
-    FREE_ALL(queue) = "
-    UPDATE ",
-    jobs_by!("key"),
-    "SET state = 'ready' WHERE queue = :queue AND state = 'held' AND key IS NOT NULL"
-);
+statement! { FREE_ALL(queue) = "
+    UPDATE ", jobs_by!("key"), "SET state = 'ready' WHERE queue = :queue AND state = 'held' AND key IS NOT NULL"
+}
 
 /// One key, as a claim finds it.
 struct Key {
@@ -182,25 +141,20 @@ type Keys = BTreeMap<String, Key>;
 /// Claims up to `want.slots` jobs that their keys' limits allow.
 pub(super) async fn claim<E: Executor>(cx: &mut Context<E>, want: Want<'_>, controls: &Controls) -> Result<Vec<Job>> {
     let queue = want.queue;
-    let_go_checked(cx, queue, controls).await?;
     let mut jobs = Vec::new();
-    // Each round starts or holds every candidate, so it ends.
+    // Each round starts or holds every candidate, unless a key was spoiled by hand and matches nothing.
     loop {
         let limit = want.slots - jobs.len() as i64;
-        let candidates = cx.query(&CANDIDATES, params![queue, limit]).await?;
-        let candidates = candidates.map(|row| Ok((row.int()?, row.maybe_text()?)))?;
-        let names = candidates.iter().filter_map(|(_, key)| key.as_deref()).collect();
-        let mut keys = read_keys(cx, queue, controls, names).await?;
-        let mut admitted = Vec::new();
-        for (id, key) in &candidates {
-            if key.as_ref().and_then(|key| keys.get_mut(key)).is_none_or(|key| key.admit(*id)) {
-                admitted.push(Some(*id));
-            }
-        }
-        jobs.extend(start(cx, &admitted, want.worker).await?);
-        hold_full(cx, queue, &keys).await?;
+        let mut ready: Vec<_> = candidates(cx, queue, limit).await?.into_iter().map(|(_, job)| job).collect();
+        let found = ready.len();
+        let mut keys =
+            read_keys(cx, queue, controls, ready.iter().filter_map(|job| job.key.as_deref()).collect()).await?;
+        ready.retain(|job| job.key.as_ref().and_then(|key| keys.get_mut(key)).is_none_or(|key| key.admit(job.id)));
+        let admitted = ready.len();
+        jobs.extend(start(cx, ready, want.worker).await?);
+        let is_stuck = hold_full(cx, queue, &keys).await? == 0 && admitted == 0;
         record_rates(cx, queue, controls, &keys).await?;
-        if (candidates.len() as i64) < limit || admitted.len() == candidates.len() {
+        if is_stuck || (found as i64) < limit || admitted == found {
             return Ok(jobs);
         }
     }
@@ -229,7 +183,7 @@ async fn read_keys<E: Executor>(
 const KEYS_PER_STATEMENT: usize = 1_000;
 
 /// Makes ready the held jobs that now fit, for every key with a check due.
-async fn let_go_checked<E: Executor>(cx: &mut Context<E>, queue: &Name, controls: &Controls) -> Result<()> {
+pub(super) async fn let_go_checked<E: Executor>(cx: &mut Context<E>, queue: &Name, controls: &Controls) -> Result<()> {
     let names = cx.query(&TAKE_CHECKS, params![queue]).await?.map(|row| row.text())?;
     let keys = read_keys(cx, queue, controls, names.iter().map(String::as_str).collect()).await?;
     let mut ids = Vec::new();
@@ -241,21 +195,19 @@ async fn let_go_checked<E: Executor>(cx: &mut Context<E>, queue: &Name, controls
             ids.extend(best.into_iter().map(Some));
         }
     }
-    if !ids.is_empty() && cx.execute(&LET_GO, params![&ids]).await? < ids.len() as u64 && cx.on_postgres() {
+    if cx.execute_each(&LET_GO, params![&ids]).await? < ids.len() as u64 && cx.on_postgres() {
         cx.execute(&CHECK_SKIPPED_SOON, params![&ids]).await?;
     }
     record_rates(cx, queue, controls, &keys).await
 }
 
-/// Holds the ready jobs of each key that can start no more, or none but its head.
-async fn hold_full<E: Executor>(cx: &mut Context<E>, queue: &Name, keys: &Keys) -> Result<()> {
-    let full: Vec<_> = keys.iter().filter(|(_, key)| key.refused || key.free == 0).collect();
-    for full in full.chunks(KEYS_PER_STATEMENT) {
-        let names: Vec<_> = full.iter().map(|(name, _)| Some(name.as_str())).collect();
-        let heads: Vec<_> = full.iter().filter(|(_, key)| key.free > 0).map(|(_, key)| key.head).collect();
-        cx.execute(&HOLD, params![queue, &names, &heads]).await?;
-    }
-    Ok(())
+/// Holds the ready jobs of each key that had one refused, but for a head that may still start. Returns how many.
+async fn hold_full<E: Executor>(cx: &mut Context<E>, queue: &Name, keys: &Keys) -> Result<u64> {
+    let full = || keys.iter().filter(|(_, key)| key.refused);
+    let names: Vec<_> = full().map(|(name, _)| Some(name.as_str())).collect();
+    // No job has the id 0.
+    let heads: Vec<_> = full().map(|(_, key)| key.head.filter(|_| key.free > 0).or(Some(0))).collect();
+    cx.execute_each(&HOLD, params![queue, &names, &heads]).await
 }
 
 /// Logs the keys' starts, and has each key with held jobs checked when its oldest start lapses.
@@ -286,7 +238,8 @@ pub(super) async fn drop_checks<E: Executor>(cx: &mut Context<E>, queue: &Name) 
 /// SQL for the changes of state that can give a key room, or another of its jobs the turn.
 macro_rules! may_free_key {
     () => {
-        "OLD.key IS NOT NULL AND (OLD.state IN ('running', 'dead') OR NEW.state IN ('waiting', 'dead') OR NEW.run_at <> OLD.run_at)"
+        "OLD.key IS NOT NULL
+            AND (OLD.state IN ('running', 'dead') OR NEW.state IN ('waiting', 'dead') OR NEW.run_at <> OLD.run_at)"
     };
 }
 
@@ -294,43 +247,30 @@ macro_rules! may_free_key {
 /// Postgres a claim that has not yet committed may be holding the key's jobs.
 macro_rules! ask_for_check {
     () => {
-        concat!(
-            "
-        INSERT INTO quaystore_key_checks (queue, key, due_at) SELECT OLD.queue, OLD.key, 0
-        {sqlite WHERE EXISTS (SELECT 1 FROM ",
-            jobs_by!("key"),
+        concat! { "
+            INSERT {sqlite OR FAIL }INTO quaystore_key_checks (queue, key, due_at) SELECT OLD.queue, OLD.key, 0
+            {sqlite WHERE EXISTS (SELECT 1 FROM ", jobs_by!("key"),
             "WHERE queue = OLD.queue AND state = 'held' AND key = OLD.key)};"
-        )
+        }
     };
 }
 
-pub(crate) const ROUTINES: &str = concat!(
-    "{sqlite
+pub(crate) const ROUTINES: &str = concat! { "{sqlite
     DROP TRIGGER IF EXISTS quaystore_check_key_on_update;
-    CREATE TRIGGER quaystore_check_key_on_update AFTER UPDATE OF state ON quaystore_jobs
-    WHEN ",
-    may_free_key!(),
-    " BEGIN",
-    ask_for_check!(),
-    " END;
+    CREATE TRIGGER quaystore_check_key_on_update AFTER UPDATE OF run_at, died_at ON quaystore_jobs
+    WHEN ", may_free_key!(), " BEGIN", ask_for_check!(), " END;
     DROP TRIGGER IF EXISTS quaystore_check_key_on_delete;
     CREATE TRIGGER quaystore_check_key_on_delete AFTER DELETE ON quaystore_jobs
-    WHEN OLD.key IS NOT NULL BEGIN",
-    ask_for_check!(),
-    " END;
+    WHEN OLD.key IS NOT NULL BEGIN", ask_for_check!(), " END;
     }{postgres
     CREATE OR REPLACE FUNCTION quaystore_check_key() RETURNS trigger LANGUAGE plpgsql AS $$
-    BEGIN",
-    ask_for_check!(),
-    "
+    BEGIN", ask_for_check!(), "
         RETURN NULL;
     END $$;
     DROP TRIGGER IF EXISTS check_key_on_update ON quaystore_jobs;
     CREATE TRIGGER check_key_on_update AFTER UPDATE OF state ON quaystore_jobs FOR EACH ROW
-    WHEN (",
-    may_free_key!(),
-    ") EXECUTE FUNCTION quaystore_check_key();
+    WHEN (", may_free_key!(), ") EXECUTE FUNCTION quaystore_check_key();
     DROP TRIGGER IF EXISTS check_key_on_delete ON quaystore_jobs;
     CREATE TRIGGER check_key_on_delete AFTER DELETE ON quaystore_jobs FOR EACH ROW
     WHEN (OLD.key IS NOT NULL) EXECUTE FUNCTION quaystore_check_key();}"
-);
+};

@@ -12,6 +12,11 @@
 //! | `dead` | dead | failed or expired | when sweeping deletes it |
 //!
 //! A claim reads only the index of `ready` rows, so its cost does not depend on the others.
+//!
+//! Triggers act on a job that stops running, dies, is revived or goes back to waiting. On SQLite a
+//! statement that does any of these must assign `run_at` or `died_at`, which is what they watch: one
+//! on `state` would make every claim pay for them. `OR FAIL` spares a statement the copies of pages
+//! that it would need to undo itself; a failed operation is rolled back whole.
 
 mod ack;
 mod claim;
@@ -38,7 +43,7 @@ pub(crate) use enqueue::insert_jobs;
 pub use enqueue::{Enqueue, EnqueueOptions, OnDuplicate};
 pub(crate) use held_claims::{Locked, is_valid, still_valid};
 pub use inspect::{Get, List};
-pub use job::{Claim, Job, State};
+pub use job::{Claim, Job, JobState};
 pub(crate) use keys::ROUTINES as KEY_ROUTINES;
 pub(crate) use options::stamps;
 pub use options::{Queue, QueueOptions};
@@ -46,7 +51,7 @@ pub use outlook::NextDue;
 pub(crate) use outlook::{Outlook, queue_names};
 pub use remove::{Cancel, Purge, Redrive, Sweep};
 pub use results::ReadResult;
-pub use settle::{AckOrRollBack, Heartbeat, Outcome, Settle, Settlement};
+pub use settle::{AckOrRollBack, Heartbeat, KeepAlive, Outcome, Settle, Settlement};
 pub(crate) use settle::{refused, renew, settle};
 
 /// SQL for the jobs table, read through one index. Naming the index keeps SQLite's plan fixed
@@ -68,17 +73,10 @@ macro_rules! ready_unseen {
 /// SQL assignments that make a job dead.
 macro_rules! die {
     ($now:expr, $error:expr) => {
-        concat!(
-            " state = 'dead', follow_up = 0, died_at = ",
-            $now,
-            ", last_error = ",
-            $error,
-            ", due_at = coalesce(",
-            $crate::number::after!($now, "dead_retention_ms"),
-            ", ",
-            $crate::number::never!(),
+        concat! { " state = 'dead', follow_up = 0, died_at = ", $now, ", last_error = ", $error,
+            ", due_at = coalesce(", $crate::number::after!($now, "dead_retention_ms"), ", ", $crate::number::never!(),
             ") "
-        )
+        }
     };
 }
 

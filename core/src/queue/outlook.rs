@@ -14,61 +14,33 @@ use crate::{
 /// SQL for the first value of an indexed time among a queue's jobs in one state.
 macro_rules! first {
     ($column:literal by $index:literal in $state:expr) => {
-        concat!(
-            "(SELECT ",
-            $column,
-            " FROM ",
-            jobs_by!($index),
-            "WHERE queue = :queue AND state = ",
-            $state,
-            " AND ",
-            $column,
-            " IS NOT NULL ORDER BY ",
-            $column,
-            " LIMIT 1)"
-        )
+        concat! { "(SELECT ", $column, " FROM ", jobs_by!($index), "WHERE queue = :queue AND state = ", $state,
+            " AND ", $column, " IS NOT NULL ORDER BY ", $column, " LIMIT 1)"
+        }
     };
 }
 
-statement!(
-    OUTLOOK(queue) = "
+statement! { OUTLOOK(queue) = "
     SELECT :now,
-        EXISTS (SELECT 1 FROM ",
-    jobs_by!("ready"),
-    "WHERE queue = :queue AND state = 'ready'),
-        ",
-    first!("due_at" by "due" in "'running'"),
-    ",
-        ",
-    first!("due_at" by "due" in "'waiting'"),
-    ",
-        ",
-    first!("expires_at" by "expiry" in ready_unseen!()),
-    ",
+        EXISTS (SELECT 1 FROM ", jobs_by!("ready"), "WHERE queue = :queue AND state = 'ready'),
+        ", first!("due_at" by "due" in "'running'"), ",
+        ", first!("due_at" by "due" in "'waiting'"), ",
+        ", first!("expires_at" by "expiry" in ready_unseen!()), ",
+        CASE WHEN name IS NOT NULL THEN ", first!("expires_at" by "expiry" in "'waiting'"), " END,
+        CASE WHEN name IS NOT NULL THEN ", first!("expires_at" by "expiry" in "'held'"), " END,
         (SELECT min(due_at) FROM quaystore_key_checks WHERE queue = :queue),
-        ",
-    control_columns!(),
-    "
+        ", control_columns!(), "
     FROM (SELECT 1) one LEFT JOIN quaystore_queues ON name = :queue"
-);
-
-statement!(FIRST_EXPIRY_OF_WAITING(queue) = "SELECT ", first!("expires_at" by "expiry" in "'waiting'"));
+}
 
 // One step of a walk over the distinct names, which reads a few index entries for each.
-statement!(
-    QUEUE_AFTER(after) = "
+statement! { QUEUE_AFTER(after) = "
     SELECT min(queue) FROM (
-        SELECT min(queue) AS queue FROM ",
-    jobs_by!("ready"),
-    "WHERE state = 'ready' AND queue > :after
-        UNION ALL SELECT min(queue) FROM ",
-    jobs_by!("due"),
-    "WHERE due_at IS NOT NULL AND queue > :after
-        UNION ALL SELECT min(queue) FROM ",
-    jobs_by!("key"),
-    "WHERE key IS NOT NULL AND queue > :after
+        SELECT min(queue) AS queue FROM ", jobs_by!("ready"), "WHERE state = 'ready' AND queue > :after
+        UNION ALL SELECT min(queue) FROM ", jobs_by!("due"), "WHERE due_at IS NOT NULL AND queue > :after
+        UNION ALL SELECT min(queue) FROM ", jobs_by!("key"), "WHERE key IS NOT NULL AND queue > :after
         UNION ALL SELECT min(name) FROM quaystore_queues WHERE name > :after) firsts"
-);
+}
 
 /// Every queue that has jobs or settings, by name.
 pub(crate) async fn queue_names<E: Executor>(cx: &mut Context<E>) -> Result<Vec<Name>> {
@@ -76,8 +48,9 @@ pub(crate) async fn queue_names<E: Executor>(cx: &mut Context<E>) -> Result<Vec<
     loop {
         let after = names.last().map_or("", |name| name);
         match cx.query(&QUEUE_AFTER, params![after]).await?.one()?.maybe_text()? {
-            Some(name) => names.push(Name::stored(&name)),
-            None => return Ok(names),
+            // A name that was spoiled by hand may not read back as it is stored.
+            Some(name) if *name > *after => names.push(Name::stored(&name)),
+            _ => return Ok(names),
         }
     }
 }
@@ -88,7 +61,10 @@ pub(crate) struct Outlook {
     pub(super) has_ready: bool,
     pub(super) lapse_at: Option<i64>,
     pub(super) delay_ends_at: Option<i64>,
-    pub(super) ready_expires_at: Option<i64>,
+    ready_expires_at: Option<i64>,
+    /// The same of waiting and of held jobs, on a queue that has settings.
+    waiting_expires_at: Option<i64>,
+    held_expires_at: Option<i64>,
     pub(super) key_check_at: Option<i64>,
     pub(super) controls: Controls,
 }
@@ -103,13 +79,23 @@ impl Outlook {
             lapse_at: row.maybe_int()?,
             delay_ends_at: row.maybe_int()?,
             ready_expires_at: row.maybe_int()?,
+            waiting_expires_at: row.maybe_int()?,
+            held_expires_at: row.maybe_int()?,
             key_check_at: row.maybe_int()?,
             controls: Controls::read(&mut row)?,
         })
     }
 
+    pub(crate) fn controls_shown(&self) -> crate::stats::QueueControls {
+        self.controls.shown()
+    }
+
     pub(super) fn has_passed(&self, time: Option<i64>) -> bool {
         time.is_some_and(|time| time <= self.now)
+    }
+
+    pub(super) fn has_expired_jobs(&self) -> bool {
+        [self.ready_expires_at, self.waiting_expires_at, self.held_expires_at].into_iter().any(|at| self.has_passed(at))
     }
 
     /// When a claim could next find something to do, if ever. The time may have passed.
@@ -120,7 +106,7 @@ impl Outlook {
         }
         if self.controls.ordered {
             // A delayed head that expires frees its line.
-            work_at = earlier(work_at, cx.query(&FIRST_EXPIRY_OF_WAITING, params![queue]).await?.one()?.maybe_int()?);
+            work_at = earlier(work_at, self.waiting_expires_at);
         }
         if let Some(at) = work_at {
             work_at = self.controls.room(cx, queue, self.now).await?.opens_at.map(|opens_at| at.max(opens_at));

@@ -1,36 +1,32 @@
 //! An operator's ways out of a state: cancel, purge, sweep and redrive.
 
-use super::{State, jobs_by, live_with_key, results, timers, timers::due_in_state};
+use super::{JobState, Locked, controls, jobs_by, live_with_key, results, timers, timers::due_in_state};
 use crate::{
-    Context, Executor, Name, Operation, Result, Topic,
-    number::MAX,
-    rate,
-    sql::{Statement, among_unlocked, in_list, params, statement},
+    Context, Executor, Name, Operation, Result, Topic, rate,
+    sql::{Statement, in_list, params, statement, where_unlocked},
 };
 
 statement!(CANCEL(queue, id) = "DELETE FROM quaystore_jobs WHERE id = :id AND queue = :queue AND state <> 'dead'");
 
-statement!(
+statement! {
     PURGE_PENDING(queue) = "DELETE FROM quaystore_jobs WHERE queue = :queue AND state IN ('ready', 'waiting', 'held')"
-);
-statement!(
-    PURGE_PROCESSING(queue) = "DELETE FROM ",
-    jobs_by!("due"),
+}
+statement! { PURGE_PROCESSING(queue) = "DELETE FROM ", jobs_by!("due"),
     "WHERE queue = :queue AND state = 'running' AND due_at IS NOT NULL"
-);
+}
 statement!(PURGE_DEAD(queue) = "DELETE FROM ", jobs_by!("dead"), "WHERE queue = :queue AND died_at IS NOT NULL");
 
-statement!(
-    DELETE_OLD_DEAD(queue) = "DELETE FROM quaystore_jobs WHERE id ",
-    among_unlocked!("UPDATE", due_in_state!("dead"))
-);
+// A job that blocks its line stays until someone redrives or purges it.
+statement! { DELETE_OLD_DEAD(queue) = "
+    DELETE FROM ", jobs_by!("due"), where_unlocked!("jobs" for "UPDATE", due_in_state!("dead"), "
+        AND (key IS NULL OR NOT EXISTS (SELECT 1 FROM quaystore_queues WHERE name = :queue AND dead_blocks = 1))")
+}
 
 // An id that no job will get, which sorts after every job so far and before all to come.
-statement!(
-    BACK_OF_THE_LINE() = "
+statement! { BACK_OF_THE_LINE() = "
     {sqlite UPDATE sqlite_sequence SET seq = seq + 1 WHERE name = 'quaystore_jobs' RETURNING seq}
     {postgres SELECT nextval(format('%I.job_ids', :channel))}"
-);
+}
 
 /// SQL that revives those of some dead jobs whose dedupe keys are free, the oldest for each key.
 macro_rules! revive {
@@ -48,13 +44,13 @@ macro_rules! revive {
     };
 }
 
-statement!(
+statement! {
     REDRIVE_ALL(queue, back) = revive!(jobs_by!("dead" as "j"), "WHERE j.queue = :queue AND j.died_at IS NOT NULL")
-);
-statement!(
+}
+statement! {
     REDRIVE_SOME(queue, back, ids) =
-        revive!("quaystore_jobs j WHERE j.queue = :queue AND j.state = 'dead' AND j.id ", in_list!(":ids"))
-);
+    revive!("quaystore_jobs j WHERE j.queue = :queue AND j.state = 'dead' AND j.id ", in_list!(":ids"))
+}
 
 /// Deletes jobs, and wakes their holders and whoever waits for their results or their places.
 async fn delete<E: Executor>(cx: &mut Context<E>, statement: &'static Statement, queue: &Name, id: i64) -> Result<u64> {
@@ -87,7 +83,7 @@ pub struct Purge {
     /// The queue.
     pub queue: Name,
     /// The state.
-    pub state: State,
+    pub state: JobState,
 }
 
 impl Operation for Purge {
@@ -96,9 +92,9 @@ impl Operation for Purge {
 
     async fn run<E: Executor>(&self, cx: &mut Context<E>) -> Result<u64> {
         let statement = match self.state {
-            State::Pending => &PURGE_PENDING,
-            State::Processing => &PURGE_PROCESSING,
-            State::Dead => &PURGE_DEAD,
+            JobState::Pending => &PURGE_PENDING,
+            JobState::Processing => &PURGE_PROCESSING,
+            JobState::Dead => &PURGE_DEAD,
         };
         delete(cx, statement, &self.queue, 0).await
     }
@@ -117,8 +113,11 @@ impl Operation for Sweep {
         cx.executor.begin().await?;
         let expired = timers::bury_expired(cx, queue, true).await?;
         delete(cx, &DELETE_OLD_DEAD, queue, 0).await?;
-        results::delete_lapsed(cx, queue, MAX).await?;
-        rate::delete_lapsed(cx, queue).await?;
+        results::delete_lapsed(cx, queue).await?;
+        // A claim that is under way has an earlier time, and still needs these rows to tell when to look again.
+        if controls::take_turn(cx, queue, Locked::Skip).await? {
+            rate::delete_lapsed(cx, queue).await?;
+        }
         Ok(expired)
     }
 }

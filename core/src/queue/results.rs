@@ -3,29 +3,29 @@
 use crate::{
     Access, Context, Error, ErrorCode, Executor, Name, Operation, Result,
     error::quoted,
-    sql::{among_unlocked, params, statement},
+    sql::{params, statement, where_unlocked},
 };
 
-statement!(
-    DELETE_LAPSED(queue, limit) = "
-    DELETE FROM quaystore_results WHERE id ",
-    among_unlocked!(
-        "UPDATE",
-        "SELECT id FROM quaystore_results WHERE queue = :queue AND expires_at <= :now LIMIT :limit"
-    )
-);
+statement! { DELETE_LAPSED(queue) = "
+    DELETE FROM quaystore_results {sqlite INDEXED BY quaystore_results_expiry}",
+    where_unlocked!("results" for "UPDATE", "queue = :queue AND expires_at <= :now")
+}
+
+/// SQL for one column of the job. Joined in, the table might be scanned.
+macro_rules! of_job {
+    ($column:literal) => {
+        concat!("(SELECT ", $column, " FROM quaystore_jobs WHERE id = :id AND queue = :queue)")
+    };
+}
 
 // One statement, so that an ack cannot fall between the two reads.
-statement!(
-    READ(queue, id) = "
-    SELECT r.result, j.state, j.result_ttl_ms, j.last_error
-    FROM (SELECT 1) one
-    LEFT JOIN quaystore_results r ON r.id = :id AND r.queue || '' = :queue AND r.expires_at + 0 > :now
-    LEFT JOIN quaystore_jobs j ON j.id = :id AND j.queue = :queue"
-);
+statement! { READ(queue, id) = "
+    SELECT (SELECT result FROM quaystore_results WHERE id = :id AND queue || '' = :queue AND expires_at + 0 > :now),
+        ", of_job!("state"), ", ", of_job!("result_ttl_ms"), ", ", of_job!("last_error")
+}
 
-pub(super) async fn delete_lapsed<E: Executor>(cx: &mut Context<E>, queue: &Name, limit: i64) -> Result<()> {
-    cx.execute(&DELETE_LAPSED, params![queue, limit]).await.map(drop)
+pub(super) async fn delete_lapsed<E: Executor>(cx: &mut Context<E>, queue: &Name) -> Result<()> {
+    cx.execute(&DELETE_LAPSED, params![queue]).await.map(drop)
 }
 
 /// Reads a job's result as JSON text, or `None` while the job is live.
@@ -38,7 +38,7 @@ pub struct ReadResult {
 
 impl Operation for ReadResult {
     type Output = Option<String>;
-    const NAME: &'static str = "readResult";
+    const NAME: &'static str = "waitFor";
 
     fn access(&self) -> Access {
         Access::Read

@@ -9,19 +9,10 @@ use crate::number::after;
 /// SQL assignments that make a job pending after the given delay.
 macro_rules! pending_after_delay {
     () => {
-        concat!(
-            "state = CASE WHEN ",
-            given!("number"),
-            " > 0 THEN 'waiting' ELSE 'ready' END,
-            due_at = CASE WHEN ",
-            given!("number"),
-            " > 0 THEN ",
-            after!(":now", given!("number")),
-            " END,
-            run_at = coalesce(",
-            after!(":now", given!("number")),
-            ", run_at)"
-        )
+        concat! { "state = CASE WHEN ", given!("number"), " > 0 THEN 'waiting' ELSE 'ready' END,
+            due_at = CASE WHEN ", given!("number"), " > 0 THEN ", after!(":now", given!("number")), " END,
+            run_at = coalesce(", after!(":now", given!("number")), ", run_at)"
+        }
     };
 }
 

@@ -6,7 +6,7 @@ use super::{
     Claim,
     ack::ack,
     held_claims::{Change, Locked, given, guarded, update_held},
-    retry,
+    retry, timers,
 };
 use crate::{
     Context, Error, ErrorCode, ErrorText, Event, EventKind, Executor, Name, Operation, Payload, Result, Topic,
@@ -16,14 +16,10 @@ use crate::{
 guarded!(HEARTBEAT = update_held!("NO KEY UPDATE", "due_at = ", after!(":now", given!("number"))));
 
 // A worker's own heartbeat must not cut short a longer one that the handler asked for.
-guarded!(
-    RENEW = update_held!(
-        "NO KEY UPDATE",
-        "due_at = {sqlite max}{postgres greatest}(due_at, ",
-        after!(":now", given!("number")),
-        ")"
-    )
-);
+guarded! {
+    RENEW = update_held!("NO KEY UPDATE", "due_at = {sqlite max}{postgres greatest}(due_at, ",
+    after!(":now", given!("number")), ")")
+}
 
 /// How a claim ends.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -99,6 +95,9 @@ pub(crate) async fn settle<E: Executor>(
     let sorted = Sorted::new(settlements, &mut cx.random);
     let mut landed = ack(cx, queue, &sorted.acks, locked).await?;
     let mut wakes = !landed.is_empty() && sorted.acks.iter().any(|ack| ack.claim.awaited);
+    if sorted.retries.iter().chain(&sorted.releases).any(|change| change.claim.awaited) {
+        timers::bury_expired_follow_ups(cx, queue).await?;
+    }
     for (statement, changes, kind) in [
         (&retry::RETRY, &sorted.retries, Some(EventKind::Retried)),
         (&retry::GIVE_UP, &sorted.give_ups, Some(EventKind::Died)),
@@ -143,7 +142,11 @@ pub struct Settle {
 
 impl Operation for Settle {
     type Output = usize;
-    const NAME: &'static str = "settle";
+    const NAME: &'static str = "ack";
+
+    fn name(&self) -> &'static str {
+        self.settlements.first().map_or(Self::NAME, |(_, outcome)| outcome.name())
+    }
 
     async fn run<E: Executor>(&self, cx: &mut Context<E>) -> Result<usize> {
         let landed = settle(cx, &self.queue, &self.settlements, Locked::Wait).await?;
@@ -151,6 +154,10 @@ impl Operation for Settle {
             if landed.binary_search(&claim.id).is_err() {
                 cx.report(refused(&self.queue, *claim, outcome.name()));
             }
+        }
+        if !landed.is_empty() {
+            // A limit may have been set since these were claimed.
+            cx.wake(Topic::Queue(self.queue.clone()));
         }
         Ok(landed.len())
     }
@@ -175,8 +182,9 @@ impl Operation for AckOrRollBack {
         let settlements = [(self.claim, Outcome::Ack(self.result.clone()))];
         if settle(cx, &self.queue, &settlements, Locked::Wait).await?.is_empty() {
             let message = format!(
-                "the claim on job {} lapsed, was cancelled or was settled already; roll the transaction back",
-                self.claim.id
+                "the claim on job {} of {:?} lapsed, was cancelled or was settled already; roll the transaction back",
+                self.claim.id,
+                self.queue.given()
             );
             return Err(Error::new(ErrorCode::ClaimLost, message));
         }
@@ -212,5 +220,17 @@ impl Operation for Heartbeat {
             cx.wake(Topic::Queue(self.queue.clone()));
         }
         Ok(landed)
+    }
+}
+
+/// A heartbeat that nobody asked for, which never brings a deadline forward. Returns whether the claim was valid.
+pub struct KeepAlive(pub Claim);
+
+impl Operation for KeepAlive {
+    type Output = bool;
+    const NAME: &'static str = "heartbeat";
+
+    async fn run<E: Executor>(&self, cx: &mut Context<E>) -> Result<bool> {
+        Ok(!renew(cx, &[self.0]).await?.is_empty() || !super::still_valid(cx, &[self.0]).await?.is_empty())
     }
 }

@@ -24,24 +24,9 @@ macro_rules! schedule_columns {
     };
 }
 
-statement!(
-    REGISTER(
-        name,
-        spec,
-        time_zone,
-        missed,
-        next_at,
-        queue,
-        priority,
-        expires_in_ms,
-        payload,
-        max_attempts,
-        visibility_ms,
-        backoff_base_ms,
-        backoff_max_ms,
-        result_ttl_ms,
-        dead_retention_ms
-    ) = "
+statement! {
+    REGISTER(name, spec, time_zone, missed, next_at, queue, priority, expires_in_ms, payload, max_attempts,
+    visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms) = "
     INSERT INTO quaystore_schedules AS s (name, spec, time_zone, missed, next_at, queue, priority, expires_in_ms,
         payload, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms)
     VALUES (:name, :spec, :time_zone, :missed, :next_at, :queue, :priority, :expires_in_ms,
@@ -52,21 +37,18 @@ statement!(
         expires_in_ms = :expires_in_ms, payload = :payload, max_attempts = :max_attempts,
         visibility_ms = :visibility_ms, backoff_base_ms = :backoff_base_ms, backoff_max_ms = :backoff_max_ms,
         result_ttl_ms = :result_ttl_ms, dead_retention_ms = :dead_retention_ms
-    RETURNING",
-    schedule_columns!()
-);
+    RETURNING", schedule_columns!()
+}
 
 statement!(LIST() = "SELECT", schedule_columns!(), "FROM quaystore_schedules ORDER BY name");
-statement!(
-    GET(name) = "SELECT",
-    schedule_columns!(),
+statement! { GET(name) = "SELECT", schedule_columns!(),
     "FROM quaystore_schedules WHERE name = :name {postgres FOR UPDATE}"
-);
+}
 statement!(REMOVE(name) = "DELETE FROM quaystore_schedules WHERE name = :name");
-statement!(
+statement! {
     SET_PAUSED(name, paused, next_at) =
-        "UPDATE quaystore_schedules SET paused = :paused, next_at = :next_at WHERE name = :name"
-);
+    "UPDATE quaystore_schedules SET paused = :paused, next_at = :next_at WHERE name = :name"
+}
 
 /// A copy of a schedule's row.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -80,6 +62,7 @@ pub struct Schedule {
     pub paused: bool,
     pub next_at: i64,
     pub queue: String,
+    pub outbox: bool,
     pub priority: i64,
     pub max_attempts: Option<i64>,
     #[serde(rename = "expiresIn")]
@@ -89,14 +72,17 @@ pub struct Schedule {
 
 impl Schedule {
     fn read(row: &mut Row<'_>) -> Result<Self> {
+        let (name, spec, time_zone, missed) = (row.name()?, row.text()?, row.text()?, row.text()?);
+        let (paused, next_at, queue) = (row.flag()?, row.int()?, row.name()?);
         Ok(Self {
-            name: row.name()?,
-            spec: row.text()?,
-            time_zone: row.text()?,
-            missed: row.text()?.parse().unwrap_or_default(),
-            paused: row.flag()?,
-            next_at: row.int()?,
-            queue: row.name()?.given().to_owned(),
+            name,
+            spec,
+            time_zone,
+            missed: missed.parse().unwrap_or_default(),
+            paused,
+            next_at,
+            queue: queue.given().to_owned(),
+            outbox: queue.is_outbox(),
             priority: row.int()?,
             max_attempts: row.maybe_int()?,
             expires_in_ms: row.maybe_int()?,
@@ -213,6 +199,10 @@ pub struct SetPaused {
 impl Operation for SetPaused {
     type Output = bool;
     const NAME: &'static str = "pauseSchedule";
+
+    fn name(&self) -> &'static str {
+        if self.paused { Self::NAME } else { "resumeSchedule" }
+    }
 
     async fn run<E: Executor>(&self, cx: &mut Context<E>) -> Result<bool> {
         cx.executor.begin().await?;

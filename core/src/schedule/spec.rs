@@ -41,6 +41,9 @@ impl<'a> Spec<'a> {
             [_, hour, _, _, _] | [_, _, hour, _, _, _] => hour,
             _ => return Err(invalid(text, "it has the wrong number of fields")),
         };
+        if fields.len() > 1 && !fields.iter().all(|field| is_plain(field)) {
+            return Err(invalid(text, "a field holds more than numbers, three-letter names, ranges and steps"));
+        }
         // Across a daylight-saving change, a wildcard hour follows real time and any other fires once.
         let rule = if hour.starts_with('*') { FixedTimeRule::SingleValue } else { FixedTimeRule::All };
         let parser = CronParser::builder().seconds(Seconds::Optional).year(Year::Disallowed).fixed_time_rule(rule);
@@ -62,6 +65,12 @@ impl<'a> Spec<'a> {
             }
         }
     }
+}
+
+/// The parser also takes `L`, `W`, `#` and `?`, on whose meaning cron's dialects differ.
+fn is_plain(field: &str) -> bool {
+    let is_name = |word: &str| word.len() == 3 && word.bytes().all(|byte| byte.is_ascii_alphabetic());
+    field.split([',', '-', '/', '*']).all(|word| is_name(word) || word.bytes().all(|byte| byte.is_ascii_digit()))
 }
 
 pub(super) fn invalid(spec: &str, why: &str) -> Error {

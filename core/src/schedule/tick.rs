@@ -28,39 +28,29 @@ macro_rules! advance {
 /// SQL that enqueues a job for each boundary from a schedule's row.
 macro_rules! enqueue_from {
     ($schedules:literal) => {
-        insert_jobs!(
+        insert_jobs! {
             "SELECT :now AS now, s.queue, s.payload, CAST(NULL AS bigint) AS delay_ms, :now AS run_at, s.priority,
                 s.expires_in_ms, CAST(NULL AS text) AS key, CAST(NULL AS text) AS dedupe_key, 0 AS follow_up,
                 list.value AS scheduled_for, s.max_attempts, s.visibility_ms, s.backoff_base_ms, s.backoff_max_ms,
                 s.result_ttl_ms, s.dead_retention_ms
-             FROM ",
-            $schedules,
-            " s, ",
-            list_table!(":boundaries"),
-            " WHERE s.name = :name"
-        )
+             FROM ", $schedules, " s, ", list_table!(":boundaries"), " WHERE s.name = :name"
+        }
     };
 }
 
-statement!(
-    DUE() = "
+statement! { DUE() = "
     SELECT name, spec, time_zone, missed, queue, next_at FROM quaystore_schedules
     WHERE paused = 0 AND next_at <= :now ORDER BY next_at, name"
-);
+}
 statement!(FIRST_AHEAD() = "SELECT min(next_at) FROM quaystore_schedules WHERE paused = 0 AND next_at > :now");
 statement!(ADVANCE(name, spec, time_zone, queue, was_at, next_at) = advance!());
 statement!(ENQUEUE(name, boundaries) = enqueue_from!("quaystore_schedules"));
 
 // Postgres only: both of the above in one statement.
-statement!(
-    ADVANCE_AND_ENQUEUE(name, spec, time_zone, queue, was_at, next_at, boundaries) = "
-    WITH advanced AS (",
-    advance!(),
-    " RETURNING *), enqueued AS (",
-    enqueue_from!("advanced"),
-    ")
+statement! { ADVANCE_AND_ENQUEUE(name, spec, time_zone, queue, was_at, next_at, boundaries) = "
+    WITH advanced AS (", advance!(), " RETURNING *), enqueued AS (", enqueue_from!("advanced"), ")
     SELECT 1 FROM advanced"
-);
+}
 
 struct Due {
     name: Name,

@@ -91,9 +91,9 @@ CREATE TABLE quaystore_events (
   seq INTEGER NOT NULL,
   published_at INTEGER NOT NULL,
   key TEXT,
-  payload TEXT NOT NULL,
-  PRIMARY KEY (stream, seq)
-) STRICT, WITHOUT ROWID;
+  payload TEXT NOT NULL
+) STRICT;
+CREATE UNIQUE INDEX quaystore_events_order ON quaystore_events (stream, seq);
 
 CREATE TABLE quaystore_consumers (
   stream TEXT NOT NULL,
@@ -141,4 +141,4 @@ CREATE TABLE quaystore_receipts (
   request INTEGER NOT NULL,
   reply TEXT NOT NULL,
   PRIMARY KEY (client, request)
-) STRICT, WITHOUT ROWID;
+) STRICT;

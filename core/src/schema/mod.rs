@@ -17,11 +17,10 @@ const MIGRATIONS: [&str; 1] =
 
 const ROUTINES: [&str; 3] = [queue::DEDUPE_ROUTINES, queue::KEY_ROUTINES, notify::ROUTINES];
 
-statement!(
-    IS_INSTALLED() = "
+statement! { IS_INSTALLED() = "
     {sqlite SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = 'quaystore_format'}
     {postgres SELECT 1 FROM pg_catalog.pg_tables WHERE schemaname = :channel AND tablename = 'format'}"
-);
+}
 statement!(STORED_VERSION() = "SELECT version FROM quaystore_format");
 statement!(LOCK_OUT_OTHER_INSTALLERS() = "SELECT 1 FROM pg_advisory_xact_lock(hashtextextended(:channel, 0))");
 

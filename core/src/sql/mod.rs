@@ -101,14 +101,24 @@ macro_rules! list_table {
     };
 }
 
-/// SQL that follows a column: it is among the rows of a query, less those locked by others.
-///
-/// On Postgres `ARRAY` makes the query run exactly once, and every condition sits on the locked
-/// relation, where it is checked again if the row changed after the statement's snapshot.
-macro_rules! among_unlocked {
-    ($lock:literal, $($query:expr),+ $(,)?) => {
-        concat!("{sqlite IN (}{postgres = ANY(ARRAY(}", $($query),+, "{postgres  FOR ", $lock, " SKIP LOCKED)})")
+/// SQL that follows an expression, in a statement for `execute_each`: it is one of a list's values.
+macro_rules! each_of {
+    ($list:literal) => {
+        concat!("= {sqlite ", $list, "}{postgres ANY(", $list, ")} ")
     };
 }
 
-pub(crate) use {among_unlocked, in_list, list_table, params, statement};
+/// SQL for the `WHERE` clause of a change to `table`, which passes over rows locked by others.
+///
+/// On Postgres `ARRAY` makes the query run exactly once, and every condition sits on the locked
+/// relation, where it is checked again if the row changed after the statement's snapshot.
+macro_rules! where_unlocked {
+    ($table:literal for $lock:literal, $($condition:expr),+ $(,)?) => {
+        concat!(
+            " WHERE {postgres id = ANY(ARRAY(SELECT id FROM quaystore_", $table, " WHERE }", $($condition),+,
+            "{postgres  FOR ", $lock, " SKIP LOCKED))} "
+        )
+    };
+}
+
+pub(crate) use {each_of, in_list, list_table, params, statement, where_unlocked};

@@ -54,7 +54,7 @@ impl SchemaName {
 ///
 /// | Notation | SQLite | Postgres |
 /// |---|---|---|
-/// | `:name` | `?N` | `$N` |
+/// | `:name` | `+?N` | `$N` |
 /// | `:now` | the first value | the first value, or else the server's clock |
 /// | `quaystore_jobs` | as written | `"schema".jobs` |
 /// | `:schema`, `:channel` | | the schema's name as an identifier, as a string |
@@ -72,7 +72,7 @@ impl Target<'_> {
         // Unlike `now()`, `statement_timestamp()` moves inside a transaction; unlike
         // `clock_timestamp()`, it can bound an index scan.
         let now = match self {
-            Self::Sqlite => "?1",
+            Self::Sqlite => "+?1",
             Self::Postgres(_) => "coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint)",
         };
         // Drivers hash and copy a statement's text on every use, so it goes without its indentation.
@@ -105,7 +105,9 @@ impl Target<'_> {
     fn push_word(self, out: &mut String, word: &str, params: &[&str], now: &str) {
         let param = word.strip_prefix(':').and_then(|name| params.iter().position(|param| *param == name));
         let _ = match (self, param, word) {
-            (Self::Sqlite, Some(index), _) => write!(out, "?{}", index + 2),
+            // SQLite peeks at a bare value in a `LIMIT`, or anywhere after an `ANALYZE`, and then compiles the
+            // statement afresh each time it is bound. The sign changes no value, and hides it.
+            (Self::Sqlite, Some(index), _) => write!(out, "+?{}", index + 2),
             (Self::Postgres(_), Some(index), _) => write!(out, "${}", index + 2),
             (_, _, ":now") => out.write_str(now),
             (Self::Postgres(schema), _, ":schema") => out.write_str(&schema.identifier()),

@@ -28,6 +28,23 @@ pub enum SqliteValue<'a> {
 }
 
 impl<'a> Param<'a> {
+    pub(crate) fn list_length(&self) -> usize {
+        match self {
+            Self::Ints(list) => list.len(),
+            Self::Texts(list) => list.len(),
+            Self::Int(_) | Self::Text(_) => 0,
+        }
+    }
+
+    /// One item of a list. Any other value stands for itself.
+    pub(crate) fn at(self, index: usize) -> Self {
+        match self {
+            Self::Ints(list) => Self::Int(list.get(index).copied().flatten()),
+            Self::Texts(list) => Self::Text(list.get(index).copied().flatten()),
+            single => single,
+        }
+    }
+
     /// SQLite has no arrays, so a list becomes JSON for `json_each`.
     pub fn for_sqlite(self) -> Result<SqliteValue<'a>> {
         let json = match self {

@@ -2,8 +2,6 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use serde::Serialize;
-
 use super::{
     Report, Turn,
     ahead::{Ahead, LONGEST_WAIT_MS},
@@ -23,8 +21,7 @@ const SWEEP_EVERY_MS: f64 = 30_000.0;
 const NEVER: f64 = f64::INFINITY;
 
 /// What the shell should do now. Jobs are named by their tickets.
-#[derive(Debug, Default, Serialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Debug, Default)]
 pub struct Plan {
     /// Call the handler for these jobs.
     pub start: Vec<u64>,
@@ -104,6 +101,8 @@ pub struct Planner {
     claim_at: f64,
     settle_at: f64,
     verify_at: f64,
+    /// Until when a job that starts may have been waiting at the last wake, and so have been cancelled.
+    wary_until: f64,
     sweep_at: f64,
     /// No running job needs renewing or gives up its claim before this.
     attend_at: f64,
@@ -135,6 +134,7 @@ impl Planner {
             claim_at: -NEVER,
             settle_at: NEVER,
             verify_at: NEVER,
+            wary_until: -NEVER,
             sweep_at: -NEVER,
             attend_at: NEVER,
         })
@@ -150,6 +150,7 @@ impl Planner {
     /// Something may have changed in the queue.
     pub fn woken(&mut self, now: f64) {
         self.claim_at = -NEVER;
+        self.wary_until = now + LONGEST_WAIT_MS;
         if let Some(sent) = &mut self.sent {
             sent.woken = true;
         }
@@ -262,7 +263,8 @@ impl Planner {
         {
             plan.start.push(held.ticket);
             self.attend_at = self.attend_at.min(held.renew_at);
-            self.verify_at = self.verify_at.min(now + self.safety_poll_ms);
+            self.verify_at =
+                self.verify_at.min(now + if now <= self.wary_until { VERIFY_EVERY_MS } else { self.safety_poll_ms });
             self.running.insert(held.ticket, Held { since: now, ..held });
         }
         if now >= self.attend_at {
@@ -382,6 +384,7 @@ impl Planner {
             slots: slots as i64,
             ahead: ahead as i64,
             sweep,
+            has_running: !self.running.is_empty(),
             doubtful: self.drained,
         }
     }

@@ -21,6 +21,8 @@ pub struct Turn {
     pub(super) slots: i64,
     pub(super) ahead: i64,
     pub(super) sweep: bool,
+    /// Whether jobs are running, whose heartbeats would be held up if this turn waited for a lock.
+    pub(super) has_running: bool,
     /// Whether the queue is probably still empty.
     pub(super) doubtful: bool,
 }
@@ -110,10 +112,15 @@ impl Operation for Turn {
             Sweep(self.queue.clone()).run(cx).await?;
         }
         self.explain(cx, &missed, &mut report).await?;
+        // A finished job must not lapse while its settlement waits for a duplicate's transaction.
+        let unsettled = self.settle.iter().map(|(claim, _)| *claim).filter(|claim| report.skipped.contains(&claim.id));
+        let unsettled: Vec<_> = unsettled.collect();
+        queue::renew(cx, &unsettled).await?;
 
         let mut jobs = Vec::new();
         if self.slots + self.ahead > 0 {
-            let want = Want { queue: &self.queue, worker: &self.worker, slots: self.slots, ahead: self.ahead };
+            let locked = if self.has_running { Locked::Skip } else { Locked::Wait };
+            let want = Want { queue: &self.queue, worker: &self.worker, slots: self.slots, ahead: self.ahead, locked };
             (jobs, report.claims) = queue::claim(cx, want).await?.into_iter().unzip();
             report.largest_payload_bytes = jobs.iter().map(|job: &Job| job.payload.len()).max().unwrap_or(0);
             // Claimed jobs go to their handlers at once; the next turn can ask what is to come.

@@ -10,6 +10,10 @@ use crate::{Error, ErrorCode, Result};
 /// How long a dropped call's statement may take to end before its connection is closed instead.
 const CLEAN_UP_WITHIN: Duration = Duration::from_secs(2);
 
+pub(super) fn pool_is_busy() -> Error {
+    Error::new(ErrorCode::Busy, "no pooled connection came free in time; end transactions sooner or raise pool_size")
+}
+
 /// Unless it is [given back](Lease::give_back), a transaction or a statement may still be open on it.
 pub(super) struct Lease(Option<Object>);
 
@@ -17,10 +21,7 @@ impl Lease {
     pub(super) async fn take(pool: &Pool) -> Result<Self> {
         pool.get().await.map(|client| Self(Some(client))).map_err(|cause| match cause {
             PoolError::Backend(cause) | PoolError::PostCreateHook(HookError::Backend(cause)) => failure(cause),
-            PoolError::Timeout(TimeoutType::Wait) => Error::new(
-                ErrorCode::Busy,
-                "no pooled connection came free in time; end transactions sooner or raise pool_size",
-            ),
+            PoolError::Timeout(TimeoutType::Wait) => pool_is_busy(),
             PoolError::Closed => Error::closed(),
             other => Error::new(ErrorCode::Database, format!("cannot connect to Postgres: {other}")),
         })

@@ -17,6 +17,7 @@ pub(crate) use executor::Executor;
 use executor::Statements;
 use lease::Lease;
 use quaystore_core::{Context, Effects, Event};
+use tokio::sync::Semaphore;
 use tokio_util::task::TaskTracker;
 pub(crate) use transaction::Transaction;
 use url::Server;
@@ -56,6 +57,8 @@ struct Database {
     /// Behind a transaction pooler a session keeps no settings and no prepared statements.
     pooled: bool,
     wakes: Wakes,
+    /// One fewer than the pool has, so that handlers' transactions cannot keep heartbeats from a connection.
+    transactions: Arc<Semaphore>,
 }
 
 impl Postgres {
@@ -68,8 +71,16 @@ impl Postgres {
             None => (!pooled).then(|| server.clone()),
         };
         let statements = Statements::new(install.schema.clone());
+        let transactions = Arc::new(Semaphore::new(options.pool_size.clamp(2, 10_000) - 1));
         let pool = pool(server, shared, pooled)?;
-        let database = Arc::new(Database { shared: shared.clone(), pool, statements, pooled, wakes: Wakes::default() });
+        let database = Arc::new(Database {
+            shared: shared.clone(),
+            pool,
+            statements,
+            pooled,
+            wakes: Wakes::default(),
+            transactions,
+        });
         database.perform(&*work(install, |()| ())).await?;
 
         let engine = Self { database: database.clone(), listens: listen_to.is_some(), tasks: TaskTracker::new() };
@@ -127,8 +138,12 @@ impl Database {
     }
 
     async fn perform_in_time<R>(&self, work: &dyn Work<R>) -> Result<(R, Effects)> {
+        self.in_time(self.perform(work)).await
+    }
+
+    async fn in_time<T>(&self, exchange: impl Future<Output = Result<T>>) -> Result<T> {
         let timeout = self.shared.options.query_timeout;
-        tokio::time::timeout(timeout, self.perform(work)).await.unwrap_or_else(|_| {
+        tokio::time::timeout(timeout, exchange).await.unwrap_or_else(|_| {
             self.drop_idle_connections();
             let message = format!("Postgres did not answer within {timeout:?}; the call may have committed");
             Err(Error::new(ErrorCode::Database, message))

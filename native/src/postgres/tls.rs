@@ -62,6 +62,7 @@ impl TlsOptions {
     /// name is checked too.
     fn effective_mode(&self) -> Mode {
         match (&self.roots, self.mode) {
+            (None, Mode::VerifyCa) => Mode::VerifyFull,
             (None, mode) | (_, mode @ Mode::Disable) => mode,
             (Some(Roots::System), _) => Mode::VerifyFull,
             (Some(_), mode) => mode.max(Mode::VerifyCa),
@@ -172,5 +173,14 @@ impl ServerCertVerifier for Verifier {
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
         self.algorithms.supported_schemes()
+    }
+}
+
+#[test]
+fn the_systems_roots_are_never_trusted_without_the_hosts_name() {
+    for roots in [None, Some(Roots::System)] {
+        assert!(
+            TlsOptions { mode: Mode::VerifyCa, roots, ..TlsOptions::default() }.effective_mode() == Mode::VerifyFull
+        );
     }
 }

@@ -2,21 +2,31 @@
 
 use std::sync::{Arc, Mutex};
 
-use futures_util::TryStreamExt;
+use futures_util::{TryFutureExt, TryStreamExt};
 use quaystore_core::{Context, Effects, Event};
+use tokio::sync::OwnedSemaphorePermit;
 use tokio_postgres::{RowStream, types::Type};
 
-use super::{Database, Executor, PLANNER, executor::failure, lease::Lease, values::Own};
+use super::{
+    Database, Executor, PLANNER,
+    executor::failure,
+    lease::{Lease, pool_is_busy},
+    values::Own,
+};
 use crate::{Result, Row, engine::Work, locked, value::OwnSql};
 
 pub(crate) struct Transaction {
     database: Arc<Database>,
     lease: Lease,
     effects: Mutex<Effects>,
+    _turn: OwnedSemaphorePermit,
 }
 
 impl Transaction {
     pub(super) async fn begin(database: Arc<Database>) -> Result<Self> {
+        let turn =
+            tokio::time::timeout(database.shared.options.lock_timeout, database.transactions.clone().acquire_owned());
+        let turn = turn.await.ok().and_then(Result::ok).ok_or_else(pool_is_busy)?;
         let lease = Lease::take(&database.pool).await?;
         // The caller's SQL gets the planner that the server is set up with, not ours.
         let planner: String = PLANNER.iter().map(|(name, _)| format!("SET LOCAL {name} TO DEFAULT;")).collect();
@@ -24,8 +34,12 @@ impl Transaction {
             "BEGIN ISOLATION LEVEL READ COMMITTED; {planner} SET LOCAL lock_timeout = {}",
             database.lock_timeout_ms()
         );
-        lease.client()?.batch_execute(&begin).await.map_err(failure)?;
-        Ok(Self { database, lease, effects: Mutex::default() })
+        let transaction = Self { database, lease, effects: Mutex::default(), _turn: turn };
+        transaction.control(&begin).await.map(|()| transaction)
+    }
+
+    async fn control(&self, sql: &str) -> Result<()> {
+        self.database.in_time(self.lease.client()?.batch_execute(sql).map_err(failure)).await
     }
 
     fn client(&self) -> Result<&tokio_postgres::Client> {
@@ -36,7 +50,7 @@ impl Transaction {
     pub(crate) async fn perform<R>(&self, work: Box<dyn Work<R>>) -> Result<R> {
         let executor = Executor::joined(self.client()?, &self.database.statements);
         let mut cx = Context::new(executor, self.database.shared.options.inputs());
-        let output = work.on_postgres(&mut cx).await?;
+        let output = self.database.in_time(work.on_postgres(&mut cx)).await?;
         locked(&self.effects).absorb(cx.effects);
         Ok(output)
     }
@@ -70,13 +84,14 @@ impl Transaction {
     pub(crate) async fn commit(self) -> Result<Vec<Event>> {
         // Postgres answers the COMMIT of a failed transaction with a quiet rollback. Any statement
         // before it is refused aloud.
-        self.client()?.batch_execute("SELECT; COMMIT").await.map_err(failure)?;
+        self.database.refuse_if_closed()?;
+        self.control("SELECT; COMMIT").await?;
         self.lease.give_back();
         Ok(self.database.committed(std::mem::take(&mut locked(&self.effects))))
     }
 
     pub(crate) async fn rollback(self) -> Result<()> {
-        self.lease.client()?.batch_execute("ROLLBACK").await.map_err(failure)?;
+        self.control("ROLLBACK").await?;
         self.lease.give_back();
         Ok(())
     }

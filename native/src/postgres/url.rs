@@ -77,10 +77,11 @@ impl Server {
                 "sslcert" => tls.certificate = Some(PathBuf::from(&*value)),
                 "sslkey" => tls.key = Some(PathBuf::from(&*value)),
                 "pgbouncer" => pooled = value == "true",
-                _ if PASSED_ON.contains(&name) => passed_on.push(pair),
+                "keepalives_count" => passed_on.push(pair.replacen("count", "retries", 1)),
+                _ if PASSED_ON.contains(&name) => passed_on.push(pair.to_owned()),
                 _ if FOR_OTHERS.contains(&name) => {}
-                // After an unescaped `&` in a `password` parameter, this name is part of the password.
-                _ if query.contains("password=") => return Err(malformed()),
+                // After an unescaped `&` or `?` in a password, this name is part of it.
+                _ if query.contains("password=") || query.contains("%40") => return Err(malformed()),
                 _ => {
                     return Err(Error::invalid(format!(
                         "the URL has the unknown parameter {name:?}; correct or remove it"
@@ -88,11 +89,15 @@ impl Server {
                 }
             }
         }
+        let address = overridden(address, &mut passed_on);
         let mut config: Config =
             format!("postgres://{address}?{}", passed_on.join("&")).parse().map_err(|_| malformed())?;
         config.ssl_mode(tls.negotiation());
         if config.get_hosts().is_empty() && config.get_hostaddrs().is_empty() {
             config.host("localhost");
+        }
+        if config.get_connect_timeout().is_none() {
+            config.connect_timeout(CONNECT_TIMEOUT);
         }
         if config.get_application_name().is_none() {
             config.application_name("quaystore");
@@ -106,8 +111,11 @@ impl Server {
         Ok(Self { config, tls: tls.connector()?, pooled })
     }
 
+    /// The limit on a whole attempt. The driver's own is for each host, and covers only reaching it.
     pub(super) fn connect_timeout(&self) -> Duration {
-        self.config.get_connect_timeout().copied().map_or(CONNECT_TIMEOUT, crate::clock::bounded)
+        let hosts = self.config.get_hosts().len().max(self.config.get_hostaddrs().len());
+        let each = self.config.get_connect_timeout().copied().unwrap_or(CONNECT_TIMEOUT);
+        crate::clock::bounded(each.saturating_mul(u32::try_from(hosts).unwrap_or(u32::MAX).max(1)))
     }
 }
 
@@ -125,9 +133,68 @@ fn split(url: &str) -> Option<(String, String)> {
     Some((address, query.trim_start_matches('?').replace('@', "%40")))
 }
 
+/// For libpq the parameters `host` and `port` replace the address's own, where the driver would add them to it.
+/// So if there is either, both become parameters.
+fn overridden(address: String, parameters: &mut Vec<String>) -> String {
+    let is_given = ["host=", "port="].map(|name| parameters.iter().any(|pair| pair.starts_with(name)));
+    let (credentials, rest) = address.split_at(address.rfind('@').map_or(0, |at| at + 1));
+    let (place, database) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+    if !is_given.contains(&true) || place.contains(',') {
+        return address;
+    }
+    let (host, port) = place.rsplit_once(':').filter(|(_, port)| !port.contains(']')).unwrap_or((place, ""));
+    for ((name, own), is_given) in [("host", host.trim_matches(['[', ']'])), ("port", port)].into_iter().zip(is_given) {
+        parameters.extend((!is_given && !own.is_empty()).then(|| format!("{name}={own}")));
+    }
+    format!("{credentials}{database}")
+}
+
 fn malformed() -> Error {
     Error::invalid(
         "the Postgres URL cannot be read; write postgres://user:password@host:port/database?name=value, \
          with special characters percent-encoded",
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn parameters_replace_the_host_and_port_of_the_address() {
+        for (url, host, ports) in [
+            ("postgres://u:p@localhost:5433/db?host=/run/pg", r#"[Unix("/run/pg")]"#, &[5433][..]),
+            ("postgres://u:p@h/db?port=6432&keepalives_count=2", r#"[Tcp("h")]"#, &[6432]),
+            ("postgres://[::1]/db?port=1", r#"[Tcp("::1")]"#, &[1]),
+            ("postgres://a,b:2/db", r#"[Tcp("a"), Tcp("b")]"#, &[5432, 2]),
+        ] {
+            let server = Server::parse(url, &StoreBuilder::default()).unwrap();
+            let config = &server.config;
+            assert_eq!((&*format!("{:?}", config.get_hosts()), config.get_ports()), (host, ports));
+            assert_eq!((config.get_dbname(), config.get_connect_timeout()), (Some("db"), Some(&CONNECT_TIMEOUT)));
+            assert_eq!(server.connect_timeout(), CONNECT_TIMEOUT * ports.len() as u32);
+        }
+    }
+
+    /// Parsing opens no connection, so any host may turn up.
+    #[test]
+    fn no_url_panics_or_shows_its_password() {
+        let pieces = ["@", ":", "/", "?", "&", "=", "%", "%00", "%ff", "[", "]", ",", "#", " ", "é", "a", "99999"];
+        let shapes = [
+            "postgres://user:~SECRET~@~host:5432/db",
+            "postgres://~user:SECRET@host~/db?sslmode=~",
+            "postgres://host/db?password=~SECRET~&connect_timeout=1~",
+            "postgres://host/db?user=me&password=a~SECRET=~",
+        ];
+        let (mut rng, mut taken) = (fastrand::Rng::with_seed(1), 0);
+        for shape in shapes.repeat(1_500) {
+            let mut noise = || (0..rng.u8(..3)).filter_map(|_| rng.choice(pieces)).collect::<String>();
+            let url: String = shape.chars().map(|c| if c == '~' { noise() } else { c.to_string() }).collect();
+            match Server::parse(&url, &StoreBuilder::default()) {
+                Ok(_) => taken += 1,
+                Err(error) => assert!(!format!("{error:?}").contains("SECRET"), "{url} gave {error:?}"),
+            }
+        }
+        assert!((500..5_500).contains(&taken), "{taken} were taken, so one side is hardly tested");
+    }
 }

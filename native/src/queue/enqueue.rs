@@ -28,7 +28,7 @@ impl<T: Serialize, On: Clone> Queue<T, On> {
     }
 
     /// Adds jobs that each have their own options, all or none. Gives their ids in order.
-    pub fn enqueue_each<'a>(&self, jobs: impl IntoIterator<Item = (&'a T, JobOptions)>) -> Call<Vec<i64>, On>
+    pub fn enqueue_each<'a>(&self, jobs: impl IntoIterator<Item = (&'a T, EnqueueOptions)>) -> Call<Vec<i64>, On>
     where
         T: 'a,
     {
@@ -45,7 +45,7 @@ impl<T: Serialize, On: Clone> Queue<T, On> {
     {
         let payloads = payloads.into_iter().map(|payload| codec::encode(payload, self.via.max_payload_bytes()));
         let (via, queue) = (self.via.clone(), self.rules.clone());
-        Enqueue { via, queue, payloads: payloads.collect(), options: JobOptions::new(), map }
+        Enqueue { via, queue, payloads: payloads.collect(), options: EnqueueOptions::new(), map }
     }
 }
 
@@ -55,7 +55,7 @@ pub struct Enqueue<R, On = Store> {
     via: Via<On>,
     queue: rules::Queue,
     payloads: Result<Vec<Payload>>,
-    options: JobOptions,
+    options: EnqueueOptions,
     map: fn(Vec<i64>) -> R,
 }
 
@@ -67,7 +67,7 @@ impl<R, On> std::fmt::Debug for Enqueue<R, On> {
 
 impl<R: Send + 'static, On> Enqueue<R, On> {
     /// Replaces all the options at once.
-    pub fn options(self, options: JobOptions) -> Self {
+    pub fn options(self, options: EnqueueOptions) -> Self {
         Self { options, ..self }
     }
 
@@ -83,25 +83,25 @@ finishes_as_call!(Enqueue<R> -> R);
 /// One job's options. A bad one is reported by the enqueue.
 #[derive(Clone, Debug)]
 #[must_use]
-pub struct JobOptions(Result<rules::EnqueueOptions>);
+pub struct EnqueueOptions(Result<rules::EnqueueOptions>);
 
-impl JobOptions {
+impl EnqueueOptions {
     /// Options with nothing set.
     pub fn new() -> Self {
         Self(Ok(rules::EnqueueOptions::default()))
     }
 }
 
-impl Default for JobOptions {
+impl Default for EnqueueOptions {
     fn default() -> Self {
         Self::new()
     }
 }
 
-/// Declares each option once, for [`JobOptions`] and for [`Enqueue`].
+/// Declares each option once, for [`EnqueueOptions`] and for [`Enqueue`].
 macro_rules! job_options {
     ($($(#[$doc:meta])+ $method:ident($value:ident: $type:ty) { $field:ident: $stored:expr })+) => {
-        impl JobOptions {
+        impl EnqueueOptions {
             $($(#[$doc])+
             pub fn $method(self, $value: $type) -> Self {
                 Self(self.0.and_then(|options| Ok(rules::EnqueueOptions { $field: $stored, ..options })))

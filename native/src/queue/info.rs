@@ -6,7 +6,7 @@ use quaystore_core::queue as rules;
 use serde::de::DeserializeOwned;
 
 use crate::{
-    Result, State,
+    JobState, Result,
     clock::{duration, instant},
     codec,
 };
@@ -34,7 +34,7 @@ impl JobInfo {
     }
 
     /// Its state.
-    pub fn state(&self) -> State {
+    pub fn state(&self) -> JobState {
         self.0.state
     }
 

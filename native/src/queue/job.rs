@@ -139,7 +139,7 @@ impl Claimed {
         Ok(landed > 0)
     }
 
-    pub(crate) fn heartbeat(&self, extend: Option<Duration>) -> Call<bool> {
+    fn heartbeat(&self, extend: Option<Duration>) -> Call<bool> {
         self.store.via().call(rules::Heartbeat::new(self.queue.clone(), self.claim, extend.map(millis)))
     }
 }

@@ -3,7 +3,7 @@
 use quaystore_core::{Name, queue as rules};
 
 use crate::{
-    Call, JobInfo, Queue, State, Store,
+    Call, JobInfo, JobState, Queue, Store,
     call::{Via, finishes_as_call},
 };
 
@@ -20,14 +20,14 @@ impl<T, On: Clone> Queue<T, On> {
 pub struct ListJobs<On = Store> {
     via: Via<On>,
     queue: Name,
-    state: Option<State>,
+    state: Option<JobState>,
     after: Option<i64>,
     limit: Option<i64>,
 }
 
 impl<On> ListJobs<On> {
     /// Only jobs in this state.
-    pub fn state(self, state: State) -> Self {
+    pub fn state(self, state: JobState) -> Self {
         Self { state: Some(state), ..self }
     }
 

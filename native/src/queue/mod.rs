@@ -11,7 +11,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-pub use enqueue::{Enqueue, JobOptions};
+pub use enqueue::{Enqueue, EnqueueOptions};
 pub use info::JobInfo;
 pub(crate) use job::{Claimed, Handling};
 pub use job::{Job, JobWithin, Release, Retry};
@@ -21,7 +21,7 @@ pub use options::{Configure, QueueOptions};
 use quaystore_core::{Name, Topic, queue as rules};
 use serde::de::DeserializeOwned;
 
-use crate::{Call, Error, ErrorCode, Join, Result, State, Store, call::Via, clock, codec};
+use crate::{Call, Error, ErrorCode, JobState, Join, Result, Store, call::Via, clock, codec};
 
 /// A handle on one queue or outbox, whose payloads are `T`.
 ///
@@ -76,7 +76,7 @@ impl<T, On: Clone> Queue<T, On> {
     }
 
     /// Deletes every job in a state. Gives how many.
-    pub fn purge(&self, state: State) -> Call<u64, On> {
+    pub fn purge(&self, state: JobState) -> Call<u64, On> {
         self.via.clone().call(Ok(rules::Purge { queue: self.stored_name(), state }))
     }
 

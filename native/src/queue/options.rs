@@ -13,7 +13,7 @@ pub(crate) fn budget(attempts: u32) -> i64 {
 
 /// What a handle stamps on the jobs it enqueues. An option that is not set here comes from
 /// [`Queue::configure`], or else is the default.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct QueueOptions(pub(super) rules::QueueOptions);
 

@@ -89,7 +89,10 @@ fn prepare(connection: Connection, options: &StoreBuilder) -> Result<Connection>
             }
         }
     }
-    connection.execute_batch(&schema::sqlite_pragmas(options.durability == Durability::Full)).map_err(failure)?;
+    // Without a WAL, only syncing each commit keeps a file whole through a power cut.
+    let mode: String = connection.query_row("PRAGMA journal_mode", [], |row| row.get(0)).map_err(failure)?;
+    let syncs = options.durability == Durability::Full || mode != "wal";
+    connection.execute_batch(&schema::sqlite_pragmas(syncs)).map_err(failure)?;
     install(&connection, options)?;
     Ok(connection)
 }

@@ -19,7 +19,7 @@ const MOST_PER_COMMIT: usize = 512;
 
 /// How long a thread watches for its next message before it sleeps. A caller in a loop is back
 /// within this, and waking a thread costs about as much as a commit.
-static SPIN: LazyLock<Duration> = LazyLock::new(|| {
+pub(super) static SPIN: LazyLock<Duration> = LazyLock::new(|| {
     let has_spare_core = std::thread::available_parallelism().is_ok_and(|cores| cores.get() > 1);
     Duration::from_micros(if has_spare_core { 50 } else { 0 })
 });

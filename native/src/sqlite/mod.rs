@@ -23,10 +23,11 @@ use std::{
     path::Path,
     sync::{Arc, Mutex, Weak},
     thread::JoinHandle,
+    time::Instant,
 };
 
 pub(crate) use executor::Executor;
-use mailbox::{Mailbox, Message};
+use mailbox::{Mailbox, Message, SPIN};
 pub use own::{Attached, OwnConnection};
 use quaystore_core::{Access, Event};
 use session::Session;
@@ -35,11 +36,12 @@ use tokio_util::sync::CancellationToken;
 pub(crate) use transaction::Transaction;
 
 use crate::{
-    Error, ErrorCode, Result,
+    Error, ErrorCode, Result, Row,
     engine::{Shared, Work},
     locked,
     notify::Inbox,
     transaction::Open,
+    value::OwnSql,
 };
 
 pub(crate) struct Sqlite {
@@ -68,19 +70,31 @@ impl Sqlite {
     pub(crate) async fn perform<R: Send + 'static>(&self, work: Box<dyn Work<R>>) -> Result<(R, Vec<Event>)> {
         let (access, (reply, result)) = (work.access(), oneshot::channel());
         let message = Message::Task(task::new(work, reply));
-        match (&self.reader, access) {
-            (Some(reader), Access::Read) => reader.send(message),
-            // An idle writer can both look and write, which saves a hop. A busy one may be a while.
-            (Some(reader), Access::LookFirst) => {
-                self.writer.send_if_idle(message).into_iter().for_each(|m| reader.send(m))
-            }
-            _ => self.writer.send(message),
-        }
+        let mailbox = self.reader.as_ref().filter(|_| access == Access::Read).unwrap_or(&self.writer);
+        let Some(message) = mailbox.send_if_idle(message) else { return prompt_answer(result).await };
+        // An idle writer can both look and write, which saves a hop. A busy one may be a while.
+        self.reader.as_ref().filter(|_| access != Access::Write).unwrap_or(&self.writer).send(message);
         answer(result).await
     }
 
     pub(crate) async fn begin(&self) -> Result<Open> {
         Transaction::begin(&self.writer).await.map(Open::Sqlite)
+    }
+
+    /// Runs a caller's query on the reader. Gives `None` if it needs the writer.
+    pub(crate) async fn read(&self, sql: OwnSql) -> Result<Option<Vec<Row>>> {
+        // A `PRAGMA` counts as read-only too, and is about its own connection.
+        let verb = sql.text.split_whitespace().next().unwrap_or_default();
+        let is_query = ["SELECT", "WITH"].iter().any(|query| verb.eq_ignore_ascii_case(query));
+        let Some(reader) = self.reader.as_ref().filter(|_| is_query) else { return Ok(None) };
+        let (reply, rows) = oneshot::channel();
+        reader.send(Message::Borrow(Box::new(move |session| {
+            let _ = reply.send(session.and_then(|Session { connection, .. }| {
+                let only_reads = connection.prepare_cached(&sql.text).is_ok_and(|statement| statement.readonly());
+                only_reads.then(|| transaction::rows(connection, &sql)).transpose()
+            }));
+        })));
+        answer(rows).await
     }
 
     pub(crate) async fn listen(&self, inbox: Weak<Inbox>) -> Result<()> {
@@ -109,6 +123,16 @@ impl Drop for Sqlite {
 /// A reply that never comes means that the thread has ended.
 async fn answer<T>(reply: oneshot::Receiver<Result<T>>) -> Result<T> {
     reply.await.unwrap_or_else(|_| Err(Error::closed()))
+}
+
+/// Awaits a reply that is expected within moments. Other tasks run meanwhile, but the runtime's thread
+/// does not go to sleep, since waking it would take about as long as the call does.
+async fn prompt_answer<T>(reply: oneshot::Receiver<Result<T>>) -> Result<T> {
+    let sent = Instant::now();
+    while reply.is_empty() && sent.elapsed() < 5 * *SPIN {
+        tokio::task::yield_now().await;
+    }
+    answer(reply).await
 }
 
 fn spawn(role: &str, body: impl FnOnce() + Send + 'static) -> Result<JoinHandle<()>> {

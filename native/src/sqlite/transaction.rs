@@ -44,7 +44,9 @@ impl Transaction {
         writer.send(Message::Borrow(Box::new(move |session| {
             let session = session.and_then(|session| control(&session.connection, "BEGIN IMMEDIATE").map(|()| session));
             let _ = reply.send(session.clone().map(drop));
-            session.into_iter().for_each(|session| serve(session, &inbox));
+            if let Ok(session) = session {
+                serve(session, &inbox);
+            }
         })));
         answer(begun).await.map(|()| Self { steps })
     }
@@ -138,14 +140,14 @@ fn serve(session: &Session, steps: &mpsc::Receiver<Step>) {
     let _ = roll_back(&session.connection);
 }
 
-fn rows(connection: &Connection, sql: &OwnSql) -> Result<Vec<Row>> {
+pub(super) fn rows(connection: &Connection, sql: &OwnSql) -> Result<Vec<Row>> {
     let mut statement = connection.prepare_cached(&sql.text).map_err(failure)?;
     bind(&mut statement, &sql.values)?;
     let mut found = statement.raw_query();
     let (mut columns, mut rows) = (None, Vec::new());
     while let Some(row) = found.next().map_err(failure)? {
         // Read after the first step, which prepares the statement afresh if the schema has changed.
-        let names = || row.as_ref().column_names().into_iter().map(str::to_owned).collect();
+        let names = || row.as_ref().column_names().map(str::to_owned).collect();
         let columns: &Arc<[String]> = columns.get_or_insert_with(names);
         let values = (0..columns.len()).map(|index| row.get_ref(index).map(read)).collect::<Result<_, _>>();
         rows.push(Row { columns: columns.clone(), values: values.map_err(failure)? });

@@ -75,8 +75,8 @@ impl Watcher {
                     Ok(()) => 0,
                     Err(error) => self.disconnect(&error, failures),
                 };
-                poll_at =
-                    now + if failures == 0 { interval } else { clock::duration(pace::after_failures_ms(failures)) };
+                let rest = if failures == 0 { interval } else { clock::duration(pace::after_failures_ms(failures)) };
+                poll_at = Instant::now() + rest;
             }
             thread::park_timeout(poll_at.saturating_duration_since(Instant::now()).min(CHECK_FILE_EVERY));
         }

@@ -27,6 +27,8 @@ use crate::{ManualClock, Result, Store, clock, queue::Handling, telemetry};
 /// Makes the future that runs the handler on one job.
 pub(super) type Start = Box<dyn Fn(Job, Claim, Arc<Handling>) -> BoxFuture<'static, Option<Outcome>> + Send>;
 
+type TurnResult = Result<(Report, Vec<Job>)>;
+
 type Finished = (u64, Option<Outcome>);
 
 #[derive(Debug)]
@@ -64,7 +66,7 @@ pub(super) struct Driver {
     waiting: VecDeque<Option<(Job, Claim)>>,
     first_ticket: u64,
     running: HashMap<u64, Arc<Handling>>,
-    turn: Fuse<BoxFuture<'static, Result<(Report, Vec<Job>)>>>,
+    turn: Fuse<BoxFuture<'static, TurnResult>>,
 }
 
 impl Driver {
@@ -179,7 +181,7 @@ impl Driver {
         self.finished += 1;
     }
 
-    fn report(&mut self, result: Result<(Report, Vec<Job>)>) {
+    fn report(&mut self, result: TurnResult) {
         match result {
             Ok((report, jobs)) => {
                 self.waiting.extend(jobs.into_iter().zip(report.claims().iter().copied()).map(Some));

@@ -10,13 +10,17 @@ use std::{
 };
 
 use futures_util::FutureExt;
-use quaystore_core::{ErrorText, pace, queue::Outcome};
+use quaystore_core::{
+    ErrorText,
+    queue::{KeepAlive, Outcome},
+};
 use serde::{Serialize, de::DeserializeOwned};
 use tracing::Instrument;
 
 use crate::{
-    Job, Queue, Result, clock,
+    Job, Queue, Result,
     queue::{Claimed, Handling},
+    renewal,
     telemetry::{self, TARGET},
 };
 
@@ -106,26 +110,24 @@ impl<T: DeserializeOwned> Queue<T> {
         R: Serialize,
         E: Into<BoxError>,
     {
+        let asked_at = tokio::time::Instant::now();
         let Some(job) = self.claim_one().await? else { return Ok(false) };
-        let every = clock::duration(pace::renew_after_ms(clock::millis(job.visibility_timeout())));
-        let handling = Arc::new(Handling::default());
+        let (lease, handling) = (job.visibility_timeout(), Arc::new(Handling::default()));
         let (claimed, job) = job.handled(handling.clone());
+        let keep_alive = || self.via.clone().call(Ok(KeepAlive(claimed.claim)));
         let heartbeats = async {
-            loop {
-                tokio::time::sleep(every).await;
-                match claimed.heartbeat(None).await {
-                    Ok(true) => {}
-                    Ok(false) => break handling.lose(),
-                    Err(error) => telemetry::survived("heartbeat", &error),
-                }
-            }
+            renewal::until_lost(lease, asked_at, keep_alive).await;
+            handling.lose();
             std::future::pending().await
         };
         let outcome = tokio::select! {
-            outcome = handle((claimed.clone(), job), self.name(), handler) => outcome,
+            outcome = handle((claimed.clone(), job), &self.rules.name, handler) => outcome,
             never = heartbeats => never,
         };
-        if let Some(outcome) = outcome {
+        // Settling a job that was acked in a transaction would be reported as stale work.
+        if let Some(outcome) = outcome
+            && (!handling.maybe_settled.load(SeqCst) || keep_alive().await?)
+        {
             claimed.settle(outcome).await?;
         }
         Ok(true)

@@ -64,7 +64,7 @@ fn a_common_mistake_is_told_its_cure() {
 #[test]
 fn options_are_stamped_on_every_job() {
     let sandbox = Sandbox::new();
-    let options = "--ids --delay 1d --priority -3 --key k --max-attempts 7 --visibility-timeout 1m30s";
+    let options = "--print-ids --delay 1d --priority -3 --key k --max-attempts 7 --visibility-timeout 1m30s";
     let ids = sandbox.pipe(&format!("enqueue q {options}"), "0\n".repeat(1_001)).ok();
     assert_eq!(ids, (1..=1_001).map(|id| format!("{id}\n")).collect::<String>());
     let job = &sandbox.json("show q 1001 --json")[0];
@@ -86,4 +86,13 @@ fn a_slow_producer_holds_no_lock() {
     drop(slow.0.stdin.take());
     assert_eq!(slow.code(), Some(0));
     assert_eq!(sandbox.json("stats --json")[0]["queues"][1]["ready"], 3_000);
+}
+
+#[test]
+fn a_count_that_cannot_be_printed_is_no_failure_to_enqueue() {
+    let sandbox = Sandbox::new();
+    std::fs::write(sandbox.path("jobs"), "1").unwrap();
+    let ran =
+        crate::support::Ran::of(sandbox.command("enqueue q jobs").stdout(std::fs::File::create("/dev/full").unwrap()));
+    assert!(ran.code == Some(0) && ran.stderr.contains("enqueued 1 job, but"), "{}", ran.stderr);
 }

@@ -38,8 +38,8 @@ fn mend_a_queue(sandbox: &Sandbox) {
 
 fn follow_a_stream(sandbox: &Sandbox) {
     let numbers: String = (1..=250).map(|number| format!("{number}\n")).collect();
-    assert_eq!(sandbox.pipe("publish s --offsets", &numbers).ok(), numbers);
-    assert_eq!(sandbox.run("tail s --after 0 --payload").ok(), numbers);
+    assert_eq!(sandbox.pipe("publish s --print-offsets", &numbers).ok(), numbers);
+    assert_eq!(sandbox.run("tail s --after 0 --payload-only").ok(), numbers);
     assert_eq!(sandbox.json("tail s").len(), 10);
     let mut tail = Running::start(sandbox.command("tail s -n 1 --follow").stdout(Stdio::piped()));
     let mut lines = BufReader::new(tail.0.stdout.take().unwrap()).lines().map(Result::unwrap);
@@ -112,4 +112,17 @@ fn watch_shows_changes_and_ends_when_its_reader_leaves() {
     assert!(lines.any(|line| line.contains(r#""ready":2"#)));
     drop(lines);
     assert_eq!(watch.code(), Some(0));
+}
+
+#[tokio::test]
+async fn a_blocked_line_can_be_found() {
+    let sandbox = Sandbox::new();
+    let queue = sandbox.store().await.queue::<i32>("q").unwrap();
+    queue.configure().ordered(true).max_running(3).await.unwrap();
+    for key in ["a", "b", "a"] {
+        queue.enqueue(&0).key(key).await.unwrap();
+    }
+    assert!(sandbox.run("stats").ok().contains("ordered, 3 running"));
+    assert_eq!(sandbox.run("jobs q --key a --json").ok().lines().count(), 2);
+    assert!(sandbox.run("pause qq").stderr.contains("is its name right?"));
 }

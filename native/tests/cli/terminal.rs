@@ -14,14 +14,14 @@ fn stored_text_cannot_steer_the_terminal() {
     sandbox.pipe("enqueue q --key \u{1b}[2J --backoff-base 1h", payload).ok();
     sandbox.pipe("publish s", payload).ok();
     Ran::of(&mut sandbox.worker("q --drain", r"printf '\033]0;title\007\rover' >&2; exit 1")).ok();
-    for arguments in ["stats", "jobs q", "jobs q --json", "show q 1", "show q 1 --payload", "tail s"] {
+    for arguments in ["stats", "jobs q", "jobs q --json", "show q 1", "show q 1 --payload-only", "tail s"] {
         let shown = on_a_terminal(&sandbox, &format!("quaystore {arguments}")).replace("\r\n", "");
         assert!(shown.contains("\\u00"), "{arguments}: {shown:?}");
         assert!(!shown.contains(|c: char| c.is_control() || c == '\u{202e}'), "{arguments}: {shown:?}");
     }
     let escaped: serde_json::Value = serde_json::from_str(&on_a_terminal(&sandbox, "quaystore jobs q --json")).unwrap();
     assert_eq!(escaped, sandbox.jobs()[0]);
-    assert_eq!(sandbox.run("show q 1 --payload").ok(), format!("{payload}\n"));
+    assert_eq!(sandbox.run("show q 1 --payload-only").ok(), format!("{payload}\n"));
 }
 
 #[test]

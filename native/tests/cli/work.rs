@@ -125,6 +125,36 @@ async fn a_worker_can_fire_schedules() {
     let sandbox = Sandbox::new();
     let store = sandbox.store().await;
     store.schedule("tick", "@every 1s", &store.queue("q").unwrap(), &1).await.unwrap();
-    let _worker = Running::start(&mut sandbox.command("work q --schedules -- touch fired"));
+    let _worker = Running::start(&mut sandbox.command("work q --run-schedules -- touch fired"));
     sandbox.until_exists("fired");
+}
+
+#[test]
+fn a_job_is_not_given_back_while_its_program_is_still_ending() {
+    let sandbox = Sandbox::with_jobs("1");
+    let look = format!("{} jobs q --state processing --json >seen", env!("CARGO_BIN_EXE_quaystore"));
+    let script = format!("trap 'sleep 0.3; {look}; exit' TERM; {UNTIL_TOLD}");
+    assert_eq!(stopping(&sandbox, "q --stop-timeout 0", &script).code(), Some(0));
+    assert!(sandbox.read("seen").contains("processing"));
+    assert_eq!(sandbox.jobs()[0]["state"], "pending");
+}
+
+#[test]
+fn a_hangup_stops_the_worker_as_sigterm_does() {
+    let sandbox = Sandbox::with_jobs("1");
+    // The tests themselves may be running under `nohup`.
+    let mut command = std::process::Command::new("env");
+    command.args(["--default-signal=HUP", env!("CARGO_BIN_EXE_quaystore"), "work", "q", "--stop-timeout", "0"]);
+    command.args(["--db", "app.db", "--", "sh", "-c", UNTIL_TOLD]).current_dir(sandbox.path("."));
+    let mut worker = Running::start(command.stderr(Stdio::null()));
+    sandbox.until_exists("started");
+    worker.signal(Signal::HUP);
+    assert_eq!((worker.code(), &sandbox.jobs()[0]["state"]), (Some(0), &"pending".into()));
+}
+
+#[test]
+fn a_worker_whose_file_is_deleted_ends_with_an_error() {
+    let sandbox = Sandbox::with_jobs("1");
+    let mut worker = Running::start(sandbox.worker("q", "rm app.db").stderr(Stdio::null()));
+    assert_eq!(worker.code(), Some(1));
 }

@@ -4,6 +4,7 @@ import process from "node:process";
 import { createInterface } from "node:readline";
 import { open } from "quaystore";
 import { churn, say } from "./churn.js";
+import { load, pile, wasmBytes } from "./load.js";
 
 let store;
 let lock;
@@ -18,6 +19,9 @@ const commands = {
   notify: (payload) => store.notify("c", payload),
   query: (sql) => store.all(sql).map(Object.values),
   churn: (role) => churn(store, role),
+  load: (ms) => load(store, Number(ms)),
+  pile: (count) => pile(store, Number(count)),
+  wasmBytes,
   exit: () => process.exit(0),
   lock() {
     lock = store.tryLock("l", { ttl: 600_000 });

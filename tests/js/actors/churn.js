@@ -59,7 +59,7 @@ export function churn(store, role) {
 
   async function fulfil(job) {
     const claim = `${job.id}/${job.token}`;
-    note({ claim, id: job.id, key: job.key, from: job.claimedAt, until: job.claimExpiresAt });
+    note({ claim, id: job.id, key: job.key, claimedAt: job.claimedAt, from: Date.now(), until: job.claimExpiresAt });
     await sleep(below(8));
     note({ ended: claim, at: Date.now() });
     if (below(6) === 0) throw new Error("a random failure");

@@ -1,6 +1,6 @@
 // A dedicated worker that opens OPFS itself. Import maps do not reach workers.
 
-import { failure } from "../contract/live.js";
+import { failure } from "../contract/expect.js";
 import { failuresOf, suite } from "../contract/suite.js";
 import * as api from "../node_modules/quaystore/wasm/dist/hosts/web.js";
 

@@ -1,32 +1,8 @@
 // What needs real time or real wakes, written once and run on every host. The safety poll is at 60 s, so whatever
 // happens within `PATIENCE` was woken. Every call is awaited, which suits both kinds of store.
 
+import { expect, failure, PATIENCE, sleep, until } from "./expect.js";
 import { matches } from "./player.js";
-
-const PATIENCE = 20_000;
-
-export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
-
-export async function until(holds) {
-  for (const giveUpAt = Date.now() + PATIENCE; !(await holds()); await sleep(3)) {
-    if (Date.now() > giveUpAt) throw new Error(`it did not happen in time: ${holds}`);
-  }
-}
-
-export function expect(actual, expected) {
-  if (!matches(actual, expected))
-    throw new Error(`expected ${JSON.stringify(expected)}, got ${JSON.stringify(actual)}`);
-}
-
-/** What a call throws or rejects with. */
-export async function failure(call) {
-  try {
-    await call();
-  } catch (error) {
-    return error;
-  }
-  throw new Error(`it did not fail: ${call}`);
-}
 
 const aborted = (signal) =>
   new Promise((resolve) => (signal.aborted ? resolve() : signal.addEventListener("abort", resolve)));
@@ -263,163 +239,41 @@ export const scenarios = {
     expect((await store.queue("ticks").list()).length, 3);
   },
 
-  async "a claim is settled once"({ q }) {
-    await q.enqueueMany([1, 2]);
-    const [acked, failed] = await q.claim(2);
-    expect([await q.ackMany([acked, acked]), await failed.fail()], [1, true]);
-    for (const job of [acked, failed]) {
-      expect([await job.ack(), await job.retry(), await job.fail("again"), await job.release()], Array(4).fill(false));
-    }
-    expect(await q.list(), [{ state: "dead", lastError: "failed" }]);
+  async "closing the store signals a runOnce that hangs"({ store, q }) {
+    await q.enqueue(1);
+    let signal;
+    const running = q.runOnce((_, context) => new Promise(() => ({ signal } = context))).catch((error) => error.code);
+    await until(() => signal);
+    await store.close({ timeout: 20 });
+    await running;
+    expect(signal.aborted, true);
   },
 
-  async "numbers and values that only JavaScript can pass"({ store, q }) {
-    const code = async (call) => (await failure(call)).code;
-    const circular = [];
-    circular.push(circular);
-    for (const payload of [undefined, () => {}, 1n, Symbol(), circular])
-      expect(await code(() => q.enqueue(payload)), "Codec");
-    for (const options of [
-      { delay: Number.NaN },
-      { dealy: 5 },
-      { priority: 1.5 },
-      { expiresIn: -1 },
-      { runAt: new Date(Number.NaN) },
-      5,
-    ]) {
-      expect(await code(() => q.enqueue(1, options)), "InvalidArgument");
-    }
-    expect(
-      [await code(() => store.queue("\ud800")), await code(() => q.enqueue(1, { key: "\udc00" }))],
-      ["InvalidName", "InvalidName"],
-    );
-    await q.enqueue({ at: new Date(0), half: "\ud800", 2: 0, 1: 0 }, { delay: -5.5, priority: undefined });
-    await q.enqueue("dated", { runAt: new Date(7) });
-    expect([await q.claim(-1), await q.list({ limit: -1 }), await store.stream("s").read(0, -1)], [[], [], []]);
-    expect(await q.claim(9), [
-      { runAt: 7 },
-      { payloadText: '{"1":0,"2":0,"at":"1970-01-01T00:00:00.000Z","half":"\\ud800"}' },
-    ]);
+  async "a worker reports a storage error, and survives it"({ open }) {
+    const errors = [];
+    const store = await open({ onEvent: ({ type, error }) => type === "error" && errors.push(error) });
+    const q = store.queue("broken");
+    await q.enqueue(1);
+    await store.run("CREATE TRIGGER broken BEFORE UPDATE ON quaystore_jobs BEGIN SELECT RAISE(ABORT, 'no'); END");
+    q.work(() => {});
+    await until(() => errors.length > 1);
+    await store.run("DROP TRIGGER broken");
+    await drained(q);
+    expect(errors[0].code, "Database");
   },
 
-  async "own SQL means the same on every driver"({ store }) {
-    await store.run(
-      "CREATE TABLE t (a, b, c); CREATE TRIGGER log AFTER INSERT ON t BEGIN INSERT INTO quaystore_notify VALUES ('c', '1'); END;",
-    );
-    expect(await store.run("INSERT INTO t VALUES (?2, ?1, '?1 :x') -- ?", [0.5, "it's"]), {
-      changes: 1,
-      lastInsertRowid: 1,
+  async "runOnce keeps its claim, and signals its handler when that is lost"({ open, api }) {
+    const clock = new api.ManualClock();
+    const q = (await open({ clock })).queue("once");
+    const id = await q.enqueue(1);
+    let hasHeard = false;
+    await q.runOnce(async (_, { signal }) => {
+      clock.advance(200_000);
+      await until(async () => (await q.get(id)).claimExpiresAt === clock.now() + 300_000);
+      clock.advance(300_000);
+      await until(() => signal.aborted);
+      hasHeard = true;
     });
-    expect(
-      await store.run("INSERT INTO t VALUES (:a, @b, $c); -- done", { a: true, b: null, c: Uint8Array.of(0, 255) }),
-      { changes: 1 },
-    );
-    const rows = await store.all("SELECT * FROM t WHERE $1 = $1", [1]);
-    expect(
-      [rows[0], rows[1].a, rows[1].b, [...rows[1].c], rows[1].c instanceof Uint8Array],
-      [{ a: "it's", b: 0.5, c: "?1 :x" }, 1, null, [0, 255], true],
-    );
-    expect(
-      [await store.all("DELETE FROM t WHERE a = 1 RETURNING a"), await store.all("DELETE FROM t")],
-      [[{ a: 1 }], []],
-    );
-    for (const [sql, params] of [
-      ["SELECT ?"],
-      ["SELECT 1", [1]],
-      ["SELECT :a", {}],
-      ["SELECT ?", [undefined]],
-      ["SELECT ?; SELECT 2", [1]],
-      [""],
-    ]) {
-      expect((await failure(() => store.run(sql, params))).code, "InvalidArgument");
-    }
-    expect(await failure(() => store.run("SELECT * FROM missing")), { code: "Database", retryable: false, cause: {} });
-  },
-
-  async "a transaction's handle is refused once it has ended"({ store, q }) {
-    const tx = await store.transaction((tx) => tx);
-    expect(
-      [await failure(() => tx.run("SELECT 1")), await failure(() => q.within(tx).enqueue(1))],
-      Array(2).fill({ code: "Closed" }),
-    );
-  },
-
-  async "the life of a job can be read from events that hold no payload"({ open, api }) {
-    const [clock, events] = [new api.ManualClock(), []];
-    const store = await open({ clock, onEvent: (event) => events.push(event) });
-    const q = store.queue("traced");
-    await store.transaction((tx) => q.within(tx).enqueue("card 4111"));
-    const stale = await q.claimOne();
-    clock.advance(300_000);
-    const job = await q.claimOne();
-    await stale.ack();
-    await job.retry({ error: "card 4111 declined", delay: 0 });
-    await q.runOnce(() => {});
-    const ofQueue = events.filter(({ name }) => name === "traced");
-    expect(
-      ofQueue.map(({ type }) => type),
-      ["claimed", "reclaimed", "claimed", "refused", "retried", "claimed", "handled", "acked"],
-    );
-    expect([ofQueue[2].delay, ofQueue[3].detail, typeof ofQueue[6].duration], [300_000, "ack", "number"]);
-    expect(events.slice(0, 2), [
-      { type: "operation", name: "enqueue" },
-      { type: "transaction", detail: "committed" },
-    ]);
-    expect(JSON.stringify(events).includes("card"), false);
+    expect(hasHeard, true);
   },
 };
-
-/** Scenarios of the one connection that a synchronous store has. */
-export const synchronousScenarios = {
-  async "any call joins the open transaction, and transactions nest"({ store, q }) {
-    store.transaction((outer) => {
-      q.enqueue("outer");
-      const inner = () =>
-        store.transaction(() => {
-          q.within(outer).enqueue("inner");
-          throw new Error("undo");
-        });
-      try {
-        inner();
-      } catch {
-        store.transaction(() => q.enqueue("second inner"));
-      }
-    });
-    expect(q.list(), [{ payload: "outer" }, { payload: "second inner" }]);
-  },
-
-  async "claims and locks are refused inside a transaction, which goes on"({ store, q }) {
-    const lock = store.tryLock("held", { ttl: 1e9 });
-    const refused = store.transaction(() => {
-      q.enqueue(1);
-      return [() => q.claim(1), () => store.tryLock("l", { ttl: 1 }), () => lock.renew(), () => lock.release()].map(
-        failure,
-      );
-    });
-    expect([await Promise.all(refused), q.list().length], [Array(4).fill({ code: "Busy" }), 1]);
-  },
-
-  async "an async body is refused, and none of it happens"({ store, q }) {
-    const asynchronous = async () => {
-      q.enqueue(1);
-      await null;
-      q.enqueue(2);
-    };
-    for (const body of [asynchronous, () => Promise.resolve(q.enqueue(3))]) {
-      expect((await failure(() => store.transaction(body))).code, "InvalidArgument");
-    }
-    expect(q.list(), []);
-  },
-};
-
-/** `host` is as for the contract rows. */
-export async function playScenario(host, scenario) {
-  const stores = [];
-  const open = async (options) => stores[stores.push(await host.open({ safetyPoll: 60_000, ...options })) - 1];
-  try {
-    const store = await open();
-    await scenario({ store, q: store.queue("q"), open, api: host.api });
-  } finally {
-    for (const store of stores) await store.close({ timeout: 1 });
-  }
-}

@@ -29,6 +29,7 @@ class Player {
   #host;
   #stores = [];
   #names = {};
+  #mayBlow = false;
 
   constructor(host) {
     this.#host = host;
@@ -87,9 +88,10 @@ class Player {
 
   *#step(step) {
     const [target, args] = [this.#find(step.target), this.#filled(step.args)];
+    const call = () => this.#call(step.within ? target.within(this.#names.tx) : target, step.method, args);
     let result;
     try {
-      result = yield this.#call(step.within ? target.within(this.#names.tx) : target, step.method, args);
+      result = yield this.#mayBlow ? this.#despiteFuse(call) : call();
     } catch (error) {
       if (error instanceof this.#host.api.QuaystoreError && error.code === step.throws) return;
       throw new Error(`${step.line}\n  threw ${error.code}: ${error.message}`, { cause: error });
@@ -100,13 +102,42 @@ class Player {
     if (step.name) this.#names[step.name] = result;
   }
 
+  /** Has the `nth` row written from now on fail, or none if it is 0. */
+  #setFuse(nth) {
+    const { store } = this.#names;
+    const tables = ["jobs", "queues", "key_checks", "rate_log", "streams", "events", "consumers", "locks", "schedules"];
+    const trigger = (table, verb) => `CREATE TRIGGER fuse_${verb}_${table} AFTER ${verb} ON quaystore_${table}
+      BEGIN UPDATE fuse SET n = n - 1; SELECT RAISE(FAIL, 'blown') FROM fuse WHERE n = 0; END;`;
+    if (store.all("SELECT 1 FROM sqlite_master WHERE name = 'fuse'").length === 0) {
+      const triggers = tables.flatMap((table) => ["INSERT", "UPDATE", "DELETE"].map((verb) => trigger(table, verb)));
+      store.run(`CREATE TABLE fuse AS SELECT 0 AS n; ${triggers.join("")}`);
+    }
+    store.run("UPDATE fuse SET n = ?", [nth]);
+    this.#mayBlow = nth > 0;
+  }
+
+  #despiteFuse(call) {
+    try {
+      return call();
+    } catch (error) {
+      if (!error.message.includes("blown")) throw error;
+    } finally {
+      this.#setFuse(0);
+    }
+    return call();
+  }
+
   #call(target, method, args) {
     const [first, second] = args;
     switch (method) {
       case "open":
         return this.#open(first);
-      case "set":
-        return target.advance(first - target.now());
+      case "again":
+        return target;
+      case "reopen":
+        return target.close().then(() => this.#open({}));
+      case "blow":
+        return this.#setFuse(first);
       case "door":
         return target.run(
           `INSERT INTO quaystore_${first} (${Object.keys(second)}) VALUES (${Object.keys(second).map(() => "?")})`,

@@ -1,14 +1,27 @@
 // The whole suite, as a list that any host can play.
 
-import { playScenario, scenarios, synchronousScenarios } from "./live.js";
+import { callScenarios, synchronousScenarios } from "./calls.js";
+import { scenarios } from "./live.js";
 import { playRow } from "./player.js";
 import { parseRows } from "./rows.js";
+
+/** `host` is as for the contract rows. */
+async function playScenario(host, scenario) {
+  const stores = [];
+  const open = async (options) => stores[stores.push(await host.open({ safetyPoll: 60_000, ...options })) - 1];
+  try {
+    const store = await open();
+    await scenario({ store, q: store.queue("q"), open, api: host.api });
+  } finally {
+    for (const store of stores) await store.close({ timeout: 1 });
+  }
+}
 
 /** Gives `{ name, play(host) }` for each row of `rowsText` and each live scenario. */
 export function suite(rowsText, { isRemote = false } = {}) {
   const rows = parseRows(rowsText).map((row) => ({ name: row.name, play: (host) => playRow(host, row) }));
   if (rows.length < 100) throw new Error("the rows were not found");
-  const live = Object.entries({ ...scenarios, ...(!isRemote && synchronousScenarios) });
+  const live = Object.entries({ ...scenarios, ...callScenarios, ...(!isRemote && synchronousScenarios) });
   return [...rows, ...live.map(([name, scenario]) => ({ name, play: (host) => playScenario(host, scenario) }))];
 }
 

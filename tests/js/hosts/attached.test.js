@@ -7,7 +7,7 @@ import Database from "better-sqlite3";
 import { drizzle } from "drizzle-orm/better-sqlite3";
 import { integer, sqliteTable } from "drizzle-orm/sqlite-core";
 import { attach, ManualClock, open } from "quaystore";
-import { sleep, until } from "../contract/live.js";
+import { sleep, until } from "../contract/expect.js";
 import { freshFile } from "../support/files.js";
 
 test("writes join a Drizzle transaction", async () => {
@@ -194,4 +194,70 @@ test("a failure at each statement of each operation is seen, changes nothing and
       assert.deepEqual(db.contents(), before, `${operation} at ${nth}`);
     }
   }
+});
+
+test("an open transaction that rolls back takes no handler's effects with it", async () => {
+  const db = new DatabaseSync(":memory:");
+  const store = attach(db);
+  const q = store.queue("q");
+  store.run("CREATE TABLE effects (n)");
+  q.enqueueMany(Array(500).keys());
+  let [startedInside, rolledBack] = [0, undefined];
+  q.work((job) => {
+    startedInside += Number(db.isTransaction);
+    // As if the application began one while this handler was waiting on the network.
+    if (job.payload === 300 && !rolledBack) {
+      db.exec("BEGIN");
+      rolledBack = sleep(30).then(() => db.exec("ROLLBACK"));
+    }
+    store.transaction((tx) => {
+      tx.run("INSERT INTO effects VALUES (?)", [job.payload]);
+      job.within(tx).ack();
+    });
+  });
+  await until(() => !db.isTransaction && q.list().length === 0);
+  assert.deepEqual(
+    [startedInside, store.all("SELECT count(*) AS n, count(DISTINCT n) AS d FROM effects")],
+    [0, [{ n: 500, d: 500 }]],
+  );
+  await store.close();
+});
+
+test("waits time out though a transaction stays open", async () => {
+  const db = new DatabaseSync(":memory:");
+  const store = attach(db);
+  db.exec("BEGIN");
+  await assert.rejects(store.queue("q").waitFor(1, { timeout: 20 }), { code: "Timeout" });
+  await assert.rejects(store.runDue({ timeout: 20 }), { code: "Timeout" });
+  await assert.rejects(store.withLock("l", { ttl: 9, wait: 20 }, assert.fail), { code: "Timeout" });
+});
+
+test("onNextDue may use the store, and is told again after a run that failed", async () => {
+  const told = [];
+  const store = attach(new DatabaseSync(":memory:"), {
+    async onNextDue(at) {
+      if (told.push(at) < 50) store.run("SELECT 1");
+      await sleep(1);
+    },
+  });
+  const later = Date.now() + 3_600_000;
+  store.queue("q").enqueue(1, { runAt: later });
+  await sleep(30);
+  await assert.rejects(store.runDue({ signal: AbortSignal.abort() }));
+  await sleep(30);
+  assert.deepEqual(told, [later, later]);
+});
+
+test("a retry that somebody else's transaction rolls back does not become an ack", async () => {
+  const db = new DatabaseSync(":memory:");
+  const store = attach(db);
+  const q = store.queue("q");
+  q.enqueue(1);
+  await q.runOnce((job) => {
+    db.exec("BEGIN");
+    job.retry({ delay: 1000 });
+    db.exec("ROLLBACK");
+  });
+  assert.equal(q.list({ state: "pending" }).length, 1);
+  await store.close();
 });

@@ -5,7 +5,7 @@ import assert from "node:assert/strict";
 import path from "node:path";
 import { test } from "node:test";
 import { open } from "quaystore";
-import { sleep, until } from "../contract/live.js";
+import { sleep, until } from "../contract/expect.js";
 import { freshFile, repository } from "../support/files.js";
 import { actor, Child, run, rustActor } from "../support/processes.js";
 
@@ -91,7 +91,10 @@ async function churn({ location, kinds, count, limits, crashServer }) {
   }
 }
 
-/** When each claim or lock was certainly valid: until its holder began to settle it, or else until its first deadline. */
+/**
+ * When each claim or lock was certainly valid: from when its holder had it, until that began to settle it or else until
+ * its first deadline. `claimedAt` would be too early: on Postgres a claim reads the time before it counts what runs.
+ */
 function spans(history, field) {
   const ends = new Map(history.filter((event) => event.ended).map((event) => [event.ended, event.at]));
   const all = history
@@ -153,10 +156,13 @@ function check(history, tables, began, limits, serverCrashed) {
   if (limits) {
     assert.ok(mostAtOnce(claims) <= limits.maxRunning, "too many jobs ran at once");
     assert.ok(
-      mostAtOnce(claims.map(({ from }) => ({ from, to: from + limits.rate.per }))) <= limits.rate.limit,
+      mostAtOnce(claims.map(({ claimedAt: from }) => ({ from, to: from + limits.rate.per }))) <= limits.rate.limit,
       "the rate was exceeded",
     );
-    for (const line of Map.groupBy(claims, ({ key }) => key).values()) {
+    for (const line of Map.groupBy(
+      claims.toSorted((a, b) => a.claimedAt - b.claimedAt || a.id - b.id),
+      ({ key }) => key,
+    ).values()) {
       assert.ok(
         mostAtOnce(line) <= 1 && line.every(({ id }, index) => index === 0 || id >= line[index - 1].id),
         JSON.stringify(line),

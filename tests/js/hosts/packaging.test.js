@@ -61,7 +61,7 @@ const cargoEnv = { ...process.env, CARGO_TARGET_DIR: path.join(repository, "targ
 test("the tarball has no dependency or install script, and runs the demo on every runtime", () => {
   const cwd = app(tarball, shop);
   const manifest = JSON.parse(fs.readFileSync(path.join(cwd, "node_modules/quaystore/package.json")));
-  assert.deepEqual([manifest.dependencies, Object.keys(manifest.scripts)], [undefined, ["prepare"]]);
+  assert.deepEqual([manifest.dependencies, manifest.scripts], [undefined, undefined]);
   for (const runtime of Object.values(runtimes)) assert.equal(run([...runtime, "orders.js"], { cwd }), SHOP_PRINTS);
 });
 

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { open } from "quaystore";
-import { until } from "../contract/live.js";
+import { until } from "../contract/expect.js";
 import { freshFile } from "../support/files.js";
 import { actor, Child, rustActor } from "../support/processes.js";
 
@@ -78,7 +78,11 @@ test("after an owner's crash, a shared open recovers the file and the native cra
   await assert.rejects(shared(file), { code: "Locked" });
   await owner.kill();
   assert.match(await rust.ask("open"), /^Locked.*open and close it once/);
-  const store = await shared(file);
+  const others = actors(3, file);
+  await askAll(others, "close");
+  const [store, answers] = await Promise.all([shared(file), askAll(others, "open shared")]);
+  assert.deepEqual(answers, Array(3).fill('"ok"'));
+  await killAll(others);
   assert.equal(await rust.ask("open"), '"ok"');
   assert.equal(await rust.ask("query SELECT payload FROM quaystore_jobs"), '[["\\"kept\\""]]');
   await rust.kill();

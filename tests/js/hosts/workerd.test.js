@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import path from "node:path";
 import { after, test } from "node:test";
-import { sleep, until } from "../contract/live.js";
+import { sleep, until } from "../contract/expect.js";
 import { suite } from "../contract/suite.js";
 import { inTests, repository, rowsText } from "../support/files.js";
 import { built } from "../support/workerd.js";

@@ -2,23 +2,18 @@
 
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
-import { delimiter, join } from "node:path";
+import { join } from "node:path";
 import { after, before, describe, test } from "node:test";
 import { fileURLToPath } from "node:url";
-import { chromium } from "playwright-core";
 import { preview } from "vite";
+import { launch } from "../support/browser.js";
 
 const root = fileURLToPath(new URL("../../../www", import.meta.url));
-const QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"];
 let server;
 let origin;
-const executablePath = process.env.PATH.split(delimiter)
-  .map((folder) => join(folder, "chromium"))
-  .find(existsSync);
 
 before(async () => {
   assert.ok(existsSync(join(root, "dist/index.html")), "run `make www/dist` first");
-  assert.ok(executablePath, "chromium is not on PATH");
   server = await preview({ root, logLevel: "silent", preview: { host: "127.0.0.1", port: 0 } });
   origin = `http://127.0.0.1:${server.httpServer.address().port}/`;
 });
@@ -57,12 +52,7 @@ async function order(page, note, { item = "Rope", customer = "Ada" } = {}) {
 function visit(name, body, options) {
   test(name, async (t) => {
     // A temporary profile has its files on disk, as a visitor's does. A private window's are in memory, and far slower.
-    const context = await chromium.launchPersistentContext("", {
-      executablePath,
-      args: QUIET,
-      reducedMotion: "reduce",
-      ...options,
-    });
+    const context = await launch("", { reducedMotion: "reduce", ...options });
     t.after(() => context.close());
     const trouble = [];
     context.on("request", (request) => request.url().startsWith(origin) || trouble.push(request.url()));

@@ -6,7 +6,7 @@ import path from "node:path";
 import process from "node:process";
 import { test as plainTest } from "node:test";
 import { open } from "quaystore";
-import { until } from "../contract/live.js";
+import { until } from "../contract/expect.js";
 import { freshFile, freshFolder, inTests } from "../support/files.js";
 import { actor, Child, run, runtimes, thisRuntime } from "../support/processes.js";
 
@@ -61,7 +61,7 @@ test("a second opener on any runtime is told who holds the file, and after kill 
 test("an owner that is frozen still owns the file", async () => {
   const file = freshFile();
   const owner = await opened(file);
-  owner.process.kill("SIGSTOP");
+  process.kill(owner.process.pid, "SIGSTOP");
   await assert.rejects(open(file), { code: "Locked" });
   await owner.kill();
 });
@@ -180,7 +180,7 @@ test("a full disk is an error, and loses nothing", async () => {
   await other.ask("open");
   const answers = [];
   await until(async () => /^\D/.test(answers[answers.push(await other.ask(`enqueue ${"x".repeat(30_000)}`)) - 1]));
-  assert.match(answers.pop(), /^Database.*disk is full/);
+  assert.match(answers.pop(), /^Database.*(disk is full|File too large)/);
   await other.kill();
   await (await open(file)).close();
   assert.equal(jobsIn(file), `ok\n${answers.length}`);

@@ -53,7 +53,7 @@ function goodCalls(store) {
       { open: [0, { ...common, durability: "full", shared: false }], attach: [{}, {}] },
     ),
     ...each({ clock: (start) => new ManualClock(start) }, { clock: [0] }),
-    ...each(new ManualClock(0), { advance: [1] }),
+    ...each(new ManualClock(0), { advance: [1], set: [1] }),
     ...each(store, {
       run: ["SELECT ?", [1]],
       all: ["SELECT :a", { a: 1 }],

@@ -19,6 +19,11 @@ if (thisRuntime === "node20") {
       message: /Node 22.*better-sqlite3/,
     }));
 } else {
+  test("closing a shared store lets go of the file", async () => {
+    const file = freshFile();
+    await (await api.open(file, { shared: true })).close();
+    await (await api.open(file)).close();
+  });
   const builtin = await import(thisRuntime === "bun" ? "bun:sqlite" : "node:sqlite");
   kinds["a shared file"] = (options) => api.open(freshFile(), { ...options, shared: true });
   kinds["the runtime's SQLite, attached"] = (options) =>

@@ -20,9 +20,10 @@ export async function serve(folder) {
 }
 
 /** Starts Chromium on a profile folder, which keeps OPFS from one start to the next. */
-export function launch(profile) {
+export function launch(profile, options) {
   return chromium.launchPersistentContext(profile, {
     executablePath: process.env.CHROMIUM ?? run(["sh", "-c", "command -v chromium"]),
     args: ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"],
+    ...options,
   });
 }

@@ -60,6 +60,14 @@ pub fn psql(url: &str, sql: &str) -> Result<String, String> {
     output(Command::new(program).args(["-XAtq", "-v", "ON_ERROR_STOP=1", url, "-c", sql]))
 }
 
+/// A database as `pg_dump` writes it, less what names the server or the run.
+pub fn pg_dump(url: &str, options: &[&str]) -> String {
+    let program = PathBuf::from(server("QUAYSTORE_TOOLS")).join("postgres/pg_dump");
+    let dump = output(Command::new(program).args(["--no-owner", "--inserts", url]).args(options)).unwrap();
+    let is_content = |line: &&str| !line.is_empty() && !line.starts_with("--") && !line.starts_with('\\');
+    dump.lines().filter(is_content).flat_map(|line| [line, "\n"]).collect()
+}
+
 pub fn output(command: &mut Command) -> Result<String, String> {
     let output = command.output().unwrap();
     let text = |bytes| String::from_utf8_lossy(bytes).trim().to_owned();

@@ -12,6 +12,7 @@ use sqlx::Connection;
 use crate::workers::acking;
 
 on!([File Postgres]: a_shell_and_a_trigger_can_enqueue, a_refusal_names_its_code);
+on!([File]: a_key_that_could_not_be_named_again_is_refused, a_row_spoiled_by_hand_hangs_nothing);
 on!([Postgres]: a_sqlx_transaction_can_ack_and_save_an_offset);
 
 fn shell(db: &Database, sql: &str) -> Result<String, String> {
@@ -79,4 +80,29 @@ async fn a_sqlx_transaction_can_ack_and_save_an_offset(db: Database) {
     assert_eq!(store.stats().await.unwrap().queues.iter().map(|queue| queue.delayed).collect::<Vec<_>>(), [1]);
     assert!(ack().execute(&mut connection).await.unwrap_err().to_string().contains("ClaimLost"));
     assert!(save().execute(&mut connection).await.unwrap_err().to_string().contains("OffsetConflict"));
+}
+
+async fn a_key_that_could_not_be_named_again_is_refused(db: Database) {
+    let store = db.open().await;
+    let insert = |key: &str| format!("INSERT INTO quaystore_enqueue (queue, payload, key) VALUES ('q', '1', {key})");
+    let not_utf8 = ["4dfc6c", "e9", "80", "61c3", "eda080", "c0af"].map(|hex| format!("CAST(x'{hex}' AS TEXT)"));
+    for key in not_utf8.iter().map(String::as_str).chain(["42.0"]) {
+        assert!(shell(&db, &insert(key)).unwrap_err().contains("InvalidName"), "{key}");
+        assert!(store.execute(&insert(key), &[]).await.is_err(), "{key}");
+    }
+    for key in ["'Müller 😀'", "42", "char(65533)", "char(65535)"] {
+        shell(&db, &insert(key)).unwrap();
+    }
+}
+
+async fn a_row_spoiled_by_hand_hangs_nothing(db: Database) {
+    let store = db.open().await;
+    let queue = store.queue::<i32>("q").unwrap();
+    queue.configure().ordered(true).await.unwrap();
+    queue.enqueue_many(&[1, 2]).key("k").await.unwrap();
+    let spoil = "UPDATE quaystore_jobs SET key = CAST(x'4dfc' AS TEXT);
+        UPDATE quaystore_jobs SET queue = key WHERE id = 2";
+    shell(&db, spoil).unwrap();
+    assert!(soon(queue.claim(1)).await.unwrap().is_empty());
+    assert_eq!(soon(store.stats()).await.unwrap().queues[0].name, "M\u{fffd}");
 }

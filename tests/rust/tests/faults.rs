@@ -1,24 +1,9 @@
-//! Fails each write of each operation in turn, in and out of a caller's transaction. Triggers do the
-//! failing, so the product runs exactly as it ships.
+//! Fails each write of each operation in turn, in and out of a caller's transaction.
 
 use quaystore::{ErrorCode, Store};
 use quaystore_tests::{database::Database, on, player::Player, rows};
 
 on!([Memory Postgres]: a_failed_write_is_an_error_and_changes_nothing);
-
-const TABLES: [&str; 11] = [
-    "jobs",
-    "queues",
-    "key_checks",
-    "rate_log",
-    "results",
-    "streams",
-    "events",
-    "consumers",
-    "locks",
-    "schedules",
-    "notifications",
-];
 
 const SCENE: &str = r#"
     q.configure({maxRunningPerKey: 1, ratePerKey: {limit: 9, per: 99}, rate: {limit: 99, per: 99}, resultTtl: 99})
@@ -73,17 +58,13 @@ async fn a_failed_write_is_an_error_and_changes_nothing(db: Database) {
 }
 
 /// Gives whether the operation makes an `nth` write.
-async fn fails_at(db: &Database, line: &str, nth: u32) -> bool {
+async fn fails_at(db: &Database, line: &str, nth: i64) -> bool {
     let mut player = Player::new(db).await;
     for step in SCENE.trim().lines() {
         player.step(&rows::step(step.trim())).await.unwrap();
     }
-    let (store, schema) = player.store();
-    let (store, prefix) =
-        (store.clone(), if db.is_postgres() { format!("{schema}.") } else { "quaystore_".to_owned() });
-    let tables: Vec<_> =
-        TABLES[..TABLES.len() - usize::from(db.is_postgres())].iter().map(|table| format!("{prefix}{table}")).collect();
-    arm(db, &store, &prefix, &tables, nth).await;
+    let (store, tables) = (player.store().0.clone(), player.tables());
+    player.set_fuse(nth).await;
     let before = contents(&store, &tables).await;
 
     let joins = line.contains("within");
@@ -102,31 +83,6 @@ async fn fails_at(db: &Database, line: &str, nth: u32) -> bool {
     }
     player.close().await;
     failure.is_some()
-}
-
-/// `FAIL` keeps what the statement has done so far, so only the store's own rollback undoes it.
-async fn arm(db: &Database, store: &Store, prefix: &str, tables: &[String], nth: u32) {
-    let mut sql = match db.is_postgres() {
-        true => format!(
-            "CREATE SEQUENCE {prefix}fuse; CREATE FUNCTION {prefix}burn() RETURNS trigger LANGUAGE plpgsql AS $$
-             BEGIN IF nextval('{prefix}fuse') = {nth} THEN RAISE 'blown'; END IF; RETURN NULL; END $$;"
-        ),
-        false => "CREATE TABLE fuse (n); INSERT INTO fuse VALUES (0);".to_owned(),
-    };
-    for (index, (table, verb)) in
-        tables.iter().flat_map(|table| ["INSERT", "UPDATE", "DELETE"].map(|verb| (table, verb))).enumerate()
-    {
-        let action = match db.is_postgres() {
-            true => format!("EXECUTE FUNCTION {prefix}burn()"),
-            false => {
-                format!("BEGIN UPDATE fuse SET n = n + 1; SELECT RAISE(FAIL, 'blown') FROM fuse WHERE n = {nth}; END")
-            }
-        };
-        sql += &format!("CREATE TRIGGER fuse_{index} AFTER {verb} ON {table} FOR EACH ROW {action};");
-    }
-    let tx = store.begin().await.unwrap();
-    tx.execute_batch(&sql).await.unwrap();
-    tx.commit().await.unwrap();
 }
 
 async fn contents(store: &Store, tables: &[String]) -> Vec<Vec<quaystore::Row>> {

@@ -3,7 +3,7 @@
 use std::{fs, os::unix::fs::PermissionsExt, path::Path};
 
 use futures_util::future::join_all;
-use quaystore::{ErrorCode, Store, rusqlite};
+use quaystore::{Durability, ErrorCode, Store, rusqlite};
 use quaystore_tests::{database::Database, on, process::Process};
 
 use crate::{actor, unopened_actor};
@@ -13,6 +13,8 @@ on!([File]:
     eight_processes_read_then_write,
     a_callers_stale_snapshot_is_busy,
     a_path_is_never_a_uri,
+    commits_are_synced_with_full_durability_or_without_a_wal,
+    a_plain_query_waits_for_no_writer,
     what_is_no_database_is_left_as_it_was,
     a_missing_folder_a_folder_and_a_fence_are_named,
     a_read_only_file_is_named_and_unchanged,
@@ -132,4 +134,27 @@ async fn other_tables_and_user_version_are_untouched(db: Database) {
         (SELECT count(*) FROM sqlite_master WHERE name NOT LIKE 'quaystore%' AND name NOT LIKE 'sqlite%')";
     let row = &store.query(read, &[]).await.unwrap()[0];
     assert_eq!([0, 1, 2].map(|index| row.get::<i64>(index).unwrap()), [5, 7, 1]);
+}
+
+async fn commits_are_synced_with_full_durability_or_without_a_wal(db: Database) {
+    let level = async |builder: quaystore::StoreBuilder| {
+        let store = builder.open(&db.location).await.unwrap();
+        let level: i64 = store.query("PRAGMA synchronous", &[]).await.unwrap()[0].get(0).unwrap();
+        store.close().await;
+        level
+    };
+    rusqlite::Connection::open(&db.location).unwrap().execute_batch(&db.builder().sqlite_migration()).unwrap();
+    assert_eq!(level(db.builder().migrate(false)).await, 2);
+    assert_eq!(level(db.builder()).await, 1);
+    assert_eq!(level(db.builder().durability(Durability::Full)).await, 2);
+}
+
+async fn a_plain_query_waits_for_no_writer(db: Database) {
+    let store = db.open().await;
+    store.execute("CREATE TABLE t (n)", &[]).await.unwrap();
+    let writing = "WITH one AS (SELECT 1) INSERT INTO t SELECT * FROM one RETURNING n";
+    assert_eq!(store.query(writing, &[]).await.unwrap().len(), 1);
+    let tx = store.begin().await.unwrap();
+    tx.execute("DELETE FROM t", &[]).await.unwrap();
+    assert_eq!(store.query("select n from t where n = $1", &[&1]).await.unwrap().len(), 1);
 }

@@ -5,10 +5,13 @@ mod controls;
 mod door;
 mod faults;
 mod files;
+mod formats;
+mod fuzz;
 mod manual {
     include!(concat!(env!("OUT_DIR"), "/manual.rs"));
 }
 mod postgres_connections;
+mod postgres_plans;
 mod postgres_races;
 mod telemetry;
 mod transactions;

@@ -206,7 +206,7 @@ async fn the_servers_clock_decides(db: Database) {
     let id = skewed.ask("enqueue x").await.parse().unwrap();
     skewed.ask("lock").await;
     let run_at = store.queue::<()>("q").unwrap().get(id).await.unwrap().unwrap().run_at();
-    let lapses = SystemTime::UNIX_EPOCH + ms(store.stats().await.unwrap().locks[0].expires_at as u64);
+    let lapses = store.stats().await.unwrap().locks[0].expires_at;
     assert!([run_at, lapses - Duration::from_secs(600)].iter().all(|time| (before..=SystemTime::now()).contains(time)));
 
     // Time also moves inside a transaction, where `now()` would stand still.
@@ -253,7 +253,8 @@ async fn a_restart_under_eight_producers_and_eight_workers_loses_no_acknowledged
     let (acknowledged, handled) = (Arc::<Mutex<HashSet<i64>>>::default(), Arc::<Mutex<HashSet<i64>>>::default());
     let (producing, mut producers, mut workers) = (Arc::new(AtomicBool::new(true)), Vec::new(), Vec::new());
     for _ in 0..8 {
-        let queue = Store::open(&server.url).await.unwrap().queue::<()>("q").unwrap().with_options(options).unwrap();
+        let queue =
+            Store::open(&server.url).await.unwrap().queue::<()>("q").unwrap().with_options(options.clone()).unwrap();
         let (acknowledged, handled, producing) = (acknowledged.clone(), handled.clone(), producing.clone());
         workers.push(
             queue.worker().spawn(move |job| std::future::ready(Handled::Ok(handled.lock().unwrap().insert(job.id())))),

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use quaystore::{ErrorCode, ManualClock, OnDuplicate, State, tokio_postgres::Client};
+use quaystore::{ErrorCode, JobState, ManualClock, OnDuplicate, tokio_postgres::Client};
 use quaystore_tests::{database::Database, ms, on, soon, until};
 
 use crate::workers::{acking, drained, passing_out};
@@ -23,6 +23,8 @@ on!([Postgres PgBouncer]:
     a_reader_never_passes_an_event_that_commits_late,
     publishing_to_two_streams_in_opposite_orders_is_at_worst_busy,
     a_frozen_runner_fires_nothing_twice,
+    a_sweep_during_a_claim_strands_no_rate_limited_key,
+    heartbeats_pass_a_locked_queue_a_full_pool_and_a_skipped_ack,
     a_contender_that_stalls_cannot_win_with_a_lower_token,
 );
 on!([Postgres]: an_old_snapshot_slows_the_queue_but_does_not_stop_it);
@@ -95,7 +97,7 @@ async fn stale_statistics_do_not_make_a_claim_take_more(db: Database) {
     store.execute("ANALYZE quaystore.jobs", &[]).await.unwrap();
     queue.enqueue_many(&[1; 1_000]).await.unwrap();
     assert_eq!(queue.claim(1).await.unwrap().len(), 1);
-    assert_eq!(queue.list().state(State::Processing).await.unwrap().len(), 1);
+    assert_eq!(queue.list().state(JobState::Processing).await.unwrap().len(), 1);
 }
 
 async fn two_claims_at_once_obey_max_running(db: Database) {
@@ -313,4 +315,53 @@ async fn an_old_snapshot_slows_the_queue_but_does_not_stop_it(db: Database) {
         holder.query_one(dead, &[]).await.unwrap().get::<_, i64>(0) < 10_000
     })
     .await;
+}
+
+async fn a_sweep_during_a_claim_strands_no_rate_limited_key(db: Database) {
+    let clock = ManualClock::new(SystemTime::now());
+    let queue = db.open_with(|builder| builder.clock(clock.clone())).await.queue::<i32>("q").unwrap();
+    queue.configure().rate_per_key((1, ms(100))).await.unwrap();
+    queue.enqueue(&1).key("k").await.unwrap();
+    queue.claim_one().await.unwrap().unwrap().ack().await.unwrap();
+    queue.enqueue(&2).key("k").await.unwrap();
+    let (gate, holder) = (Gate::on(&db, "UPDATE OF state", "jobs", "ROW").await, queue.clone());
+    let holding = tokio::spawn(async move { holder.claim(1).await.unwrap().len() });
+    db.until_blocked().await;
+    clock.advance(ms(100));
+    soon(queue.sweep()).await.unwrap();
+    gate.release().await;
+    assert_eq!((holding.await.unwrap(), queue.claim(1).await.unwrap().len()), (0, 1));
+}
+
+async fn heartbeats_pass_a_locked_queue_a_full_pool_and_a_skipped_ack(db: Database) {
+    let clock = ManualClock::new(SystemTime::now());
+    let store =
+        db.open_with(|builder| builder.clock(clock.clone()).pool_size(2).lock_timeout(Duration::from_secs(600))).await;
+    let queue = store.queue::<i32>("q").unwrap();
+    queue.configure().max_running(9).await.unwrap();
+    let ids = [queue.enqueue(&1).await.unwrap(), queue.enqueue(&2).dedupe_key("k").await.unwrap()];
+    let (started, mut starts) = tokio::sync::mpsc::unbounded_channel();
+    let _worker = queue.worker().concurrency(3).spawn(move |job| {
+        let (finish, finished) = tokio::sync::oneshot::channel::<()>();
+        started.send((job.id(), finish)).unwrap();
+        finished
+    });
+    let mut running = vec![soon(starts.recv()).await.unwrap(), soon(starts.recv()).await.unwrap()];
+    running.sort_by_key(|(id, _)| *id);
+
+    let tx = store.begin().await.unwrap();
+    let _waits_its_turn = tokio::spawn({
+        let store = store.clone();
+        async move { store.begin().await }
+    });
+    tx.execute("SELECT FROM quaystore.queues FOR UPDATE", &[]).await.unwrap();
+    queue.within(&tx).enqueue(&3).dedupe_key("k").on_duplicate(OnDuplicate::Replace).await.unwrap();
+    running.pop().unwrap().1.send(()).unwrap();
+    for _ in 0..4 {
+        clock.advance(Duration::from_secs(110));
+        let renewed = Some(clock.now() + Duration::from_secs(300));
+        for id in ids {
+            until(async || queue.get(id).await.unwrap().unwrap().claim_expires_at() == renewed).await;
+        }
+    }
 }

@@ -19,18 +19,25 @@ async fn the_life_of_a_job_can_be_read_from_events_that_hold_no_payload(db: Data
     let job = queue.claim_one().await.unwrap().unwrap();
     stale.ack().await.unwrap();
     job.retry().error("card 4111 declined").delay(ms(0)).await.unwrap();
-    queue.run_once(async |_| Handled::Ok(())).await.unwrap();
+    let ack_within = async |job: quaystore::Job<String>| {
+        let tx = store.begin().await?;
+        job.within(&tx).ack().await?;
+        Handled::Ok(tx.commit().await?)
+    };
+    queue.run_once(ack_within).await.unwrap();
     store.begin().await.unwrap().commit().await.unwrap();
 
-    let events = logs::events(&name[7..]);
+    let mut events = logs::events(&name[7..]);
+    events.retain(|event| event["name"] == name);
     let kinds: Vec<_> = events.iter().map(|event| event["event"].as_str().unwrap()).collect();
-    assert_eq!(kinds, ["claimed", "reclaimed", "claimed", "refused", "retried", "claimed", "handled", "acked"]);
+    assert_eq!(kinds, ["claimed", "reclaimed", "claimed", "refused", "retried", "claimed", "acked", "handled"]);
     assert_eq!((&events[2]["delay_ms"], &events[3]["detail"]), (&300_000.into(), &"ack".into()));
-    assert!(events[6]["duration_ms"].is_number() && events[6]["detail"] == "ack");
-    assert!(logs::events("\"transaction\"").iter().any(|event| event["committed"] == true));
-    assert!(
-        logs::events("\"operation\"").iter().any(|event| event["name"] == "claim" && event["duration_ms"].is_number())
-    );
+    assert!(events[7]["duration_ms"].is_number() && events[7]["detail"] == "ack");
+    assert!(logs::events("\"transaction\"").iter().any(|event| event["detail"] == "committed"));
+    let operations = logs::events("\"operation\"");
+    for name in ["claim", "ack", "retry"] {
+        assert!(operations.iter().any(|event| event["name"] == name && event["duration_ms"].is_number()), "{name}");
+    }
     assert!(!logs::text().contains("card 4111"));
 }
 

@@ -3,7 +3,7 @@
 use std::task::Poll;
 
 use futures_util::future::join_all;
-use quaystore::{ErrorCode, State, Store, Value, rusqlite};
+use quaystore::{ErrorCode, JobState, Store, Value, rusqlite};
 use quaystore_tests::{database::Database, ms, on, soon};
 
 on!(every_engine:
@@ -135,7 +135,7 @@ async fn a_payload_that_does_not_decode_fails_that_job_alone(db: Database) {
     queue.enqueue(&7).await.unwrap();
     assert_eq!(*queue.claim_one().await.unwrap().unwrap().payload(), 7);
     let dead = queue.get(bad).await.unwrap().unwrap();
-    assert_eq!(dead.state(), State::Dead);
+    assert_eq!(dead.state(), JobState::Dead);
     assert!(dead.last_error().unwrap().contains("does not decode as i32"));
 }
 

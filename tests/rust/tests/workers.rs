@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use quaystore::{Job, ManualClock, PermanentError, Queue, QueueOptions, State};
+use quaystore::{Job, JobState, ManualClock, PermanentError, Queue, QueueOptions};
 use quaystore_tests::{Handled, database::Database, ms, on, soon, until};
 use tokio::sync::{Barrier, Semaphore, mpsc};
 
@@ -49,7 +49,7 @@ where
     (queue.worker().spawn(move |job| std::future::ready(sender.send(job.payload_text().to_owned()))), payloads)
 }
 
-async fn count(queue: &Queue<i32>, state: State) -> usize {
+async fn count(queue: &Queue<i32>, state: JobState) -> usize {
     queue.list().state(state).limit(10_000).await.unwrap().len()
 }
 
@@ -110,7 +110,7 @@ async fn panics_retry_and_bad_payloads_fail_alone(db: Database) {
     });
     assert_eq!(store.run_due().await.unwrap().ran, 3);
     let left = queue.list().await.unwrap();
-    assert_eq!(left.iter().map(|job| job.state()).collect::<Vec<_>>(), [State::Dead, State::Pending]);
+    assert_eq!(left.iter().map(|job| job.state()).collect::<Vec<_>>(), [JobState::Dead, JobState::Pending]);
     assert_eq!(left[1].last_error(), Some("the handler panicked: on purpose"));
 }
 
@@ -142,7 +142,7 @@ async fn stop_signals_and_releases_a_handler_that_hangs(db: Database) {
     soon(worker.stop_within(ms(20))).await;
     assert!(job.is_cancelled());
     until(async || {
-        queue.get(id).await.unwrap().is_some_and(|job| (job.state(), job.attempts()) == (State::Pending, 0))
+        queue.get(id).await.unwrap().is_some_and(|job| (job.state(), job.attempts()) == (JobState::Pending, 0))
     })
     .await;
 }
@@ -166,7 +166,7 @@ async fn until_the_slow_job(queue: &Queue<i32>) -> (quaystore::Worker, usize) {
     let ids = queue.enqueue_many(&payloads).await.unwrap();
     let ((seen, mut sights), observer) = (mpsc::unbounded_channel(), queue.clone());
     let worker = queue.worker().spawn(move |job| {
-        let (seen, later) = (seen.clone(), observer.list().state(State::Processing).after(ids[300]));
+        let (seen, later) = (seen.clone(), observer.list().state(JobState::Processing).after(ids[300]));
         async move {
             if *job.payload() == 1 {
                 seen.send(later.await?.len())?;
@@ -181,8 +181,8 @@ async fn until_the_slow_job(queue: &Queue<i32>) -> (quaystore::Worker, usize) {
 async fn jobs_fetched_ahead_do_not_wait_behind_a_slow_handler(db: Database) {
     let queue = db.open().await.queue::<i32>("q").unwrap();
     let (_slow, _) = until_the_slow_job(&queue).await;
-    until(async || count(&queue, State::Processing).await == 1).await;
-    assert!(queue.list().state(State::Pending).await.unwrap().iter().all(|job| job.attempts() == 0));
+    until(async || count(&queue, JobState::Processing).await == 1).await;
+    assert!(queue.list().state(JobState::Pending).await.unwrap().iter().all(|job| job.attempts() == 0));
     let (_idle, _payloads) = acking(&queue);
     until(async || queue.list().await.unwrap().len() == 1).await;
 }

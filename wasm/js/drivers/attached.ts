@@ -15,6 +15,7 @@ interface Statement {
   /** bun:sqlite. */
   values?(...values: unknown[]): unknown[];
   safeIntegers?(on: boolean): unknown;
+  finalize?(): unknown;
   /** node:sqlite. */
   setReturnArrays?(on: boolean): void;
   setReadBigInts?(on: boolean): void;
@@ -61,12 +62,15 @@ export class AttachedDriver implements Driver {
   readonly isWatched = true;
   readonly #connection: Connection;
   readonly #isOurs: boolean;
+  /** bun:sqlite keeps a file open until every statement on it is finalized or collected. */
+  readonly #unfinalized = new Set<WeakRef<Statement>>();
 
   /** `isOurs` says that closing the store closes the connection. */
   constructor(connection: Connection, isOurs: boolean) {
     this.#connection = connection;
     this.#isOurs = isOurs;
-    const statement = guarded(() => connection.prepare("SELECT 1"));
+    // Never run. Preparing a query would read the schema, which another connection may have locked.
+    const statement = guarded(() => this.#prepare("BEGIN"));
     const givesArrays = statement.setReturnArrays ?? statement.values ?? statement.raw;
     if (!givesArrays || typeof (connection.isTransaction ?? connection.inTransaction) !== "boolean") {
       throw invalid(
@@ -80,9 +84,19 @@ export class AttachedDriver implements Driver {
     });
   }
 
+  #prepare(sql: string): Statement {
+    const statement = this.#connection.prepare(sql);
+    if (statement.finalize) {
+      if (this.#unfinalized.size % 1024 === 0)
+        for (const kept of this.#unfinalized) kept.deref() ?? this.#unfinalized.delete(kept);
+      this.#unfinalized.add(new WeakRef(statement));
+    }
+    return statement;
+  }
+
   readonly #core = memoized((text) => {
     const { sql, slots } = parse(text);
-    const statement = this.#connection.prepare(sql);
+    const statement = this.#prepare(sql);
     statement.setReturnArrays?.(true);
     statement.setReadBigInts?.(false);
     statement.safeIntegers?.(false);
@@ -102,13 +116,14 @@ export class AttachedDriver implements Driver {
     return (this.#core("SELECT changes()").rows([]) as [[number]])[0][0];
   }
 
-  readonly #own = memoized((sql) => {
-    const statement = this.#connection.prepare(sql);
+  readonly #prepareOwn = (sql: string): Statement => {
+    const statement = this.#prepare(sql);
     statement.setReturnArrays?.(false);
     statement.setReadBigInts?.(true);
     statement.safeIntegers?.(true);
     return statement;
-  });
+  };
+  readonly #own = memoized(this.#prepareOwn);
 
   readonly inTransaction = (): boolean =>
     guarded(() => Boolean(this.#connection.isTransaction ?? this.#connection.inTransaction));
@@ -124,7 +139,9 @@ export class AttachedDriver implements Driver {
 
   query(sql: string, values: Bindable[]): Row[] {
     return guarded(() => {
-      const statement = this.#own(sql);
+      // node:sqlite would give a kept statement's old columns once more after a change of schema.
+      const statement =
+        sql.includes("*") && "isTransaction" in this.#connection ? this.#prepareOwn(sql) : this.#own(sql);
       if (statement.reader !== false) return statement.all(...values).map(ownRow);
       statement.run(...values);
       return [];
@@ -133,6 +150,7 @@ export class AttachedDriver implements Driver {
 
   close(): void {
     this.database.free();
+    for (const kept of this.#unfinalized) kept.deref()?.finalize?.();
     if (this.#isOurs) guarded(() => this.#connection.close());
   }
 }

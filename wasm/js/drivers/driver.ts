@@ -10,6 +10,8 @@ export interface Driver {
   readonly database: Database;
   /** Whether others can commit without our knowing, so that `data_version` has to be watched. */
   readonly isWatched: boolean;
+  /** Whether it was closed from under its store, as at the process's exit. */
+  readonly isClosed?: boolean;
   inTransaction(): boolean;
   /** Runs `body` in a transaction, or in a savepoint if one is open. */
   atomically<T>(body: () => T): T;

@@ -1,9 +1,7 @@
 // A database's files on Node, Deno and Bun.
 
-import fs from "node:fs";
-import path from "node:path";
-import process from "node:process";
 import type { FileIndex, Files } from "../drivers/bundled.js";
+import { fs, path, process } from "./builtins.js";
 import { codeOf, type Ownership, tolerating } from "./ownership.js";
 
 const { O_RDWR, O_CREAT } = fs.constants;

@@ -4,20 +4,20 @@
 // WAL lives inside. Among ourselves, each contender listens on a socket in that folder and then probes the others, so
 // of any two at least one sees the other. The kernel closes a dead process's socket, so a crash leaves no stale lock.
 
-import { Buffer } from "node:buffer";
-import { createHash } from "node:crypto";
-import fs from "node:fs";
-import net from "node:net";
-import os from "node:os";
-import path from "node:path";
-import process from "node:process";
+import type { Server } from "node:net";
 import { QuaystoreError } from "../errors.js";
-import { freshId, sleep } from "../wait.js";
+import { sleep } from "../wait.js";
+import { crypto, fs, net, os, path, process } from "./builtins.js";
 
 /** macOS allows 104 bytes, and Node 20 cuts a longer path without a word. */
 const LONGEST_SOCKET_FOLDER = 60;
 const OWNER_FILE = "owner";
 const ROUNDS = 40;
+
+/** Not a secret, so it does without `crypto`, which is slow to load. */
+const shortId = (): string => Math.floor(Math.random() * 2 ** 48).toString(16);
+
+const byteLength = (text: string): number => new TextEncoder().encode(text).length;
 
 export function codeOf(error: unknown): string | undefined {
   return (error as NodeJS.ErrnoException | undefined)?.code;
@@ -51,8 +51,8 @@ export async function own(file: string): Promise<Ownership> {
   const fence = `${file}-wal`;
   for (let round = 1; ; round++) {
     raiseFence(file, fence);
-    const name = `${process.pid}-${freshId().slice(0, 12)}`;
-    let server: net.Server | undefined;
+    const name = `${process.pid}-${shortId()}`;
+    let server: Server | undefined;
     let isOwner = false;
     const release = (): void => {
       if (isOwner) fs.rmSync(path.join(fence, OWNER_FILE), { force: true });
@@ -136,15 +136,10 @@ function nativeHolder(file: string): string | undefined {
 }
 
 /** Starts listening as `name`, and gives the names of the other live contenders. */
-async function contend(
-  file: string,
-  fence: string,
-  name: string,
-  keep: (server: net.Server) => void,
-): Promise<string[]> {
+async function contend(file: string, fence: string, name: string, keep: (server: Server) => void): Promise<string[]> {
   if (process.platform === "win32") {
     // Only one server can have a pipe's name, so listening is winning.
-    const pipe = `\\\\.\\pipe\\quaystore-${createHash("sha256").update(file.toLowerCase()).digest("hex")}`;
+    const pipe = `\\\\.\\pipe\\quaystore-${crypto().createHash("sha256").update(file.toLowerCase()).digest("hex")}`;
     try {
       keep(await listen(pipe));
       return [];
@@ -168,9 +163,9 @@ async function contend(
 }
 
 async function throughShortPath<T>(fence: string, use: (folder: string) => Promise<T>): Promise<T> {
-  if (Buffer.byteLength(fence) <= LONGEST_SOCKET_FOLDER) return await use(fence);
-  const temporary = Buffer.byteLength(os.tmpdir()) <= LONGEST_SOCKET_FOLDER - 15 ? os.tmpdir() : "/tmp";
-  const link = path.join(temporary, `qs${freshId().slice(0, 12)}`);
+  if (byteLength(fence) <= LONGEST_SOCKET_FOLDER) return await use(fence);
+  const temporary = byteLength(os().tmpdir()) <= LONGEST_SOCKET_FOLDER - 15 ? os().tmpdir() : "/tmp";
+  const link = path.join(temporary, `qs${shortId()}`);
   fs.symlinkSync(fence, link);
   try {
     return await use(link);
@@ -179,7 +174,7 @@ async function throughShortPath<T>(fence: string, use: (folder: string) => Promi
   }
 }
 
-function listen(address: string): Promise<net.Server> {
+function listen(address: string): Promise<Server> {
   return new Promise((resolve, reject) => {
     const server = net.createServer((probe) => probe.destroy());
     // Without `exclusive`, a cluster's primary process would hold the socket in the worker's place.

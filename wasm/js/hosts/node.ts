@@ -1,20 +1,22 @@
 // The entry for Node, Deno and Bun.
 
-import fs from "node:fs";
-import path from "node:path";
-import process from "node:process";
 import { AttachedDriver, type Connection, guarded } from "../drivers/attached.js";
 import { BundledDriver } from "../drivers/bundled.js";
 import type { Driver } from "../drivers/driver.js";
 import { Engine } from "../engine.js";
-import { describe, invalid, QuaystoreError } from "../errors.js";
+import { describe, hasCode, invalid, QuaystoreError } from "../errors.js";
+import { fs, path, process } from "../files/builtins.js";
 import { DiskFiles } from "../files/disk.js";
 import { codeOf, own, tolerating } from "../files/ownership.js";
 import { initSync } from "../generated/quaystore.js";
 import { useHost } from "../open.js";
 import type { Settings } from "../shared.js";
+import { monotonic, sleep } from "../wait.js";
 
 export * from "../index.js";
+
+/** The file's owner may be another process that is only recovering it. */
+const RECOVERY_PATIENCE = 3000;
 
 let isLoaded = false;
 
@@ -68,8 +70,11 @@ function closeAll(): void {
 }
 
 class OwnedDriver extends BundledDriver {
+  isClosed = false;
+
   override close(): void {
     if (!unclosed.delete(this)) return;
+    this.isClosed = true;
     if (unclosed.size === 0) process.off("exit", closeAll);
     super.close();
   }
@@ -96,20 +101,30 @@ async function openShared(file: string): Promise<Driver> {
       "{ shared: true } needs the runtime's own SQLite: use Node 22.16 or later, Deno or Bun, or attach() a better-sqlite3 database",
     );
   });
-  // Only the bundled SQLite can reach the WAL that a crashed owner left behind its fence.
-  if (fs.lstatSync(`${file}-wal`, { throwIfNoEntry: false })?.isDirectory()) {
-    const engine = new Engine(await openOwned(file));
-    try {
-      engine.perform({ method: "store.readVersion" });
-    } finally {
-      engine.close();
-    }
-  }
+  await recover(file);
   const connection: Connection = guarded(() => new (module.Database ?? module.DatabaseSync)(file));
   try {
     return new AttachedDriver(connection, true);
   } catch (error) {
     connection.close();
     throw error;
+  }
+}
+
+/** Only the bundled SQLite can reach the WAL that a crashed owner left behind its fence. */
+async function recover(file: string): Promise<void> {
+  const isFenced = (): boolean => fs.lstatSync(`${file}-wal`, { throwIfNoEntry: false })?.isDirectory() === true;
+  for (const giveUpAt = monotonic() + RECOVERY_PATIENCE; isFenced(); await sleep(10)) {
+    try {
+      const engine = new Engine(await openOwned(file));
+      try {
+        engine.perform({ method: "store.readVersion" });
+      } finally {
+        engine.close();
+      }
+    } catch (error) {
+      if (!hasCode(error, "Locked") || (monotonic() >= giveUpAt && isFenced())) throw error;
+    }
+    if (monotonic() >= giveUpAt) return;
   }
 }

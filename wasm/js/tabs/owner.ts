@@ -16,6 +16,7 @@ interface OpenTransaction {
 }
 
 export class Owner {
+  readonly #id = freshId();
   readonly #engine: Engine;
   readonly #names: ReturnType<typeof names>;
   readonly #transactionTimeout: number;
@@ -26,7 +27,7 @@ export class Owner {
   #open: OpenTransaction | undefined;
 
   constructor(engine: Engine, { database, transactionTimeout }: Start) {
-    const owner = freshId();
+    const owner = this.#id;
     [this.#engine, this.#names, this.#transactionTimeout] = [engine, names(database), transactionTimeout];
     new BroadcastChannel(this.#names.owner(owner)).onmessage = ({ data }: MessageEvent<Asked>) => this.#receive(data);
     this.#everyone = new BroadcastChannel(this.#names.everyone);
@@ -83,9 +84,9 @@ export class Owner {
   #answer({ tab, id }: Asked, reply: () => Reply): void {
     let answered: Answered;
     try {
-      answered = { id, reply: reply() };
+      answered = { owner: this.#id, id, reply: reply() };
     } catch (error) {
-      answered = { id, failure: toFailure(error) };
+      answered = { owner: this.#id, id, failure: toFailure(error) };
     }
     this.#tabs.get(tab)?.postMessage(answered);
   }
@@ -97,6 +98,9 @@ export class Owner {
       return DONE;
     }
     const { request, caller } = asked.action;
+    // These do nothing, or fail, inside a transaction, and doing one twice does no harm.
+    if (/^(pragma|vacuum)\b/i.test(request.own?.sql ?? "") && !request.own?.isScript)
+      return this.#engine.perform(request, caller);
     const changes = (): unknown => this.#engine.driver.query("SELECT total_changes() AS n", [])[0]?.n;
     const before = request.method === "sql.all" ? changes() : undefined;
     const reply = this.#engine.perform(request, caller, (reply) => {

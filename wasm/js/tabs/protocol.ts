@@ -38,7 +38,7 @@ export interface Asked {
   action: Action;
 }
 
-export type Answered = { id: number; reply: Reply } | { id: number; failure: Failure };
+export type Answered = { owner: string; id: number } & ({ reply: Reply } | { failure: Failure });
 
 /** What a page tells its worker to start it. */
 export interface Start {

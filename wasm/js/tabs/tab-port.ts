@@ -40,6 +40,8 @@ export class TabPort implements StorePort<true> {
     this.#everyone.onmessage = ({ data }: MessageEvent<Broadcast>) => this.#hear(data);
     this.#inbox = new BroadcastChannel(this.#names.tab(this.#tab));
     this.#inbox.onmessage = ({ data }: MessageEvent<Answered>) => {
+      // The request has gone to the new owner since, and only that one's answer tells what stands.
+      if (this.#owner?.name !== this.#names.owner(data.owner)) return;
       const pending = this.#pending.get(data.id);
       this.#pending.delete(data.id);
       if ("reply" in data) pending?.resolve(data.reply);
@@ -136,6 +138,9 @@ export class TabPort implements StorePort<true> {
     const output = await this.#perform(build(), this.#emit);
     return read ? read(output as Output) : (output as T);
   }
+
+  /** Calls here never join another's transaction. */
+  whenFree(): undefined {}
 
   background<Output>(request: Request, signal?: AbortSignal): Promise<Output> {
     return new Promise((resolve, reject) => {

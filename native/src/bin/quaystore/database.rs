@@ -8,7 +8,7 @@ use std::{
 };
 
 use clap::Args;
-use quaystore::{Queue, Store, StoreBuilder};
+use quaystore::{Queue, Store, StoreBuilder, stats::Stats};
 use serde_json::value::RawValue;
 
 use crate::{
@@ -92,6 +92,18 @@ impl Database {
         Ok(self.opened.get_or_init(|| store))
     }
 
+    /// Completes if a SQLite file is deleted or replaced. The store would go on with the old one.
+    pub async fn lost(&self, store: &Store) -> Failure {
+        if self.is_postgres() {
+            return std::future::pending().await;
+        }
+        match store.listen("quaystore command").await {
+            Ok(mut listener) => while listener.next().await.is_some() {},
+            Err(error) => return error.into(),
+        }
+        Failure::new(Exit::Failed, "the database file was deleted or replaced; start again to use the new one")
+    }
+
     /// Closes the store if it was opened, which lets SQLite fold its log back into the file.
     pub async fn close(&self) {
         if let Some(store) = self.opened.get() {
@@ -111,6 +123,11 @@ pub struct QueueName {
 }
 
 impl QueueName {
+    /// Whether it has jobs or settings.
+    pub fn is_in(&self, stats: &Stats) -> bool {
+        stats.queues.iter().any(|queue| queue.name == self.queue && queue.outbox == self.outbox)
+    }
+
     /// A handle on it.
     pub fn on(&self, store: &Store) -> Result<Queue<Payload>> {
         Ok(if self.outbox { store.outbox(&self.queue) } else { store.queue(&self.queue) }?)

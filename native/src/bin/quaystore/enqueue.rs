@@ -6,13 +6,13 @@ use std::{
 };
 
 use clap::{Args, value_parser};
-use quaystore::{JobOptions, QueueOptions};
+use quaystore::{EnqueueOptions, QueueOptions};
 
 use crate::{
     database::{Database, QueueName},
     failure::Result,
     input::Input,
-    output, time,
+    time,
 };
 
 /// The arguments of `enqueue`.
@@ -24,7 +24,7 @@ pub struct Enqueue {
     file: Option<PathBuf>,
     /// Print each job's id in place of the count
     #[arg(long)]
-    ids: bool,
+    print_ids: bool,
     /// How long until the jobs are ready
     #[arg(long, value_parser = time::duration, value_name = "DURATION", conflicts_with = "run_at")]
     delay: Option<Duration>,
@@ -49,6 +49,9 @@ pub struct Enqueue {
     /// The longest delay before the first retry, doubled for each later one [default: the queue's]
     #[arg(long, value_parser = time::duration, value_name = "DURATION")]
     backoff_base: Option<Duration>,
+    /// The longest delay before any retry [default: the queue's]
+    #[arg(long, value_parser = time::duration, value_name = "DURATION")]
+    backoff_max: Option<Duration>,
 }
 
 impl Enqueue {
@@ -60,26 +63,22 @@ impl Enqueue {
         let stored = input.store(store, database.max_payload_bytes, async |tx, payloads| {
             queue.within(tx).enqueue_many(payloads).options(self.job_options()).await
         });
-        let stored = stored.await?;
-        if self.ids {
-            stored.print_ids()
-        } else {
-            output::print(&format!("enqueued {}", output::count(stored.count, "job")))
-        }
+        stored.await?.report(self.print_ids, "enqueued", "job")
     }
 
-    fn job_options(&self) -> JobOptions {
-        let options = JobOptions::new().priority(self.priority);
-        let options = set(options, self.delay, JobOptions::delay);
-        let options = set(options, self.run_at, JobOptions::run_at);
-        let options = set(options, self.key.as_deref(), JobOptions::key);
-        let options = set(options, self.expires_in, JobOptions::expires_in);
-        set(options, self.max_attempts, JobOptions::max_attempts)
+    fn job_options(&self) -> EnqueueOptions {
+        let options = EnqueueOptions::new().priority(self.priority);
+        let options = set(options, self.delay, EnqueueOptions::delay);
+        let options = set(options, self.run_at, EnqueueOptions::run_at);
+        let options = set(options, self.key.as_deref(), EnqueueOptions::key);
+        let options = set(options, self.expires_in, EnqueueOptions::expires_in);
+        set(options, self.max_attempts, EnqueueOptions::max_attempts)
     }
 
     fn queue_options(&self) -> QueueOptions {
         let options = set(QueueOptions::new(), self.visibility_timeout, QueueOptions::visibility_timeout);
-        set(options, self.backoff_base, QueueOptions::backoff_base)
+        let options = set(options, self.backoff_base, QueueOptions::backoff_base);
+        set(options, self.backoff_max, QueueOptions::backoff_max)
     }
 }
 

@@ -53,6 +53,13 @@ impl Failure {
         Self::new(exit, format!("cannot write the output: {cause}"))
     }
 
+    /// Tells the user of a failure that came after what was `done`.
+    pub fn warn(self, done: &str) {
+        if self.exit != Exit::ReaderLeft {
+            output::note(&format!("warning: {done}, but {}", self.message));
+        }
+    }
+
     /// Tells the user, and gives the exit code.
     pub fn report(self) -> ExitCode {
         if self.exit != Exit::ReaderLeft {

@@ -99,15 +99,21 @@ impl Input {
 
 /// What a committed input became.
 pub struct Stored {
-    /// How many payloads it held.
-    pub count: u64,
+    count: u64,
     ids: BufReader<File>,
 }
 
 impl Stored {
-    /// Prints the id or offset of each payload, in order.
-    pub fn print_ids(self) -> Result {
-        self.ids.lines().try_for_each(|id| output::print(&id.map_err(temporary_failed)?))
+    /// Prints how many were stored, or the id or offset of each. They have committed, so a failure to
+    /// print is only noted: a script that tried again would store them twice.
+    pub fn report(self, prints_ids: bool, verb: &str, noun: &str) -> Result {
+        let summary = format!("{verb} {}", output::count(self.count, noun));
+        let printed = match prints_ids {
+            true => self.ids.lines().try_for_each(|id| output::print(&id.map_err(temporary_failed)?)),
+            false => output::print(&summary),
+        };
+        printed.unwrap_or_else(|failure| failure.warn(&summary));
+        Ok(())
     }
 }
 

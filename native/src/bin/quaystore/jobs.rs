@@ -1,9 +1,9 @@
 //! `jobs` and `show`: reading jobs without claiming them.
 
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use clap::{Args, value_parser};
-use quaystore::{JobInfo, State};
+use quaystore::{JobInfo, JobState};
 use serde::Serialize;
 
 use crate::{
@@ -23,7 +23,10 @@ pub struct List {
     queue: QueueName,
     /// Only jobs that are pending, processing or dead
     #[arg(long)]
-    state: Option<State>,
+    state: Option<JobState>,
+    /// Only jobs with this key
+    #[arg(long)]
+    key: Option<String>,
     /// Only jobs with a higher id
     #[arg(long, default_value_t = 0, hide_default_value = true, value_name = "ID")]
     after: i64,
@@ -48,9 +51,11 @@ impl List {
         };
         let (mut after, mut left, mut rows) = (self.after, if self.all { u64::MAX } else { self.limit }, Vec::new());
         while left > 0 {
-            let jobs = page(after, left).await?;
+            let mut jobs = page(after, left).await?;
             let Some(last) = jobs.last() else { break };
-            (after, left) = (last.id(), left.saturating_sub(jobs.len() as u64));
+            after = last.id();
+            jobs.retain(|job| self.key.is_none() || job.key() == self.key.as_deref());
+            left = left.saturating_sub(jobs.len() as u64);
             if self.json {
                 jobs.iter().try_for_each(|job| output::print_json(&Fields::of(job)))?;
             } else {
@@ -79,7 +84,7 @@ pub struct Show {
     json: bool,
     /// Print only its payload, exactly as stored
     #[arg(long, conflicts_with = "json")]
-    payload: bool,
+    payload_only: bool,
 }
 
 impl Show {
@@ -92,7 +97,7 @@ impl Show {
         };
         if self.json {
             output::print_json(&Fields::of(&job))
-        } else if self.payload {
+        } else if self.payload_only {
             output::print(job.payload_text())
         } else {
             output::print(&details(&job))
@@ -101,7 +106,7 @@ impl Show {
 }
 
 /// A state's name, as `--state` takes it.
-pub fn state_name(state: State) -> String {
+pub fn state_name(state: JobState) -> String {
     format!("{state:?}").to_lowercase()
 }
 
@@ -127,7 +132,6 @@ fn row(job: &JobInfo) -> [String; 7] {
 
 fn details(job: &JobInfo) -> String {
     let instant = |time: SystemTime| time::show_instant(epoch_ms(time));
-    let duration = |duration: Duration| time::show_duration(millis(duration));
     let label = |text: &str| escape(text).into_owned();
     let lines = |text: &str| text.lines().map(escape).collect::<Vec<_>>().join(&format!("\n{:20}", ""));
     let fields = [
@@ -145,11 +149,11 @@ fn details(job: &JobInfo) -> String {
         ("claimed at", job.claimed_at().map(instant)),
         ("claim expires at", job.claim_expires_at().map(instant)),
         ("died at", job.died_at().map(instant)),
-        ("visibility timeout", Some(duration(job.visibility_timeout()))),
-        ("backoff base", Some(duration(job.backoff_base()))),
-        ("backoff max", Some(duration(job.backoff_max()))),
-        ("result ttl", job.result_ttl().map(duration)),
-        ("dead retention", job.dead_retention().map(duration)),
+        ("visibility timeout", Some(time::show_duration(job.visibility_timeout()))),
+        ("backoff base", Some(time::show_duration(job.backoff_base()))),
+        ("backoff max", Some(time::show_duration(job.backoff_max()))),
+        ("result ttl", job.result_ttl().map(time::show_duration)),
+        ("dead retention", job.dead_retention().map(time::show_duration)),
         ("payload", Some(lines(job.payload_text()))),
         ("last error", job.last_error().map(lines)),
     ];
@@ -161,7 +165,7 @@ fn details(job: &JobInfo) -> String {
 #[serde(rename_all = "camelCase")]
 struct Fields<'a> {
     id: i64,
-    state: State,
+    state: JobState,
     attempts: u32,
     max_attempts: Option<u32>,
     priority: i64,

@@ -24,7 +24,8 @@ impl Locks {
 /// The held locks, as a table.
 pub fn table(stats: &Stats) -> String {
     let rows = stats.locks.iter().map(|lock| {
-        [lock.name.clone(), lock.owner.clone(), lock.token.to_string(), time::show_duration(lock.expires_at - stats.at)]
+        let left = lock.expires_at.duration_since(stats.at).unwrap_or_default();
+        [lock.name.clone(), lock.owner.clone(), lock.token.to_string(), time::show_duration(left)]
     });
     table::render(["LOCK", "OWNER", "TOKEN", "EXPIRES IN"], rows)
 }

@@ -6,7 +6,7 @@ use std::{
 };
 
 use clap::Args;
-use quaystore::State;
+use quaystore::JobState;
 
 use crate::{
     database::{Database, QueueName},
@@ -80,7 +80,7 @@ pub struct Purge {
     queue: QueueName,
     /// Which jobs to delete: pending, processing or dead
     #[arg(long)]
-    state: State,
+    state: JobState,
 }
 
 impl Purge {
@@ -107,11 +107,15 @@ pub struct Pause {
 impl Pause {
     /// Runs the command.
     pub async fn run(self, database: &Database) -> Result {
-        let now = SystemTime::now();
+        let store = database.open().await?;
+        let (queue, stats) = (self.queue.on(store)?, store.stats().await?);
+        let now = stats.at;
         if self.until.is_some_and(|until| until <= now) {
             return Err(Failure::new(Exit::Usage, "the time given to --until has passed"));
         }
-        let queue = self.queue.on(database.open().await?)?;
+        if !self.queue.is_in(&stats) {
+            output::note(&format!("warning: {} has no jobs and no settings; is its name right?", self.queue));
+        }
         let Some(until) = self.until.or_else(|| now.checked_add(self.length?)) else {
             queue.pause().await?;
             return output::print(&format!("paused {}", self.queue));

@@ -18,13 +18,13 @@ pub fn render(stats: &Stats) -> String {
         ];
         counts.map(|(state, count)| (format!("{labels},{}", label("state", state)), count))
     });
-    let ages = queues().map(|(labels, queue)| (labels, seconds(queue.oldest_age_ms.unwrap_or(0))));
+    let ages = queues().map(|(labels, queue)| (labels, queue.oldest_age.unwrap_or_default().as_secs_f64()));
     let paused = queues().map(|(labels, queue)| (labels, u8::from(queue.paused)));
     let lags = streams().flat_map(|(labels, stream)| {
         stream.consumers.iter().map(move |each| (format!("{labels},{}", label("consumer", &each.name)), each.lag))
     });
     let overdue =
-        stats.overdue_schedules.iter().map(|late| (label("schedule", &late.name), seconds(late.overdue_by_ms)));
+        stats.overdue_schedules.iter().map(|late| (label("schedule", &late.name), late.overdue_by.as_secs_f64()));
     [
         gauge("jobs", "Jobs in each state.", jobs),
         gauge("oldest_job_age_seconds", "How long the oldest ready or held-back job has waited.", ages),
@@ -56,8 +56,4 @@ fn queue_labels(queue: &QueueStats) -> String {
 
 fn label(name: &str, value: &str) -> String {
     format!("{name}=\"{}\"", value.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n"))
-}
-
-fn seconds(ms: i64) -> f64 {
-    ms as f64 / 1e3
 }

@@ -8,7 +8,6 @@ use crate::{
     database::{Database, Payload},
     failure::Result,
     input::Input,
-    output,
 };
 
 /// The arguments of `publish`.
@@ -23,7 +22,7 @@ pub struct Publish {
     key: Option<String>,
     /// Print each event's offset in place of the count
     #[arg(long)]
-    offsets: bool,
+    print_offsets: bool,
 }
 
 impl Publish {
@@ -33,19 +32,9 @@ impl Publish {
         let store = database.open_or_create().await?;
         let stream = store.stream::<Payload>(&self.stream)?;
         let stored = input.store(store, database.max_payload_bytes, async |tx, payloads| {
-            let stream = stream.within(tx);
-            let Some(key) = &self.key else { return stream.publish_many(payloads).await };
-            let mut offsets = Vec::new();
-            for payload in payloads {
-                offsets.push(stream.publish_with_key(key, payload).await?);
-            }
-            Ok(offsets)
+            let events = stream.within(tx).publish_many(payloads);
+            if let Some(key) = &self.key { events.key(key) } else { events }.await
         });
-        let stored = stored.await?;
-        if self.offsets {
-            stored.print_ids()
-        } else {
-            output::print(&format!("published {}", output::count(stored.count, "event")))
-        }
+        stored.await?.report(self.print_offsets, "published", "event")
     }
 }

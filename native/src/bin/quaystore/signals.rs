@@ -1,45 +1,50 @@
-//! Requests to stop: SIGTERM, and Ctrl-C.
+//! Requests to stop: SIGTERM, Ctrl-C, and a terminal that closes.
 
-use std::io;
+use std::{future::poll_fn, io, task::Poll};
 
 #[cfg(unix)]
 use tokio::signal::unix::{Signal, SignalKind, signal};
 #[cfg(windows)]
-use tokio::signal::windows::{CtrlBreak, CtrlC, ctrl_break, ctrl_c};
+use tokio::signal::windows::{CtrlC as Signal, ctrl_c};
 
 use crate::failure::{Exit, Failure, Result};
 
-/// The two signals. Once this exists, neither ends the process by itself.
-#[cfg(unix)]
-pub struct StopRequests(Signal, Signal);
-
-/// The two console events. Once this exists, neither ends the process by itself.
-#[cfg(windows)]
-pub struct StopRequests(CtrlC, CtrlBreak);
+/// The signals. Once this exists, none of them ends the process by itself.
+pub struct StopRequests(Vec<Signal>);
 
 impl StopRequests {
     /// Starts to catch them.
     pub fn catch() -> Result<Self> {
-        Self::listen().map_err(|cause| Failure::new(Exit::Failed, format!("cannot catch signals: {cause}")))
-    }
-
-    #[cfg(unix)]
-    fn listen() -> io::Result<Self> {
-        Ok(Self(signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?))
-    }
-
-    #[cfg(windows)]
-    fn listen() -> io::Result<Self> {
-        Ok(Self(ctrl_c()?, ctrl_break()?))
+        listen().map(Self).map_err(|cause| Failure::new(Exit::Failed, format!("cannot catch signals: {cause}")))
     }
 
     /// Waits for the next request.
     ///
     /// Cancel-safe.
     pub async fn next(&mut self) {
-        tokio::select! {
-            _ = self.0.recv() => {}
-            _ = self.1.recv() => {}
-        }
+        poll_fn(|cx| match self.0.iter_mut().any(|signal| signal.poll_recv(cx).is_ready()) {
+            true => Poll::Ready(()),
+            false => Poll::Pending,
+        })
+        .await;
     }
+}
+
+#[cfg(unix)]
+fn listen() -> io::Result<Vec<Signal>> {
+    let hangup = heeds_hangups().then(SignalKind::hangup);
+    [SignalKind::interrupt(), SignalKind::terminate()].into_iter().chain(hangup).map(signal).collect()
+}
+
+#[cfg(windows)]
+fn listen() -> io::Result<Vec<Signal>> {
+    Ok(vec![ctrl_c()?])
+}
+
+/// Catching SIGHUP would undo `nohup`. Only Linux tells, without `unsafe`, whether it is ignored.
+#[cfg(unix)]
+fn heeds_hangups() -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let ignored = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    ignored.is_some_and(|mask| mask & 1 == 0)
 }

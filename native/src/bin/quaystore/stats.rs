@@ -6,7 +6,10 @@ use std::{
 };
 
 use clap::Args;
-use quaystore::stats::{QueueStats, Stats, StreamStats};
+use quaystore::{
+    OnDead,
+    stats::{QueueStats, Rate, Stats, StreamStats},
+};
 
 use crate::{
     database::Database,
@@ -60,7 +63,7 @@ impl ShowStats {
             if io::stdout().is_terminal() {
                 io::stdout().write_all(b"\x1b[H\x1b[2J").map_err(Failure::of_output)?;
             }
-            output::print(&format!("{}\n\n{}\n", time::show_instant(stats.at), tables(stats)))
+            output::print(&format!("{}\n\n{}\n", time::show_instant(time::epoch_ms(stats.at)), tables(stats)))
         } else {
             output::print(&tables(stats))
         }
@@ -75,9 +78,9 @@ fn tables(stats: &Stats) -> String {
         let keys = queue.hot_keys.iter();
         keys.map(|key| [key.key.clone(), queue_name(queue), key.pending.to_string(), key.running.to_string()])
     });
-    let overdue =
-        stats.overdue_schedules.iter().map(|late| [late.name.clone(), time::show_duration(late.overdue_by_ms)]);
+    let overdue = stats.overdue_schedules.iter().map(|late| [late.name.clone(), time::show_duration(late.overdue_by)]);
     let others = [
+        table::render(["QUEUE", "CONTROLS"], stats.queues.iter().filter_map(controls_row)),
         table::render(["HOT KEY", "QUEUE", "PENDING", "RUNNING"], keys),
         table::render(
             ["STREAM", "HEAD", "LENGTH", "CONSUMER", "OFFSET", "LAG"],
@@ -94,7 +97,7 @@ fn queue_name(queue: &QueueStats) -> String {
 }
 
 fn queue_row(queue: &QueueStats) -> [String; 9] {
-    let until = queue.paused_until.map(|until| format!("until {}", time::show_instant(until)));
+    let until = queue.paused_until.map(|until| format!("until {}", time::show_instant(time::epoch_ms(until))));
     [
         queue_name(queue),
         queue.ready.to_string(),
@@ -103,9 +106,24 @@ fn queue_row(queue: &QueueStats) -> [String; 9] {
         queue.running.to_string(),
         queue.held_back.to_string(),
         queue.dead.to_string(),
-        or_dash(queue.oldest_age_ms.map(time::show_duration)),
+        or_dash(queue.oldest_age.map(time::show_duration)),
         or_dash(until.as_deref().or(queue.paused.then_some("yes"))),
     ]
+}
+
+fn controls_row(queue: &QueueStats) -> Option<[String; 2]> {
+    let controls = &queue.controls;
+    let rate = |rate: &Rate| format!("{} in {}", rate.limit, time::show_duration(rate.per));
+    let set = [
+        controls.ordered.then(|| "ordered".to_owned()),
+        (controls.on_dead == OnDead::Block).then(|| "dead jobs block".to_owned()),
+        controls.max_running.map(|most| format!("{most} running")),
+        controls.max_running_per_key.map(|most| format!("{most} running per key")),
+        controls.rate.as_ref().map(rate),
+        controls.rate_per_key.as_ref().map(|limit| format!("{} per key", rate(limit))),
+    ];
+    let set: Vec<_> = set.into_iter().flatten().collect();
+    (!set.is_empty()).then(|| [queue_name(queue), set.join(", ")])
 }
 
 /// A row for each consumer, or one for the stream alone.

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use clap::Args;
-use quaystore::{Event, Store};
+use quaystore::{Store, StreamEvent};
 use serde::Serialize;
 
 use crate::{
@@ -33,7 +33,7 @@ pub struct Tail {
     follow: bool,
     /// Print only the payloads
     #[arg(long)]
-    payload: bool,
+    payload_only: bool,
 }
 
 #[derive(Serialize)]
@@ -54,15 +54,18 @@ impl Tail {
             Some(offset) => offset,
             None => self.head(store).await? - i64::from(self.last),
         };
+        let mut lost = std::pin::pin!(database.lost(store));
         loop {
             let page = stream.read(after, PAGE).await?;
             page.iter().try_for_each(|event| self.print(event))?;
-            after = page.last().map_or(after, Event::offset);
+            after = page.last().map_or(after, StreamEvent::offset);
             if page.len() < PAGE as usize {
                 if !self.follow {
                     return Ok(());
                 }
-                tokio::time::sleep(FOLLOW_EVERY).await;
+                if let Ok(failure) = tokio::time::timeout(FOLLOW_EVERY, &mut lost).await {
+                    return Err(failure);
+                }
             }
         }
     }
@@ -72,9 +75,9 @@ impl Tail {
         Ok(streams.iter().find(|stream| stream.name == self.stream).map_or(0, |stream| stream.head))
     }
 
-    fn print(&self, event: &Event<Payload>) -> Result {
+    fn print(&self, event: &StreamEvent<Payload>) -> Result {
         let payload = output::embed(event.payload_text());
-        if self.payload {
+        if self.payload_only {
             return output::print(payload.get());
         }
         let published_at = time::epoch_ms(event.published_at());

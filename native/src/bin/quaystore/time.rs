@@ -46,7 +46,8 @@ pub fn show_instant(epoch_ms: i64) -> String {
 }
 
 /// A duration in its two largest units.
-pub fn show_duration(ms: i64) -> String {
+pub fn show_duration(duration: Duration) -> String {
+    let ms = millis(duration);
     match ms / 1_000 {
         ..1 => format!("{ms}ms"),
         seconds @ 1..60 => format!("{seconds}s"),

@@ -44,13 +44,18 @@ macro_rules! stream_call {
         let (stream, [first, second, third]) = ($stream, [&$args[0], &$args[1], &$args[2]]);
         match $method {
             "publish" if second.is_null() => json!(stream.publish(first).await?),
-            "publish" => json!(stream.publish_with_key(text(&second["key"]), first).await?),
+            "publish" => json!(stream.publish(first).key(text(&second["key"])).await?),
+            "publishMany" if !second.is_null() => {
+                json!(stream.publish_many(list(first)).key(text(&second["key"])).await?)
+            }
             "publishMany" => json!(stream.publish_many(list(first)).await?),
             "read" => stream.read(int(first), count(second)).await?.iter().map(convert::event).collect(),
             "readFor" => stream.read_for(text(first), count(second)).await?.iter().map(convert::event).collect(),
             "getOffset" => json!(stream.get_offset(text(first)).await?),
             "saveOffset" if third.is_null() => json!(stream.save_offset(text(first), int(second)).await?),
-            "saveOffset" => json!(stream.save_offset_from(text(first), int(&third["expected"]), int(second)).await?),
+            "saveOffset" => {
+                json!(stream.save_offset(text(first), int(second)).expected(int(&third["expected"])).await?)
+            }
             "resetOffset" => json!(stream.reset_offset(text(first), int(second)).await?),
             "trim" => json!(stream.trim(int(first)).await?),
             other => panic!("a stream has no {other}"),
@@ -131,7 +136,13 @@ impl Player<'_> {
     async fn on_store(&mut self, store: Store, method: &str, args: &Value) -> Result<Value> {
         let (name, options) = (args[0].as_str().unwrap_or_default(), &args[1]);
         Ok(match method {
-            "open" => self.open(&args[0]).await?,
+            "open" => self.open_at(super::fresh_schema(), &args[0]).await?,
+            "again" => self.open_at(self.store().1.to_owned(), &Value::Null).await?,
+            "reopen" => {
+                store.close().await;
+                self.open_at(self.store().1.to_owned(), &Value::Null).await?
+            }
+            "blow" => json!(self.set_fuse(int(&args[0])).await),
             "close" => json!(store.close().await),
             "run" | "all" | "door" => {
                 let tx = store.begin().await?;

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use quaystore::{Configure, Event, JobInfo, JobOptions, OnDead, OnDuplicate, QueueOptions, Row, Schedule};
+use quaystore::{Configure, EnqueueOptions, JobInfo, OnDead, OnDuplicate, QueueOptions, Row, Schedule, StreamEvent};
 use serde_json::{Value, json};
 
 use crate::rows::INFINITY;
@@ -44,8 +44,8 @@ fn millis(duration: Duration) -> i64 {
     duration.as_millis().try_into().unwrap()
 }
 
-pub fn job_options(options: &Value) -> JobOptions {
-    fields(options).fold(JobOptions::new(), |options, (name, value)| match name {
+pub fn job_options(options: &Value) -> EnqueueOptions {
+    fields(options).fold(EnqueueOptions::new(), |options, (name, value)| match name {
         "delay" => options.delay(span(value)),
         "runAt" => options.run_at(time(value)),
         "priority" => options.priority(int(value)),
@@ -109,7 +109,7 @@ pub fn job(job: &JobInfo) -> Value {
     })
 }
 
-pub fn event(event: &Event<Value>) -> Value {
+pub fn event(event: &StreamEvent<Value>) -> Value {
     json!({
         "offset": event.offset(), "key": event.key(), "payload": event.payload().unwrap(),
         "payloadText": event.payload_text(), "publishedAt": epoch_ms(event.published_at()),
@@ -119,7 +119,7 @@ pub fn event(event: &Event<Value>) -> Value {
 pub fn schedule(schedule: &Schedule) -> Value {
     json!({
         "name": schedule.name(), "spec": schedule.spec(), "timeZone": schedule.time_zone(), "missed": schedule.missed(),
-        "paused": schedule.paused(), "nextAt": epoch_ms(schedule.next_at()), "queue": schedule.queue(),
+        "paused": schedule.paused(), "nextAt": epoch_ms(schedule.next_at()), "queue": schedule.queue(), "outbox": schedule.outbox(),
         "payloadText": schedule.payload_text(), "priority": schedule.priority(),
     })
 }
@@ -129,6 +129,7 @@ pub fn sql_value(value: &Value) -> quaystore::Value {
 }
 
 pub fn sql_row(row: &Row) -> Value {
-    let column = |(index, name): (usize, &String)| (name.clone(), json!(row.get::<i64>(index).unwrap()));
+    let cell = |index| row.get::<i64>(index).map_or_else(|_| json!(row.get::<String>(index).unwrap()), Value::from);
+    let column = |(index, name): (usize, &String)| (name.clone(), cell(index));
     row.columns().iter().enumerate().map(column).collect()
 }

@@ -2,6 +2,7 @@
 
 mod calls;
 mod convert;
+mod fuse;
 
 use std::{
     collections::HashMap,
@@ -37,13 +38,33 @@ pub struct Player<'d> {
     names: HashMap<String, Value>,
     handles: Vec<Handle>,
     tx: Option<Transaction>,
+    has_fuse: bool,
+    /// Whether the next call may be made to fail, and is then to be made again.
+    may_blow: bool,
+}
+
+fn fresh_schema() -> String {
+    format!("row_{}", fastrand::u64(..))
 }
 
 impl<'d> Player<'d> {
     pub async fn new(database: &'d Database) -> Self {
+        Self::at(database, fresh_schema()).await
+    }
+
+    /// On the store in `schema`, which on SQLite ends its file's name.
+    pub async fn at(database: &'d Database, schema: String) -> Self {
         let clock = ManualClock::new(convert::time(&json!(START_MS)));
-        let mut player = Self { database, clock, names: HashMap::new(), handles: Vec::new(), tx: None };
-        let store = player.open(&Value::Null).await.unwrap();
+        let mut player = Self {
+            database,
+            clock,
+            names: HashMap::new(),
+            handles: Vec::new(),
+            tx: None,
+            has_fuse: false,
+            may_blow: false,
+        };
+        let store = player.open_at(schema, &Value::Null).await.unwrap();
         player.names.insert("store".to_owned(), store);
         for line in [
             r#"store.run("DROP TABLE IF EXISTS orders")"#,
@@ -59,15 +80,16 @@ impl<'d> Player<'d> {
     /// Plays one row on a fresh store, and says how it failed.
     pub async fn play(database: &Database, row: &Row) -> Result<(), String> {
         let mut player = Player::new(database).await;
-        let mut result = Ok(());
-        for step in &row.steps {
-            result = crate::soon(player.step(step)).await;
-            if result.is_err() {
-                break;
-            }
-        }
+        let result = player.row(row).await;
         player.close().await;
-        result.map_err(|failure| format!("{}: {failure:.3000}", row.name))
+        result
+    }
+
+    pub async fn row(&mut self, row: &Row) -> Result<(), String> {
+        for step in &row.steps {
+            crate::soon(self.step(step)).await.map_err(|failure| format!("{}: {failure:.3000}", row.name))?;
+        }
+        Ok(())
     }
 
     pub async fn close(mut self) {
@@ -75,7 +97,7 @@ impl<'d> Player<'d> {
         for handle in &self.handles {
             if let Handle::Store(store, schema) = handle {
                 if self.database.is_postgres() {
-                    let _ = store.execute(&format!("DROP SCHEMA {schema} CASCADE"), &[]).await;
+                    let _ = store.execute(&format!("DROP SCHEMA IF EXISTS {schema} CASCADE"), &[]).await;
                 }
                 store.close().await;
             }
@@ -89,7 +111,14 @@ impl<'d> Player<'d> {
             Step::End { commits: true } => return self.tx.take().unwrap().commit().await.map_err(|e| e.to_string()),
             Step::End { commits: false } => return self.tx.take().unwrap().rollback().await.map_err(|e| e.to_string()),
         };
-        let result = self.call(call).await;
+        let may_blow = std::mem::replace(&mut self.may_blow, call.method == "blow");
+        let mut result = self.call(call).await;
+        if may_blow {
+            self.set_fuse(0).await;
+            if result.as_ref().is_err_and(|error| error.to_string().contains("blown")) {
+                result = self.call(call).await;
+            }
+        }
         let passed = match (&result, &call.expected) {
             (Ok(_), None) => true,
             (Ok(actual), Some(Ok(expected))) => matches(actual, &self.filled(expected)),
@@ -99,7 +128,10 @@ impl<'d> Player<'d> {
         match (result, &call.name) {
             (Ok(value), _) if !passed => Err(format!("{}\n  gave {value}", call.line)),
             (Err(error), _) if !passed => Err(format!("{}\n  failed as {}: {error}", call.line, error.code())),
-            (Ok(value), Some(name)) => Ok(drop(self.names.insert(name.clone(), value))),
+            (Ok(value), Some(name)) => {
+                self.names.insert(name.clone(), value);
+                Ok(())
+            }
             _ => Ok(()),
         }
     }
@@ -115,8 +147,7 @@ impl<'d> Player<'d> {
         Ok(Value::Null)
     }
 
-    async fn open(&mut self, options: &Value) -> quaystore::Result<Value> {
-        let schema = format!("row_{}", fastrand::u64(..));
+    async fn open_at(&mut self, schema: String, options: &Value) -> quaystore::Result<Value> {
         let mut builder = self.database.builder().clock(self.clock.clone()).schema(&schema);
         if let Some(bytes) = options["maxPayloadBytes"].as_u64() {
             builder = builder.max_payload_bytes(bytes as usize);

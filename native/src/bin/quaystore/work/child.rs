@@ -13,6 +13,7 @@ use tokio::{
     process::{self, ChildStderr, ChildStdin, Command},
     time::timeout,
 };
+use tokio_util::sync::CancellationToken;
 
 use crate::database::Payload;
 
@@ -46,19 +47,24 @@ impl Child {
         command.spawn().map(|mut process| Self { stderr: process.stderr.take(), process })
     }
 
-    /// Gives the program its payload and waits for it. An error is the text to keep with the job.
-    pub async fn finish(mut self, job: &Job<Payload>) -> Result<(), String> {
+    /// Gives the program its payload and waits for it. An error is the text to keep with the job, and
+    /// `None` means that the program was ended early.
+    pub async fn finish(mut self, job: &Job<Payload>, give_up: &CancellationToken) -> Option<Result<(), String>> {
         let (stdin, mut tail) = (self.process.stdin.take(), Tail::default());
         let status = tokio::select! {
             biased;
-            status = self.wait(&mut tail) => status.map_err(|cause| format!("cannot wait for the program: {cause}"))?,
-            () = job.cancelled() => {
+            status = self.wait(&mut tail) => status,
+            _ = give_up.run_until_cancelled(job.cancelled()) => {
                 self.end().await;
-                return Err("ended early: the job was cancelled, its claim was lost or the worker stopped".to_owned());
+                return None;
             }
             never = feed(stdin, job.payload_text()) => match never {},
         };
-        if status.success() { Ok(()) } else { Err(format!("{status}\n{}", tail.text()).trim_end().to_owned()) }
+        Some(match status {
+            Ok(status) if status.success() => Ok(()),
+            Ok(status) => Err(format!("{status}\n{}", tail.text()).trim_end().to_owned()),
+            Err(cause) => Err(format!("cannot wait for the program: {cause}")),
+        })
     }
 
     async fn wait(&mut self, tail: &mut Tail) -> io::Result<ExitStatus> {

@@ -1,0 +1,110 @@
+//! Fuzzes what the core parses itself, against plainer statements of the same rules.
+
+use proptest::{prelude::*, test_runner::RngSeed};
+use quaystore_core::{
+    ErrorCode, ErrorText, Name, Payload,
+    queue::{EnqueueOptions, Queue, QueueOptions},
+    schedule::{Definition, Missed, Register},
+    sql::SchemaName,
+};
+use serde_json::Value;
+
+fn is_one_clean_line(message: &str) -> bool {
+    message.len() < 1_200 && !message.contains(char::is_control)
+}
+
+/// Brackets that nest `depth` deep around a string, whose own brackets and quotes must not count.
+fn nested(depth: usize, objects: u128, text: &str) -> String {
+    let wrap = |inner, level: usize| match (objects >> (level % 128)) & 1 {
+        0 => format!("[{inner}]"),
+        _ => format!("{{{}:{inner}}}", Value::from(text)),
+    };
+    (0..depth).fold(Value::from(text).to_string(), wrap)
+}
+
+fn register(spec: String, zone: String) -> quaystore_core::Result<Register> {
+    let name = Name::new("name", "n")?;
+    let definition = Definition {
+        spec,
+        time_zone: Some(zone),
+        missed: Missed::All,
+        queue: Queue::new(name.clone(), QueueOptions::default())?,
+        payload: Payload::parse("0".to_owned(), 1)?,
+        job: EnqueueOptions::default(),
+    };
+    Register::new(name, definition, |zone, _| (zone == "Known").then_some(3_600))
+}
+
+const FIELD: &str = r"([*?LW#/,+-]|[0-9]{1,2}|[0-9]{20}|MON|jan|é){1,4}|\*|\*|\*|[1-6]";
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: 1_500,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn a_name_is_kept_whole_or_refused_for_a_reason(
+        text in r"(__quaystore_)?(?s:.{0,5}|[\s\x00]{0,3}|[a😀]{90,120}|a{240,260})",
+    ) {
+        let is_label = text.len() <= 255 && !text.contains('\0') && text.chars().any(|c| !c.is_whitespace());
+        match Name::new("name", &text) {
+            Ok(name) => prop_assert!(is_label && !text.starts_with("__quaystore_") && *name == text),
+            Err(error) => {
+                prop_assert_eq!(error.code(), if is_label { ErrorCode::ReservedName } else { ErrorCode::InvalidName });
+                prop_assert!(is_one_clean_line(&error.to_string()) && (!is_label || text.starts_with("__quaystore_")));
+            }
+        }
+    }
+
+    #[test]
+    fn no_schema_name_ends_its_quotes(text in r#"[a"'$\\;é😀 ]{1,12}"#) {
+        if let Ok(schema) = SchemaName::new(&text) {
+            let identifier = schema.identifier();
+            prop_assert!(identifier.matches('"').count() == 2 && !identifier.contains(['\'', '$', ';']));
+        }
+    }
+
+    #[test]
+    fn a_payload_may_nest_127_deep(depth in 120_usize..135, objects: u128, text in r#"[\[\]{}"\\a]{0,6}"#) {
+        let json = nested(depth, objects, &text);
+        let parsed = Payload::parse(json.clone(), usize::MAX);
+        prop_assert_eq!(parsed.as_ref().map(Payload::as_str).ok(), (depth <= 127).then_some(&*json));
+        prop_assert_eq!(parsed.is_ok(), serde_json::from_str::<Value>(&json).is_ok());
+    }
+
+    #[test]
+    fn a_payload_is_json_within_its_limit(text in r#"(\[|\]|\{"a":|\}|,|1|-|null|"é"|"|\\| |\n){0,6}"#, limit in 1_usize..20) {
+        let expected = match serde_json::from_str::<Value>(&text) {
+            _ if text.len() > limit => Err(ErrorCode::PayloadTooLarge),
+            parsed => parsed.map(|_| text.clone()).map_err(|_| ErrorCode::Codec),
+        };
+        let parsed = Payload::parse(text, limit);
+        prop_assert_eq!(parsed.map(|payload| payload.as_str().to_owned()).map_err(|error| error.code()), expected);
+    }
+
+    #[test]
+    fn any_error_text_can_be_stored(piece in r"[a\x00😀é]{1,5}", times in 0_usize..9_000) {
+        let (text, cleaned) = (piece.repeat(times), piece.replace('\0', "\u{FFFD}").repeat(times));
+        let stored = ErrorText::new(&text);
+        prop_assert!(cleaned.starts_with(stored.as_str()));
+        prop_assert!((cleaned.len().min(16_381)..=16_384).contains(&stored.as_str().len()));
+    }
+
+    #[test]
+    fn a_spec_is_taken_or_is_invalid(
+        spec in prop_oneof![
+            prop::collection::vec(FIELD, 4..8).prop_map(|fields| fields.join(" ")),
+            r"@(every|daily|hourly|é)? ?[+-]?[0-9]{0,20}[smhdé]?",
+            r"(?s:.{0,20})",
+        ],
+        zone in r"UTC|UTC|Known|Known|(?s:.{0,4})",
+    ) {
+        if let Err(error) = register(spec, zone) {
+            prop_assert_eq!(error.code(), ErrorCode::InvalidSpec);
+            prop_assert!(is_one_clean_line(&error.to_string()), "{error}");
+        }
+    }
+}

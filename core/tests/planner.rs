@@ -1,0 +1,306 @@
+//! A worker's decisions, in a time that jumps to each deadline. The database's side is played by hand.
+
+use quaystore_core::{
+    Name,
+    queue::Outcome,
+    worker::{Plan, Planner},
+};
+use serde_json::{Value, json};
+
+const LEASE_MS: f64 = 900.0;
+const SAFETY_POLL_MS: f64 = 5_000.0;
+
+struct Scene {
+    planner: Planner,
+    now: f64,
+    last_id: i64,
+}
+
+impl Scene {
+    /// A worker that has made its first turn, and got `jobs` with ids from 1 and tickets from 0.
+    fn with(concurrency: i64, jobs: i64) -> Self {
+        let planner = Planner::new(Name::new("name", "q").unwrap(), None, concurrency, SAFETY_POLL_MS as i64).unwrap();
+        let mut scene = Self { planner, now: 1_000.0, last_id: 0 };
+        assert!(scene.plan().idle, "it claims only once told to");
+        scene.planner.set_claiming(true, scene.now);
+        scene.turn(json!({ "slots": concurrency, "ahead": 0, "sweep": true, "has_running": false }));
+        scene.answer(jobs, json!({}));
+        scene
+    }
+
+    /// One slot, after `count` handlers that each took `each_ms`, with the next turn about to be planned.
+    fn after_handlers(count: u64, each_ms: f64) -> Self {
+        let mut scene = Self::with(1, 1);
+        for ticket in 0..count {
+            if ticket > 0 {
+                scene.turn(json!({ "slots": 1 }));
+                scene.answer(1, json!({}));
+            }
+            assert_eq!(scene.plan().start, [ticket]);
+            scene.now += each_ms;
+            scene.ack(ticket);
+        }
+        scene
+    }
+
+    fn plan(&mut self) -> Plan {
+        self.planner.plan(self.now)
+    }
+
+    /// Plans a turn, and checks the fields that `expected` names. Lists of claims are compared by their ids.
+    #[track_caller]
+    fn turn(&mut self, expected: Value) -> Plan {
+        let plan = self.plan();
+        let mut turn = json!(plan.turn.as_ref().expect("no turn was planned"));
+        for (list, id) in [("renew", "/0"), ("verify", "/0"), ("settle", "/0/0")] {
+            turn[list] = turn[list].as_array().unwrap().iter().map(|item| item.pointer(id).unwrap().clone()).collect();
+        }
+        for (field, value) in expected.as_object().unwrap() {
+            assert_eq!(&turn[field], value, "{field} of {turn}");
+        }
+        assert!(!plan.idle);
+        plan
+    }
+
+    /// Reports `jobs` new claims, and whatever `more` says.
+    fn answer(&mut self, jobs: i64, more: Value) {
+        let claims = (1..=jobs).map(|n| json!([self.last_id + n, 1, LEASE_MS as i64, 10, false, false]));
+        let mut report = json!({
+            "claims": claims.collect::<Value>(), "largest_payload_bytes": 1, "lost": [], "skipped": [],
+            "due_in_ms": (jobs > 0).then_some(0),
+        });
+        report.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+        self.last_id += jobs;
+        self.planner.reported(&serde_json::from_value(report).unwrap(), self.now);
+    }
+
+    /// Checks that there is nothing to say for `ms`, and jumps there.
+    #[track_caller]
+    fn rests_for(&mut self, ms: f64) -> Plan {
+        let plan = self.plan();
+        assert!(plan.turn.is_none() && plan.signal.is_empty(), "{plan:?}");
+        assert_eq!(plan.again_at, Some(self.now + ms));
+        self.now += ms;
+        plan
+    }
+
+    fn ack(&mut self, ticket: u64) {
+        self.planner.finished(ticket, Some(Outcome::Ack(None)), false, self.now);
+    }
+}
+
+#[test]
+fn an_idle_worker_sleeps_until_what_is_due_or_the_safety_poll_and_sweeps_every_30_s() {
+    let mut scene = Scene::with(2, 0);
+    assert!(scene.rests_for(SAFETY_POLL_MS).idle);
+    scene.turn(json!({ "slots": 2, "sweep": false, "doubtful": true }));
+    scene.answer(0, json!({ "due_in_ms": 70 }));
+    scene.rests_for(70.0);
+    for sleep_ms in [5_000.0, 5_000.0, 5_000.0, 5_000.0, 4_930.0] {
+        scene.turn(json!({ "sweep": false }));
+        scene.answer(0, json!({ "due_in_ms": 99_000 }));
+        scene.rests_for(sleep_ms);
+    }
+    scene.turn(json!({ "sweep": true, "slots": 0 }));
+    scene.answer(0, json!({}));
+    scene.rests_for(70.0);
+}
+
+#[test]
+fn a_wake_during_a_turn_is_not_lost() {
+    let mut scene = Scene::with(1, 0);
+    scene.planner.woken(scene.now);
+    scene.turn(json!({ "slots": 1 }));
+    scene.planner.woken(scene.now);
+    assert!(scene.plan().turn.is_none(), "one turn at a time");
+    scene.answer(0, json!({}));
+    scene.turn(json!({ "slots": 1 }));
+}
+
+#[test]
+fn failures_and_locked_work_are_backed_off_from() {
+    let mut scene = Scene::with(1, 1);
+    scene.plan();
+    scene.ack(0);
+    scene.turn(json!({ "settle": [1], "maybe_settled": [], "doubtful": false }));
+    for pause_ms in [25.0, 50.0, 100.0, 200.0, 400.0, 800.0, 1_600.0, 2_000.0] {
+        scene.planner.failed(scene.now);
+        assert!(!scene.rests_for(pause_ms).idle);
+        scene.turn(json!({ "settle": [1], "maybe_settled": [1] }));
+    }
+    for pause_ms in [25.0, 50.0] {
+        scene.answer(0, json!({ "due_in_ms": 0 }));
+        scene.rests_for(pause_ms);
+        scene.turn(json!({ "settle": [], "slots": 1 }));
+    }
+    scene.planner.failed(scene.now);
+    scene.rests_for(25.0);
+}
+
+#[test]
+fn a_skipped_settlement_is_sent_again() {
+    let mut scene = Scene::with(1, 1);
+    scene.plan();
+    scene.ack(0);
+    for pause_ms in [25.0, 50.0] {
+        scene.turn(json!({ "settle": [1] }));
+        scene.answer(0, json!({ "skipped": [1] }));
+        assert!(!scene.rests_for(pause_ms).idle);
+    }
+    scene.turn(json!({ "settle": [1], "maybe_settled": [1] }));
+}
+
+/// Two slots, whose jobs have started and been verified after the wake that started the worker.
+fn two_running() -> Scene {
+    let mut scene = Scene::with(2, 2);
+    assert_eq!(scene.rests_for(50.0).start, [0, 1]);
+    scene.turn(json!({ "verify": [1, 2], "renew": [], "slots": 0, "has_running": true }));
+    scene.answer(0, json!({}));
+    scene
+}
+
+#[test]
+fn claims_are_renewed_at_each_third_of_their_lease_and_a_lost_one_is_signalled_once() {
+    let mut scene = two_running();
+    scene.rests_for(250.0);
+    scene.turn(json!({ "renew": [1, 2], "verify": [] }));
+    scene.now += 10.0;
+    scene.answer(0, json!({ "lost": [2] }));
+    assert_eq!(scene.plan().signal, [1]);
+    scene.rests_for(290.0);
+    scene.turn(json!({ "renew": [1] }));
+    scene.answer(0, json!({ "skipped": [1] }));
+    scene.rests_for(25.0);
+    scene.turn(json!({ "renew": [1] }));
+}
+
+#[test]
+fn a_handler_is_signalled_when_its_renewal_gets_no_answer_in_time() {
+    let mut scene = two_running();
+    scene.rests_for(250.0);
+    scene.turn(json!({ "renew": [1, 2] }));
+    scene.rests_for(600.0);
+    assert_eq!(scene.plan().signal, [0, 1]);
+
+    // A worker that was itself held up still asks before it gives up.
+    let mut scene = two_running();
+    scene.now += 2.0 * LEASE_MS;
+    assert!(scene.turn(json!({ "renew": [1, 2] })).signal.is_empty());
+    scene.rests_for(300.0);
+    assert_eq!(scene.plan().signal, [0, 1]);
+}
+
+#[test]
+fn a_renewal_takes_along_only_those_that_are_nearly_due() {
+    for (later_ms, renewed) in [(150.0, json!([1, 3])), (151.0, json!([1]))] {
+        let mut scene = two_running();
+        scene.now = 1_000.0 + later_ms;
+        scene.ack(1);
+        scene.turn(json!({ "settle": [2], "slots": 1 }));
+        scene.answer(1, json!({}));
+        scene.rests_for(300.0 - later_ms);
+        scene.turn(json!({ "renew": renewed }));
+    }
+}
+
+#[test]
+fn wakes_have_running_jobs_checked_for_a_cancel() {
+    let mut scene = two_running();
+    scene.planner.woken(scene.now);
+    scene.rests_for(50.0);
+    scene.turn(json!({ "verify": [1, 2] }));
+    scene.answer(0, json!({ "lost": [1] }));
+    assert_eq!(scene.plan().signal, [0]);
+}
+
+#[test]
+fn reclaiming_a_job_signals_its_earlier_handler() {
+    let mut scene = Scene::with(3, 2);
+    scene.turn(json!({ "slots": 1 }));
+    scene.answer(0, json!({ "claims": [[2, 2, 900, 10, false, false]], "due_in_ms": 0 }));
+    let plan = scene.plan();
+    assert_eq!((plan.signal, plan.start), (vec![1], vec![2]));
+}
+
+#[test]
+fn an_ack_waits_a_moment_for_company_while_other_jobs_run() {
+    let mut scene = two_running();
+    scene.planner.set_claiming(false, scene.now);
+    scene.planner.finished(0, Some(Outcome::Ack(None)), true, scene.now);
+    scene.rests_for(5.0);
+    scene.turn(json!({ "settle": [1], "maybe_settled": [1], "slots": 0 }));
+    scene.answer(0, json!({}));
+    scene.ack(1);
+    scene.turn(json!({ "settle": [2] }));
+    scene.answer(0, json!({}));
+    scene.now += LEASE_MS;
+    let plan = scene.plan();
+    assert!(plan.idle && plan.again_at.is_none());
+}
+
+#[test]
+fn abandoning_signals_and_releases_what_runs() {
+    let mut scene = two_running();
+    scene.planner.abandon(scene.now);
+    assert_eq!(scene.turn(json!({ "settle": [1, 2], "slots": 0 })).signal, [0, 1]);
+}
+
+#[test]
+fn what_is_fetched_ahead_goes_by_the_handlers_timed_and_the_payloads_seen() {
+    for (handlers, each_ms, ahead) in [(3, 0.0, 3), (30, 2.0, 10), (30, 20.0, 1), (30, 21.0, 0), (1_100, 0.0, 1_000)] {
+        Scene::after_handlers(handlers, each_ms).turn(json!({ "slots": 1, "ahead": ahead }));
+    }
+    let mut scene = Scene::after_handlers(30, 0.0);
+    for (bytes, ahead) in [(2 << 20, 4), (1, 8)] {
+        scene.plan();
+        scene.answer(0, json!({ "largest_payload_bytes": bytes }));
+        scene.planner.woken(scene.now);
+        scene.turn(json!({ "ahead": ahead }));
+    }
+}
+
+/// One job running with ticket 8, and eight more waiting.
+fn eight_ahead() -> Scene {
+    let mut scene = Scene::after_handlers(8, 0.0);
+    scene.turn(json!({ "slots": 1, "ahead": 8 }));
+    scene.answer(9, json!({}));
+    assert_eq!(scene.plan().start, [8]);
+    scene
+}
+
+#[test]
+fn more_are_fetched_once_half_of_those_ahead_have_started() {
+    let mut scene = eight_ahead();
+    for ticket in 8..10 {
+        scene.ack(ticket);
+        assert!(scene.plan().turn.is_none());
+    }
+    scene.ack(10);
+    scene.turn(json!({ "settle": [9, 10, 11], "slots": 0, "ahead": 6 }));
+}
+
+#[test]
+fn jobs_that_have_not_started_are_given_back_behind_a_slow_handler_or_on_a_stop() {
+    let mut scene = eight_ahead();
+    scene.rests_for(50.0);
+    scene.turn(json!({ "verify": [9] }));
+    scene.answer(0, json!({}));
+    scene.rests_for(50.0);
+    let plan = scene.turn(json!({ "settle": Vec::from_iter(10..18), "ahead": 0 }));
+    assert_eq!(plan.discard, Vec::from_iter(9..17));
+
+    let mut scene = eight_ahead();
+    scene.ack(8);
+    scene.planner.set_claiming(false, scene.now);
+    assert_eq!(scene.turn(json!({ "slots": 0 })).discard, Vec::from_iter(9..17));
+}
+
+#[test]
+fn a_job_that_waited_starts_only_if_its_claim_cannot_have_lapsed() {
+    for (waited_ms, started) in [(LEASE_MS - 1.0, vec![9]), (LEASE_MS, vec![])] {
+        let mut scene = eight_ahead();
+        scene.now += waited_ms;
+        scene.ack(8);
+        assert_eq!(scene.plan().start, started);
+    }
+}

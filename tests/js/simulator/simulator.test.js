@@ -1,0 +1,67 @@
+// Random operations from the whole contract, checked against a model on WASM, native SQLite and Postgres.
+// QUAYSTORE_OPERATIONS sets how many each engine gets, and QUAYSTORE_SEED the first seed.
+
+import assert from "node:assert/strict";
+import path from "node:path";
+import { test } from "node:test";
+import * as api from "quaystore";
+import { playRow } from "../contract/player.js";
+import { parseRows } from "../contract/rows.js";
+import { freshFile, repository } from "../support/files.js";
+import { Child } from "../support/processes.js";
+import { generator, script } from "./script.js";
+
+const PER_RUN = 500;
+const runs = Math.ceil(Number(process.env.QUAYSTORE_OPERATIONS ?? 6000) / PER_RUN);
+const firstSeed = Number(process.env.QUAYSTORE_SEED ?? 1);
+
+/** Each engine gives a function that plays a row's text and resolves with its failure, if any. */
+function native(t, engine) {
+  const player = new Child([
+    path.join(repository, "tests/tools/postgres"),
+    "with",
+    path.join(repository, "target/debug/play"),
+    engine,
+  ]);
+  t.after(() => player.finish());
+  return async (text) => JSON.parse(await player.ask(JSON.stringify(text)));
+}
+
+function wasm() {
+  return (text) => {
+    const file = freshFile();
+    return playRow({ api, open: (options) => api.open(file, options) }, parseRows(text)[0]).then(
+      () => null,
+      (error) => error.message,
+    );
+  };
+}
+
+/** Drops ever smaller stretches of actions for as long as what is left still fails. */
+async function shrunk(actions, fails) {
+  let least = actions;
+  for (let stretch = least.length >> 1; stretch > 0; stretch >>= 1) {
+    for (let at = least.length - stretch; at >= 0; at -= stretch) {
+      const fewer = least.toSpliced(at, stretch);
+      if (await fails(fewer)) least = fewer;
+    }
+  }
+  return least;
+}
+
+for (const [name, start] of [
+  ["WASM", wasm],
+  ["native SQLite", (t) => native(t, "File")],
+  ["Postgres", (t) => native(t, "Postgres")],
+]) {
+  test(`${name} agrees with the model`, async (t) => {
+    const play = start(t);
+    for (let seed = firstSeed; seed < firstSeed + runs; seed++) {
+      const random = generator(seed);
+      const actions = Array.from({ length: PER_RUN }, () => Math.floor(random() * 2 ** 32));
+      if (!(await play(script(seed, actions)))) continue;
+      const least = script(seed, await shrunk(actions, (fewer) => play(script(seed, fewer))));
+      assert.fail(`QUAYSTORE_SEED=${seed} shrinks to:\n${least}\n${await play(least)}`);
+    }
+  });
+}

@@ -1,0 +1,51 @@
+//! Makes a chosen write fail. Triggers do the failing, so the product runs exactly as it ships.
+
+use super::Player;
+
+const TABLES: [&str; 10] =
+    ["jobs", "queues", "key_checks", "rate_log", "results", "streams", "events", "consumers", "locks", "schedules"];
+
+impl Player<'_> {
+    /// The store's tables, as its engine spells them.
+    pub fn tables(&self) -> [String; 10] {
+        let prefix = if self.database.is_postgres() { &format!("{}.", self.store().1) } else { "quaystore_" };
+        TABLES.map(|table| format!("{prefix}{table}"))
+    }
+
+    /// Has the `nth` row written from now on fail with "blown", or none if `nth` is 0.
+    pub async fn set_fuse(&mut self, nth: i64) {
+        let (store, schema) = self.store();
+        let mut sql = if self.has_fuse { String::new() } else { self.fuse_triggers(schema) };
+        sql += &match self.database.is_postgres() {
+            true => format!("SELECT setval('{schema}.fuse', {})", 1_000 - nth),
+            false => format!("UPDATE fuse SET n = {nth}"),
+        };
+        let tx = store.begin().await.unwrap();
+        tx.execute_batch(&sql).await.unwrap();
+        tx.commit().await.unwrap();
+        self.has_fuse = true;
+    }
+
+    /// SQLite's `FAIL` keeps what the statement has done so far, so only the store's own rollback undoes it.
+    fn fuse_triggers(&self, schema: &str) -> String {
+        let (mut sql, action) = match self.database.is_postgres() {
+            true => (
+                format!(
+                    "CREATE SEQUENCE {schema}.fuse; CREATE FUNCTION {schema}.burn() RETURNS trigger LANGUAGE plpgsql AS $$
+                     BEGIN IF nextval('{schema}.fuse') = 1000 THEN RAISE 'blown'; END IF; RETURN NULL; END $$;"
+                ),
+                format!("EXECUTE FUNCTION {schema}.burn()"),
+            ),
+            false => (
+                "CREATE TABLE fuse AS SELECT 0 AS n;".to_owned(),
+                "BEGIN UPDATE fuse SET n = n - 1; SELECT RAISE(FAIL, 'blown') FROM fuse WHERE n = 0; END".to_owned(),
+            ),
+        };
+        for (index, table) in self.tables().iter().enumerate() {
+            for verb in ["INSERT", "UPDATE", "DELETE"] {
+                sql += &format!("CREATE TRIGGER fuse_{verb}_{index} AFTER {verb} ON {table} FOR EACH ROW {action};");
+            }
+        }
+        sql
+    }
+}

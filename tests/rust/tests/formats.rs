@@ -1,0 +1,63 @@
+//! What every released format stored still opens whole.
+
+use std::path::{Path, PathBuf};
+
+use quaystore_tests::{
+    database::{Database, Engine, pg_dump, psql, repository},
+    on,
+    player::Player,
+    rows,
+};
+
+on!([File Postgres]: every_format_opens_whole, an_opened_format_has_the_schema_of_a_new_database);
+
+fn formats() -> Vec<PathBuf> {
+    let entries = std::fs::read_dir(repository().join("tests/formats")).unwrap();
+    let folders: Vec<_> = entries.map(|entry| entry.unwrap().path()).filter(|path| path.is_dir()).collect();
+    assert!(!folders.is_empty());
+    folders
+}
+
+fn restored(engine: Engine, format: &Path) -> Database {
+    let db = Database::new(engine);
+    match db.is_postgres() {
+        true => _ = psql(&db.direct, &std::fs::read_to_string(format.join("postgres.sql")).unwrap()).unwrap(),
+        false => _ = std::fs::copy(format.join("sqlite.db"), format!("{}quaystore", db.location)).unwrap(),
+    }
+    db
+}
+
+async fn every_format_opens_whole(db: Database) {
+    for format in formats() {
+        let old = restored(db.engine, &format);
+        let mut player = Player::at(&old, "quaystore".to_owned()).await;
+        let rows = rows::parse(&std::fs::read_to_string(format.join("read.rows")).unwrap());
+        assert!(rows.len() > 5);
+        for row in rows {
+            player.row(&row).await.unwrap();
+        }
+    }
+}
+
+async fn schema_words(db: &Database) -> Vec<String> {
+    let player = Player::at(db, "quaystore".to_owned()).await;
+    let sql = match db.is_postgres() {
+        true => pg_dump(&db.direct, &["--schema-only", "--schema=quaystore"]),
+        false => {
+            let all = "SELECT group_concat(sql, ';' ORDER BY name) FROM sqlite_master WHERE name LIKE 'quaystore%'";
+            player.store().0.query(all, &[]).await.unwrap()[0].get(0).unwrap()
+        }
+    };
+    sql.split_whitespace().map(str::to_owned).collect()
+}
+
+/// This fails if a table, trigger, view or function is changed without a new format number.
+async fn an_opened_format_has_the_schema_of_a_new_database(db: Database) {
+    let new = schema_words(&db).await;
+    assert!(new.len() > 1_000);
+    for format in formats() {
+        let old = schema_words(&restored(db.engine, &format)).await;
+        let alike = old.iter().zip(&new).take_while(|(old, new)| old == new).count();
+        assert!(old == new, "{format:?} differs after: {}", new[alike.saturating_sub(30)..alike].join(" "));
+    }
+}
