@@ -24,7 +24,8 @@ pub(crate) async fn until_lost(ttl: Duration, mut renewed_at: Instant, renew: im
             }
             None
         };
-        match tokio::time::timeout_at(renewed_at + ttl, renewal).await {
+        // The last request may have spent its time waiting for a lock, so the database always gets its chance.
+        match tokio::time::timeout_at((renewed_at + ttl).max(Instant::now() + every), renewal).await {
             Ok(Some(asked_at)) => renewed_at = asked_at,
             Ok(None) | Err(_) => return,
         }

@@ -101,7 +101,8 @@ impl Store {
     }
 
     /// Runs one query of your own in a transaction of its own, as [`Transaction::query`] does. One that
-    /// only reads a SQLite file waits for no writer.
+    /// only reads a SQLite file waits for no writer. It may run on any connection, so use `RETURNING` or a
+    /// transaction in place of `last_insert_rowid()` and temporary tables.
     ///
     /// If dropped, it may have committed.
     pub async fn query(&self, sql: &str, params: &[&dyn ToSql]) -> Result<Vec<Row>> {

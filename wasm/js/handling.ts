@@ -3,7 +3,7 @@
 import { describe, isPermanent, QuaystoreError } from "./errors.js";
 import { Ending } from "./generated/quaystore.js";
 import { ClaimedJob, type Job, resultText } from "./job.js";
-import type { Shared } from "./shared.js";
+import type { StorePort } from "./port.js";
 import { monotonic } from "./wait.js";
 import type { Handler } from "./worker.js";
 
@@ -17,16 +17,22 @@ export const METHODS: Record<Ending, string> = {
   [Ending.Released]: "release",
 };
 
-/** What a handler gets beside its job. */
+const UNDONE = "the transaction in which the handler settled the job was rolled back";
+
+/** What a handler gets beside its job. The getter is an own one, so that a spread takes it, but is made only once. */
 class Context {
+  static readonly #lazy = {
+    enumerable: true,
+    get(this: Context): AbortSignal {
+      return this.#signal();
+    },
+  };
+  declare readonly signal: AbortSignal;
   readonly #signal: () => AbortSignal;
 
   constructor(signal: () => AbortSignal) {
     this.#signal = signal;
-  }
-
-  get signal(): AbortSignal {
-    return this.#signal();
+    Object.defineProperty(this, "signal", Context.#lazy);
   }
 }
 
@@ -42,10 +48,6 @@ export class Handling<T, Remote extends boolean> {
 
   get maybeSettled(): boolean {
     return ClaimedJob.maybeSettled(this.#job);
-  }
-
-  get isAborted(): boolean {
-    return this.#reason !== undefined;
   }
 
   /** A claim that the handler itself ended is not lost. */
@@ -65,8 +67,17 @@ export class Handling<T, Remote extends boolean> {
     return this.#controller.signal;
   }
 
-  /** It never rejects. */
-  async run(handler: Handler<T, Remote>, shared: Shared, name: string): Promise<Ended> {
+  /** It never rejects. `stopped` ends the wait for somebody else's open transaction. */
+  async run(handler: Handler<T, Remote>, port: StorePort<Remote>, name: string, stopped: AbortSignal): Promise<Ended> {
+    try {
+      // Inside that transaction, a handler's writes would be theirs to roll back.
+      for (let busy = port.whenFree(stopped); busy; busy = port.whenFree(stopped)) await busy;
+    } catch {
+      return [Ending.Released, undefined];
+    }
+    if (this.#reason) return [Ending.Released, undefined];
+
+    const shared = port.shared;
     const [job, since] = [this.#job, shared.isObserved ? monotonic() : 0];
     // A payload that is not JSON, or a result that cannot be, is beyond mending by a retry.
     let ending = Ending.Failed;
@@ -77,15 +88,15 @@ export class Handling<T, Remote extends boolean> {
       const result = await handler(job, new Context(() => this.#signal()));
       ending = Ending.Failed;
       text = resultText(job, result, shared.settings.maxPayloadBytes);
-      // If that transaction rolled back, an ack would lose the job's effects, or its retry. If not, a release is refused.
-      ending = ClaimedJob.isProvisional(job) ? Ending.Released : Ending.Returned;
+      ending = Ending.Returned;
+      // If that transaction rolled back, an ack would lose the job's effects or its retry. If not, a retry is refused.
+      if (ClaimedJob.isProvisional(job)) [ending, text] = [Ending.Threw, UNDONE];
     } catch (error) {
       if (isPermanent(error)) ending = Ending.Failed;
       text = describe(error);
     }
     if (shared.isObserved) {
-      const detail =
-        this.maybeSettled && (ending === Ending.Returned || ending === Ending.Released) ? "settled" : METHODS[ending];
+      const detail = this.maybeSettled && (ending === Ending.Returned || text === UNDONE) ? "settled" : METHODS[ending];
       shared.emit({ type: "handled", name, id: job.id, duration: monotonic() - since, detail });
     }
     return [ending, text];

@@ -26,7 +26,8 @@ export async function keep(
     }
     let cancel = (): void => {};
     const lapsed = new Promise<false>((resolve) => {
-      cancel = after(renewedAt + ttl - askedAt, () => resolve(false));
+      // However late this is, the database gets its chance to answer.
+      cancel = after(Math.max(renewedAt + ttl - askedAt, failures > 0 ? 0 : renewAfter(ttl)), () => resolve(false));
     });
     try {
       if (!(await Promise.race([port.background<boolean>(renew, over.signal), lapsed]))) break;

@@ -53,7 +53,7 @@ export async function runOnce<T, Remote extends boolean>(
   void keep(port, keepAlive, job.visibilityTimeout, port.shared.elapsed(), finished).then((wasLost) => {
     if (wasLost) handling.lose();
   });
-  const ended = await Promise.race([handling.run(handler, port.shared, storedName), abandoned]);
+  const ended = await Promise.race([handling.run(handler, port, storedName, finished.signal), abandoned]);
   finished.abort();
   await settle(ended)
     .catch((error) => {

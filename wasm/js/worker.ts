@@ -1,8 +1,8 @@
 // A worker's loop. It waits and calls; the core's planner decides.
 
 import { hasCode, QuaystoreError } from "./errors.js";
-import { Ending, Planner } from "./generated/quaystore.js";
-import { type Ended, Handling } from "./handling.js";
+import { Planner } from "./generated/quaystore.js";
+import { Handling } from "./handling.js";
 import { type Claim, ClaimedJob, type Job, type JobRow } from "./job.js";
 import type { WorkOptions } from "./options.js";
 import type { StorePort } from "./port.js";
@@ -149,24 +149,11 @@ export class Worker implements AsyncDisposable {
     const handling = new Handling(ClaimedJob.of(this.#port, this.queue.subject, row, claim));
     this.#waiting.delete(ticket);
     this.#running.set(ticket, handling);
-    void this.#run(handling).then(([ending, text]) => {
+    void handling.run(this.#handler, this.#port, this.queue.storedName, this.#ended.signal).then(([ending, text]) => {
       this.#running.delete(ticket);
       this.#finished++;
       this.#tell((planner, now) => planner.finished(ticket, ending, text, handling.maybeSettled, now));
     });
-  }
-
-  /** Inside somebody else's open transaction, a handler's writes would be theirs to roll back. */
-  #run(handling: Handling<unknown, boolean>): Promise<Ended> {
-    const unrun = (): Ended => [Ending.Released, undefined];
-    try {
-      const busy = this.#port.whenFree(this.#ended.signal);
-      if (busy) return busy.then(() => this.#run(handling), unrun);
-    } catch {
-      return Promise.resolve(unrun());
-    }
-    if (handling.isAborted) return Promise.resolve(unrun());
-    return handling.run(this.#handler, this.#port.shared, this.queue.storedName);
   }
 
   async #takeTurn(args: string): Promise<void> {

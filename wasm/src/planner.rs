@@ -19,7 +19,7 @@ pub enum Ending {
     Threw,
     /// It threw something that no retry can mend.
     Failed,
-    /// It did not run, or what it did may have been rolled back by somebody else.
+    /// It did not run.
     Released,
 }
 

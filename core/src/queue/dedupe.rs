@@ -94,10 +94,10 @@ macro_rules! follow_up {
 macro_rules! let_follow_up_go {
     () => {
         concat! { "
-            UPDATE {sqlite OR FAIL }quaystore_jobs SET place = OLD.place WHERE id = ", follow_up!(), " AND coalesce(key = OLD.key, false)
+            UPDATE quaystore_jobs SET place = OLD.place WHERE id = ", follow_up!(), " AND coalesce(key = OLD.key, false)
             AND EXISTS (SELECT 1 FROM quaystore_jobs pending WHERE pending.id = OLD.id AND pending.state <> 'dead');
             DELETE FROM quaystore_jobs WHERE id = OLD.id AND state <> 'dead' AND ", follow_up!(), " IS NOT NULL;
-            UPDATE {sqlite OR FAIL }quaystore_jobs SET follow_up = 0, due_at = run_at WHERE id = ", follow_up!(), " AND follow_up = 1;"
+            UPDATE quaystore_jobs SET follow_up = 0, due_at = run_at WHERE id = ", follow_up!(), " AND follow_up = 1;"
         }
     };
 }

@@ -69,7 +69,7 @@ impl EnqueueOptions {
 macro_rules! insert_jobs {
     ($($request:expr),+ $(,)?) => {
         concat!("
-            INSERT {sqlite OR FAIL }INTO quaystore_jobs (
+            INSERT INTO quaystore_jobs (
                 queue, payload, priority, key, dedupe_key, follow_up, scheduled_for, enqueued_at, run_at, expires_at,
                 state, due_at,
                 max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms)

@@ -28,7 +28,8 @@ use crate::{
 macro_rules! of_key {
     ($key:expr, $state:expr) => {
         concat! {
-            " FROM ", jobs_by!("key" as "k"), "WHERE k.queue = :queue AND k.state = ", $state, " AND k.key = ", $key, " "
+            " FROM ", jobs_by!("key" as "k"), "
+    WHERE k.queue = :queue AND k.state = ", $state, " AND k.key = ", $key, " "
         }
     };
 }
@@ -83,8 +84,12 @@ statement! { CHECK_SKIPPED_SOON(ids) = "
     SELECT queue, key, :now + 250 FROM quaystore_jobs WHERE state = 'held' AND id = ANY(:ids)"
 }
 
-// Given `key = ANY(…)`, Postgres would test every ready job's key against the whole list.
+// Given `key = ANY(…)`, Postgres would test every ready job's key against the whole list. There a
+// lower id may also have committed since the head was read, and be held here; the check lets it go.
 statement! { HOLD(queue, keys, heads) = "
+    {postgres WITH checks AS (
+        INSERT INTO quaystore_key_checks (queue, key, due_at)
+        SELECT :queue, key, 0 FROM unnest(:keys, :heads) AS list(key, head) WHERE head <> 0)}
     UPDATE ", jobs_by!("key"), "SET state = 'held'
     {sqlite WHERE queue = :queue AND state = 'ready' AND key = :keys AND id <> :heads}
     {postgres WHERE id = ANY(ARRAY(
@@ -248,7 +253,7 @@ macro_rules! may_free_key {
 macro_rules! ask_for_check {
     () => {
         concat! { "
-            INSERT {sqlite OR FAIL }INTO quaystore_key_checks (queue, key, due_at) SELECT OLD.queue, OLD.key, 0
+            INSERT INTO quaystore_key_checks (queue, key, due_at) SELECT OLD.queue, OLD.key, 0
             {sqlite WHERE EXISTS (SELECT 1 FROM ", jobs_by!("key"),
             "WHERE queue = OLD.queue AND state = 'held' AND key = OLD.key)};"
         }

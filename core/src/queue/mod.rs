@@ -15,8 +15,7 @@
 //!
 //! Triggers act on a job that stops running, dies, is revived or goes back to waiting. On SQLite a
 //! statement that does any of these must assign `run_at` or `died_at`, which is what they watch: one
-//! on `state` would make every claim pay for them. `OR FAIL` spares a statement the copies of pages
-//! that it would need to undo itself; a failed operation is rolled back whole.
+//! on `state` would make every claim pay for them.
 
 mod ack;
 mod claim;

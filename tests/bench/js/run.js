@@ -51,12 +51,17 @@ for (const table of tables) {
   console.log(
     `\n| ${table.title} | ${table.subjects.join(" | ")} | Ratio | Target |\n|---|${"--:|".repeat(table.subjects.length + 1)}---|`,
   );
-  for (const [label, name, { unit, only = table.subjects, target }] of rows) {
-    const figures = new Map([table.subjects[0], ...only].map((subject) => [subject, []]));
-    for (let round = 0; round < rounds; round++)
-      for (const [subject, all] of figures) all.push(once(table, subject, name));
-    for (const [subject, all] of figures) medians[`${subject} ${name}`] = median(all);
-
+  // A machine's speed drifts, so each round goes through all the rows: those that are compared stay close in time.
+  const figures = {};
+  for (let round = 0; round < rounds; round++) {
+    for (const [, name, { only = table.subjects }] of rows) {
+      for (const subject of new Set([table.subjects[0], ...only])) {
+        figures[`${subject} ${name}`] = [...(figures[`${subject} ${name}`] ?? []), once(table, subject, name)];
+      }
+    }
+  }
+  for (const [key, all] of Object.entries(figures)) medians[key] = median(all);
+  for (const [label, name, { unit, target }] of rows) {
     const [wanted, against, otherName = name] = target ?? [];
     const ratio = medians[`${table.subjects[0]} ${name}`] / medians[`${against} ${otherName}`];
     const of = otherName === name ? against : `${against}'s "${table.rows.find((row) => row[1] === otherName)[0]}"`;

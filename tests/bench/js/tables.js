@@ -13,6 +13,11 @@ export const tables = [
       ["claim and ack by 128, 50,000 waiting", "claim-128", { target: [4, "honker"] }],
       ["claim and ack by 128, 500,000 waiting", "claim-128-large", { only: [] }],
       ["worker drain, empty handler", "drain", { only: [], target: [3, "honker", "claim-128"] }],
+      [
+        "the same, with stored options and controls on another queue",
+        "drain-configured",
+        { only: [], target: [0.95, "quaystore", "drain"] },
+      ],
       ["worker drain, 500,000 waiting", "drain-large", { only: [] }],
       ["singly, behind 100,000 delayed jobs", "behind-100k", { only: ["honker"], target: [0.8, "quaystore", "claim"] }],
       ["singly, behind 1,000,000 delayed jobs", "behind-1m", { only: [], target: [0.8, "quaystore", "claim"] }],

@@ -258,6 +258,23 @@ test("a retry that somebody else's transaction rolls back does not become an ack
     job.retry({ delay: 1000 });
     db.exec("ROLLBACK");
   });
-  assert.equal(q.list({ state: "pending" }).length, 1);
+  const [{ state, attempts, lastError }] = q.list();
+  assert.deepEqual([state, attempts, /rolled back/.test(lastError)], ["pending", 1, true]);
+  await store.close();
+});
+
+test("runOnce starts no handler inside another's transaction", async () => {
+  const db = new DatabaseSync(":memory:");
+  const store = attach(db);
+  const [q, seen] = [store.queue("q"), []];
+  q.enqueueMany([1, 2]);
+  async function handler(_, context) {
+    seen.push([db.isTransaction, { ...context }.signal.aborted]);
+    db.exec("BEGIN");
+    await sleep(10);
+    db.exec("ROLLBACK");
+  }
+  await Promise.all([q.runOnce(handler), q.runOnce(handler)]);
+  assert.deepEqual([seen.flat(), q.list()], [[false, false, false, false], []]);
   await store.close();
 });

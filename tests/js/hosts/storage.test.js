@@ -88,8 +88,8 @@ test("short reads and writes are carried on", async () => {
   assert.deepEqual(await ordersAfter(disk, disk.log.length, () => false), upTo(ORDERS));
 });
 
-/** Takes orders while `failing` calls of one kind fail, from the nth on. Gives whether there was an nth. */
-async function survivesFailure({ kind, code, failing, named }, nth) {
+/** Takes orders while `failing` calls of one kind fail, from the nth on. Gives how many were refused, if there was an nth. */
+async function refusedByFailure({ kind, code, failing, named }, nth) {
   const { disk, store } = await shop("full");
   let calls = 0;
   disk.interfere = (called, length) => {
@@ -99,11 +99,13 @@ async function survivesFailure({ kind, code, failing, named }, nth) {
     if (calls < nth) return Math.ceil(length / 2);
     throw Object.assign(new Error(`${code}: the disk refused`), { code });
   };
-  const [acknowledged, refused] = [[], []];
-  for (const n of upTo(10)) {
+  const [acknowledged, refused, cuts] = [[], [], []];
+  for (const n of upTo(8)) {
     try {
       takeOrder(store, n);
       acknowledged.push(n);
+      // A cut right after the order that may have met the failure.
+      if (calls >= nth && cuts.length === 0) cuts.push([disk.log.length, [...acknowledged]]);
     } catch (error) {
       assert.ok(error instanceof QuaystoreError && error.code === "Database", error.stack);
       assert.match(error.message, named);
@@ -112,14 +114,14 @@ async function survivesFailure({ kind, code, failing, named }, nth) {
   }
   disk.interfere = (_kind, length) => length;
   takeOrder(store, 11);
-  const beforeClose = disk.log.length;
+  cuts.push([disk.log.length, [...acknowledged, 11]]);
   await store.close();
   disk.detach();
-  for (const count of [beforeClose, disk.log.length]) {
+  for (const [count, expected] of [...cuts, [disk.log.length, [...acknowledged, 11]]]) {
     const orders = await ordersAfter(disk, count, () => false);
-    assert.deepEqual(orders, [...acknowledged, 11], `${kind} ${nth} failed, and ${refused} were refused`);
+    assert.deepEqual(orders, expected, `${kind} ${nth} failed, and ${refused} were refused`);
   }
-  return calls >= nth;
+  return calls >= nth ? refused.length : undefined;
 }
 
 for (const [name, failure] of Object.entries({
@@ -129,8 +131,9 @@ for (const [name, failure] of Object.entries({
   "a full disk": { kind: "write", code: "ENOSPC", failing: 5, named: /ENOSPC/ },
 })) {
   test(`${name} at any point is an error that names it, loses nothing, and can be gone on from`, async () => {
-    let nth = 1;
-    while (await survivesFailure(failure, nth)) nth += 1 + Math.floor(nth / 20);
-    assert.ok(nth > 10, `there were only ${nth} calls to fail`);
+    const refusals = [];
+    while (refusals.length === 0 || refusals.at(-1) !== undefined)
+      refusals.push(await refusedByFailure(failure, refusals.length + 1));
+    assert.ok(refusals.filter(Boolean).length >= 5, `too few failures were errors: ${refusals}`);
   });
 }

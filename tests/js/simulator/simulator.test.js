@@ -1,7 +1,8 @@
 // Random operations from the whole contract, checked against a model on WASM, native SQLite and Postgres.
-// QUAYSTORE_OPERATIONS sets how many each engine gets, and QUAYSTORE_SEED the first seed.
+// QUAYSTORE_OPERATIONS sets how many there are in all, and QUAYSTORE_SEED the first seed.
 
 import assert from "node:assert/strict";
+import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
 import * as api from "quaystore";
@@ -11,8 +12,7 @@ import { freshFile, repository } from "../support/files.js";
 import { Child } from "../support/processes.js";
 import { generator, script } from "./script.js";
 
-const PER_RUN = 500;
-const runs = Math.ceil(Number(process.env.QUAYSTORE_OPERATIONS ?? 6000) / PER_RUN);
+const operations = Number(process.env.QUAYSTORE_OPERATIONS ?? 0);
 const firstSeed = Number(process.env.QUAYSTORE_SEED ?? 1);
 
 /** Each engine gives a function that plays a row's text and resolves with its failure, if any. */
@@ -30,10 +30,12 @@ function native(t, engine) {
 function wasm() {
   return (text) => {
     const file = freshFile();
-    return playRow({ api, open: (options) => api.open(file, options) }, parseRows(text)[0]).then(
-      () => null,
-      (error) => error.message,
-    );
+    return playRow({ api, open: (options) => api.open(file, options) }, parseRows(text)[0])
+      .then(
+        () => null,
+        (error) => error.message,
+      )
+      .finally(() => fs.rmSync(path.dirname(file), { recursive: true }));
   };
 }
 
@@ -49,19 +51,23 @@ async function shrunk(actions, fails) {
   return least;
 }
 
-for (const [name, start] of [
-  ["WASM", wasm],
-  ["native SQLite", (t) => native(t, "File")],
-  ["Postgres", (t) => native(t, "Postgres")],
+// Each engine's share goes by its speed. They play the same seeds, and at least twelve.
+for (const [name, share, start] of [
+  ["WASM", 0.94, wasm],
+  ["native SQLite", 0.05, (t) => native(t, "File")],
+  ["Postgres", 0.01, (t) => native(t, "Postgres")],
 ]) {
   test(`${name} agrees with the model`, async (t) => {
     const play = start(t);
-    for (let seed = firstSeed; seed < firstSeed + runs; seed++) {
+    let [seed, played] = [firstSeed, 0];
+    for (; seed < firstSeed + 12 || played < share * operations; seed++) {
       const random = generator(seed);
-      const actions = Array.from({ length: PER_RUN }, () => Math.floor(random() * 2 ** 32));
+      const actions = Array.from({ length: seed <= 100 ? 500 : 4000 }, () => Math.floor(random() * 2 ** 32));
+      played += actions.length;
       if (!(await play(script(seed, actions)))) continue;
       const least = script(seed, await shrunk(actions, (fewer) => play(script(seed, fewer))));
       assert.fail(`QUAYSTORE_SEED=${seed} shrinks to:\n${least}\n${await play(least)}`);
     }
+    t.diagnostic(`${played} operations from ${seed - firstSeed} seeds`);
   });
 }

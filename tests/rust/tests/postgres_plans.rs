@@ -9,6 +9,7 @@ on!([Postgres]: a_claim_reads_no_more_for_delayed_running_and_held_back_jobs);
 async fn a_claim_reads_no_more_for_delayed_running_and_held_back_jobs(db: Database) {
     let (store, client, crowd) = (db.open().await, db.client().await, [0; 3_000]);
     // Statistics of a table that is nearly empty are the most misleading.
+    store.queue::<i32>("first").unwrap().enqueue_many(&[0; 3]).key("k").await.unwrap();
     let setup = "ALTER TABLE quaystore.jobs SET (autovacuum_enabled = off); ANALYZE";
     client.batch_execute(setup).await.unwrap();
     store.queue::<i32>("keyed").unwrap().configure().ordered(true).await.unwrap();

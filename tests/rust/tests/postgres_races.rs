@@ -14,6 +14,7 @@ on!([Postgres PgBouncer]:
     stale_statistics_do_not_make_a_claim_take_more,
     two_claims_at_once_obey_max_running,
     a_lower_id_that_commits_late_waits_for_the_started_job,
+    a_lower_id_that_commits_while_its_key_is_being_held_is_not_stranded,
     an_ack_that_commits_after_a_claim_held_its_key_strands_nothing,
     a_held_job_that_is_locked_when_its_turn_comes_is_not_stranded,
     an_open_duplicate_keeps_the_pending_job_from_starting,
@@ -128,6 +129,26 @@ async fn a_lower_id_that_commits_late_waits_for_the_started_job(db: Database) {
     let second = queue.claim_one().await.unwrap().unwrap();
     assert!(*second.payload() == 2 && second.ack().await.unwrap());
     assert_eq!(*queue.claim_one().await.unwrap().unwrap().payload(), 1);
+}
+
+async fn a_lower_id_that_commits_while_its_key_is_being_held_is_not_stranded(db: Database) {
+    let store = db.open().await;
+    let queue = store.queue::<i32>("q").unwrap();
+    queue.configure().ordered(true).await.unwrap();
+    let gate = Gate::on(&db, "UPDATE", "jobs", "ROW").await;
+    let late = store.begin().await.unwrap();
+    queue.within(&late).enqueue(&1).key("k").await.unwrap();
+    queue.enqueue(&2).key("k").await.unwrap();
+    queue.enqueue(&3).key("k").priority(1).await.unwrap();
+    queue.enqueue(&4).priority(1).await.unwrap();
+    // It has read that 2 is the head, and stops as it starts 4, before it holds back 3.
+    let slow = queue.clone();
+    let slow = tokio::spawn(async move { slow.claim(2).await.unwrap().len() });
+    db.until_blocked().await;
+    late.commit().await.unwrap();
+    gate.release().await;
+    assert_eq!(slow.await.unwrap(), 1);
+    assert_eq!(*queue.claim_one().await.unwrap().expect("the line is stranded").payload(), 1);
 }
 
 async fn an_ack_that_commits_after_a_claim_held_its_key_strands_nothing(db: Database) {

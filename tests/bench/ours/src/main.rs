@@ -10,7 +10,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use quaystore::{JobOptions, Queue, Store, Stream};
+use quaystore::{EnqueueOptions, Queue, Store, Stream, tokio_postgres};
 use workloads::{Email, Log, Notifier, Subject, email};
 
 fn main() {
@@ -23,6 +23,12 @@ fn main() {
             (_, "wake" | "wake-other" | "idle") => workloads::wakes::<Ours>(case, location).await,
             (_, "wake-worker") => Ours::open(location).await.wake_a_worker().await,
             (_, "drain") => Ours::open(location).await.drain_plain(50_000, 1).await,
+            (_, "drain-configured") => {
+                let ours = Ours::open(location).await;
+                ours.queue.configure().max_attempts(5).await.unwrap();
+                ours.store.queue::<()>("other").unwrap().configure().ordered(true).await.unwrap();
+                ours.drain_plain(50_000, 1).await
+            }
             (_, "drain-256") => Ours::open(location).await.drain_plain(50_000, 256).await,
             (_, "drain-large") => Ours::open(location).await.drain_plain(500_000, 1).await,
             (_, "drain-limited") => Ours::open(location).await.drain_limited().await,
@@ -37,6 +43,7 @@ fn main() {
 }
 
 struct Ours {
+    location: String,
     store: Store,
     queue: Queue<Email>,
     stream: Stream<Email>,
@@ -45,7 +52,12 @@ struct Ours {
 impl Subject for Ours {
     async fn open(location: &str) -> Self {
         let store = Store::open(location).await.unwrap();
-        Self { queue: store.queue("q").unwrap(), stream: store.stream("s").unwrap(), store }
+        Self {
+            queue: store.queue("q").unwrap(),
+            stream: store.stream("s").unwrap(),
+            store,
+            location: location.to_owned(),
+        }
     }
 
     async fn enqueue(&self, n: u32) {
@@ -114,7 +126,7 @@ impl Ours {
         let emails: Vec<_> = (0..count).map(email).collect();
         for batch in emails.chunks(10_000) {
             self.queue
-                .enqueue_each(batch.iter().map(|email| (email, JobOptions::new().key(&key(email.n)))))
+                .enqueue_each(batch.iter().map(|email| (email, EnqueueOptions::new().key(&key(email.n)))))
                 .await
                 .unwrap();
         }
@@ -126,6 +138,12 @@ impl Ours {
         self.queue.configure().max_running_per_key(1).await.unwrap();
         self.enqueue_keyed(held + keys, |n| format!("held {}", n % keys)).await;
         while !self.queue.claim(10_000).await.unwrap().is_empty() {}
+        // Autovacuum would do this within a minute.
+        if self.location.starts_with("postgres") {
+            let (client, connection) = tokio_postgres::connect(&self.location, tokio_postgres::NoTls).await.unwrap();
+            tokio::spawn(connection);
+            client.batch_execute("VACUUM quaystore.jobs").await.unwrap();
+        }
     }
 
     async fn drain_limited(&self) -> f64 {
@@ -136,13 +154,14 @@ impl Ours {
 
     async fn claim_past_held(&self, held: u32, keys: u32) -> f64 {
         self.hold_back(held, keys).await;
-        self.enqueue_keyed(1000, |n| (n % 10).to_string()).await;
+        let count = if self.location.starts_with("postgres") { 1000 } else { 10_000 };
+        self.enqueue_keyed(count, |n| (n % 10).to_string()).await;
         let (mut handled, started) = (Vec::new(), Instant::now());
-        while handled.len() < 1000 {
+        while handled.len() < count as usize {
             handled.extend(self.claim_and_ack(1).await);
         }
-        let rate = workloads::rate(1000, started);
-        workloads::assert_each_once(handled, 1000);
+        let rate = workloads::rate(count, started);
+        workloads::assert_each_once(handled, count);
         rate
     }
 
