@@ -121,7 +121,7 @@ impl<E: Executor> Context<E> {
     /// Runs a statement once for its lists on Postgres, and on SQLite once for each place in them. After an
     /// `ANALYZE` of a near-empty table, SQLite would answer `IN (list)` by scanning.
     pub(crate) async fn execute_each(&mut self, statement: &'static Statement, params: &[Param<'_>]) -> Result<u64> {
-        let count = params.iter().map(Param::list_length).max().unwrap_or(0);
+        let count = params.iter().filter_map(Param::list_length).max().unwrap_or(1);
         if self.on_postgres() && count > 0 {
             return self.execute(statement, params).await;
         }

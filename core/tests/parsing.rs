@@ -2,10 +2,12 @@
 
 use proptest::{prelude::*, test_runner::RngSeed};
 use quaystore_core::{
-    ErrorCode, ErrorText, Name, Payload,
+    Error, ErrorCode, ErrorText, Name, Payload, Topic,
+    number::MAX,
     queue::{EnqueueOptions, Queue, QueueOptions},
     schedule::{Definition, Missed, Register},
     sql::SchemaName,
+    time,
 };
 use serde_json::Value;
 
@@ -107,4 +109,30 @@ proptest! {
             prop_assert!(is_one_clean_line(&error.to_string()), "{error}");
         }
     }
+}
+
+#[test]
+fn topics_and_times_read_back_as_they_were_written() {
+    let name = Name::new("name", "qé").unwrap();
+    let named = [Topic::Queue, Topic::Stream, Topic::Lock].map(|topic| topic(name.clone()));
+    for topic in named.into_iter().chain([Topic::Schedules, Topic::Notifications]) {
+        assert_eq!(Topic::decode(&topic.encode()), Some(topic));
+    }
+    for ms in [-MAX, -1, 0, 1, MAX] {
+        assert_eq!(time::epoch_ms(time::instant(ms)), ms);
+    }
+}
+
+#[test]
+fn errors_quote_what_was_wrong_and_name_a_cure() {
+    let long = Name::new("name", &"a".repeat(300)).unwrap_err();
+    assert!(long.to_string().contains(&format!("\"{}\"… is over", "a".repeat(80))) && !long.retryable());
+    for (code, cure) in [(5, "try again"), (8, "write access"), (13, "free some space")] {
+        assert!(Error::from_sqlite(code, "x").to_string().contains(cure));
+    }
+}
+
+#[test]
+fn brackets_that_close_again_are_not_depth() {
+    assert!(Payload::parse(format!("[{}0]", "[{}],".repeat(200)), usize::MAX).is_ok());
 }

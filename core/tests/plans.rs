@@ -1,118 +1,16 @@
 //! No hot statement may scan or sort the jobs, whatever the statistics say.
 
-use std::collections::BTreeMap;
+mod support;
 
 use quaystore_core::{
-    Context, Executor, Inputs, Name, Operation, Payload, Result, lock, notify,
-    queue::{self, EnqueueOptions, OnDead, OnDuplicate, Outcome, Queue, QueueOptions, Settings},
+    lock, notify,
+    queue::{self, EnqueueOptions, OnDead, OnDuplicate, Outcome, Settings},
     rate::{Rate, RateLimit},
-    run_ready, schedule, schema,
-    sql::{Bound, Dialect, Rows, SqliteValue, Value},
-    stream,
+    schedule, stream,
 };
-use rusqlite::{Connection, StatementStatus, types::ValueRef};
-
-struct Seen {
-    plan: String,
-    /// The most that one run took.
-    steps: i32,
-    compiled_again: i32,
-}
-
-/// Runs statements, and keeps what it sees of each.
-struct Explaining<'a> {
-    connection: &'a Connection,
-    seen: &'a mut BTreeMap<(&'static str, usize), Seen>,
-}
-
-impl Explaining<'_> {
-    fn run(&mut self, bound: Bound<'_>) -> Rows {
-        let mut statement = self.connection.prepare_cached(bound.statement.sqlite()).unwrap();
-        statement.reset_status(StatementStatus::VmStep);
-        statement.reset_status(StatementStatus::RePrepare);
-        for (param, index) in bound.values().zip(1..=statement.parameter_count()) {
-            match param.for_sqlite().unwrap() {
-                SqliteValue::Null => {}
-                SqliteValue::Int(int) => statement.raw_bind_parameter(index, int).unwrap(),
-                SqliteValue::Text(text) => statement.raw_bind_parameter(index, &*text).unwrap(),
-            }
-        }
-        let (width, mut values, mut rows) = (statement.column_count(), Vec::new(), statement.raw_query());
-        while let Some(row) = rows.next().unwrap() {
-            values.extend((0..width).map(|index| match row.get_ref_unwrap(index) {
-                ValueRef::Integer(int) => Value::Int(int),
-                ValueRef::Text(text) => Value::text(text),
-                _ => Value::Null,
-            }));
-        }
-        drop(rows);
-        let seen = self.seen.entry((bound.statement.name, bound.statement.key())).or_insert_with(|| {
-            let mut explain =
-                self.connection.prepare(&format!("EXPLAIN QUERY PLAN {}", bound.statement.sqlite())).unwrap();
-            let plan: Vec<String> = explain.raw_query().mapped(|row| row.get(3)).map(|line| line.unwrap()).collect();
-            Seen { plan: plan.join("\n"), steps: 0, compiled_again: 0 }
-        });
-        seen.steps = seen.steps.max(statement.get_status(StatementStatus::VmStep));
-        seen.compiled_again += statement.get_status(StatementStatus::RePrepare);
-        Rows::new(width, values)
-    }
-}
-
-impl Executor for Explaining<'_> {
-    const DIALECT: Dialect = Dialect::Sqlite;
-
-    async fn query(&mut self, bound: Bound<'_>) -> Result<Rows> {
-        Ok(self.run(bound))
-    }
-
-    async fn execute(&mut self, bound: Bound<'_>) -> Result<u64> {
-        self.run(bound);
-        Ok(self.connection.changes())
-    }
-
-    async fn script(&mut self, sql: &str) -> Result<()> {
-        self.connection.execute_batch(sql).unwrap();
-        Ok(())
-    }
-}
-
-struct Bench {
-    connection: Connection,
-    seen: BTreeMap<(&'static str, usize), Seen>,
-    now: i64,
-}
-
-fn name(text: &str) -> Name {
-    Name::label("name", text).unwrap()
-}
-
-fn payloads(count: usize) -> Vec<Payload> {
-    vec![Payload::encoded("1".to_owned(), 9).unwrap(); count]
-}
+use support::{Bench, Seen, name, payloads};
 
 impl Bench {
-    fn run<O: Operation>(&mut self, operation: O) -> O::Output {
-        let inputs = Inputs { now_ms: Some(self.now), seed: 0, zone_offset: |_, _| None };
-        let executor = Explaining { connection: &self.connection, seen: &mut self.seen };
-        run_ready(operation.run(&mut Context::new(executor, inputs))).unwrap()
-    }
-
-    fn enqueue(&mut self, queue: &str, count: usize, options: EnqueueOptions) -> Vec<i64> {
-        let stamps = QueueOptions { result_ttl_ms: Some(1 << 40), visibility_ms: Some(1 << 30), ..Default::default() };
-        let mut batch = queue::Enqueue::new(Queue::new(name(queue), stamps).unwrap());
-        batch.add(payloads(count), options).unwrap();
-        self.run(batch)
-    }
-
-    fn claim(&mut self, queue: &str, count: i64) -> Vec<queue::Claim> {
-        self.run(queue::ClaimJobs { queue: name(queue), worker: None, count }).into_iter().map(|job| job.1).collect()
-    }
-
-    fn settle(&mut self, queue: &str, claims: Vec<queue::Claim>, outcomes: &[Outcome]) {
-        let settlements = claims.into_iter().zip(outcomes.iter().cloned().cycle()).collect();
-        self.run(queue::Settle { queue: name(queue), settlements });
-    }
-
     /// Thousands of delayed, running, held-back, dead and finished jobs, and as many ready ones behind.
     fn crowd(&mut self, queue: &str) {
         self.enqueue(queue, 6_000, EnqueueOptions { expires_in_ms: Some(1 << 40), ..Default::default() });
@@ -184,11 +82,9 @@ const HISTORIES: [fn(&mut Bench); 3] = [
 fn hot_statements_neither_scan_nor_sort_and_their_cost_ignores_the_crowd() {
     let mut faults = Vec::new();
     for history in HISTORIES {
-        let mut bench = Bench { connection: Connection::open_in_memory().unwrap(), seen: BTreeMap::new(), now: 0 };
-        bench.run(schema::Install { schema: Default::default(), migrate: true });
+        let mut bench = Bench::new();
         history(&mut bench);
         bench.connection.flush_prepared_statement_cache();
-        bench.connection.set_prepared_statement_cache_capacity(200);
         let rate = Some(Some(Rate::new(1 << 30, 1 << 30).unwrap()));
         for (queue, settings) in [
             ("plain", Settings::default()),

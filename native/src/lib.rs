@@ -14,7 +14,7 @@
 //!
 //! let worker = emails.worker().concurrency(8).spawn(|job| async move {
 //!     println!("sending {}", job.payload());
-//!     Ok::<_, std::io::Error>(())
+//!     quaystore::HandlerResult::Ok(())
 //! });
 //! # assert_eq!(store.run_due().await?.next_due_at, None);
 //! worker.stop().await;
@@ -86,7 +86,7 @@ pub use subscription::Subscription;
 pub use tokio_postgres;
 pub use transaction::Transaction;
 pub use value::{FromSql, Row, ToSql, Value};
-pub use worker::{PermanentError, Worker, WorkerBuilder};
+pub use worker::{HandlerResult, PermanentError, Worker, WorkerBuilder};
 
 /// What [`Store::stats`] returns.
 pub mod stats {

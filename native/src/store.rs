@@ -100,6 +100,15 @@ impl Store {
         tx.commit().await.map(|()| changed)
     }
 
+    /// Runs several statements of your own in one transaction, as [`Transaction::execute_batch`] does.
+    ///
+    /// If dropped, they may have committed.
+    pub async fn execute_batch(&self, sql: &str) -> Result<()> {
+        let tx = self.begin().await?;
+        tx.execute_batch(sql).await?;
+        tx.commit().await
+    }
+
     /// Runs one query of your own in a transaction of its own, as [`Transaction::query`] does. One that
     /// only reads a SQLite file waits for no writer. It may run on any connection, so use `RETURNING` or a
     /// transaction in place of `last_insert_rowid()` and temporary tables.

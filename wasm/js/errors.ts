@@ -70,15 +70,33 @@ export function describe(thrown: unknown): string {
   }
 }
 
+/** What was thrown, and the errors that caused it. */
+function chain(thrown: unknown): unknown[] {
+  const all = [thrown];
+  try {
+    for (let error = thrown; all.length < 16 && error instanceof Error && error.cause != null; error = error.cause) {
+      all.push(error.cause);
+    }
+  } catch {
+    // A `cause` that throws ends the chain.
+  }
+  return all;
+}
+
+/** A handler's error, followed by those of its causes that it does not repeat. @internal */
+export function describeChain(thrown: unknown): string {
+  const text = chain(thrown)
+    .map(describe)
+    .reduce((all, next) => (all.includes(next) ? all : `${all}: ${next}`));
+  return describe(text);
+}
+
 /** @internal */
 export function isPermanent(thrown: unknown): boolean {
   try {
-    let error = thrown;
-    for (let depth = 0; depth < 16 && error instanceof Error; depth++, error = error.cause) {
-      if (error instanceof PermanentError) return true;
-    }
+    return chain(thrown).some((error) => error instanceof PermanentError);
   } catch {
-    // A `cause` that throws is not a permanent one.
+    // A revoked proxy throws when asked.
+    return false;
   }
-  return false;
 }

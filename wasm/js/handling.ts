@@ -1,6 +1,6 @@
 // Calling a user's handler, and turning whatever it does into an ending.
 
-import { describe, isPermanent, QuaystoreError } from "./errors.js";
+import { describeChain, isPermanent, QuaystoreError } from "./errors.js";
 import { Ending } from "./generated/quaystore.js";
 import { ClaimedJob, type Job, resultText } from "./job.js";
 import type { StorePort } from "./port.js";
@@ -93,7 +93,7 @@ export class Handling<T, Remote extends boolean> {
       if (ClaimedJob.isProvisional(job)) [ending, text] = [Ending.Threw, UNDONE];
     } catch (error) {
       if (isPermanent(error)) ending = Ending.Failed;
-      text = describe(error);
+      text = describeChain(error);
     }
     if (shared.isObserved) {
       const detail = this.maybeSettled && (ending === Ending.Returned || text === UNDONE) ? "settled" : METHODS[ending];

@@ -1,6 +1,6 @@
 import { argsText, payloadText, record, withPayload } from "./encode.js";
 import type { Request } from "./engine.js";
-import { describe, invalid } from "./errors.js";
+import { describeChain, invalid } from "./errors.js";
 import type { Answer, Port } from "./port.js";
 import { nothing, Transaction } from "./transaction.js";
 
@@ -202,5 +202,5 @@ export class ClaimedJob<Remote extends boolean> {
 }
 
 function errorText(error: unknown): string | undefined {
-  return error === undefined || error === null ? undefined : describe(error);
+  return error === undefined || error === null ? undefined : describeChain(error);
 }

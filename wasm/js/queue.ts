@@ -89,15 +89,20 @@ export class QueueWithin<T = unknown, Remote extends boolean = false> {
     return this.#port.call(() => request(this.#id, "cancel", { id }));
   }
 
-  /** Deletes every job in a state, and gives how many. */
-  purge(state: JobState): Answer<number, Remote> {
-    return this.#port.call(() => request(this.#id, "purge", { state }));
+  /** Deletes the jobs in a state, all or those with `ids`, and gives how many. */
+  purge(state: JobState, ids?: Iterable<number>): Answer<number, Remote> {
+    return this.#port.call(() => request(this.#id, "purge", { state, ids: chosen(ids) }));
   }
 
   /** Returns dead jobs, all or those with `ids`, to pending with a fresh budget and no expiry. Gives the ids it revived. */
   redrive(ids?: Iterable<number>): Answer<number[], Remote> {
-    return this.#port.call(() => request(this.#id, "redrive", { ids: ids === undefined ? ids : listOf("ids", ids) }));
+    return this.#port.call(() => request(this.#id, "redrive", { ids: chosen(ids) }));
   }
+}
+
+/** Only leaving them out means all: a `null` may be a lookup that found nothing. */
+function chosen(ids: Iterable<number> | undefined): number[] | undefined {
+  return ids === undefined ? ids : listOf("ids", ids);
 }
 
 function request(id: QueueId, method: string, args?: object, text?: string): Request {

@@ -100,11 +100,8 @@ impl Request<'_> {
             }),
             "cancel" => work(queue::Cancel { queue, id: args.need("id", whole)? }),
             "sweep" => work(queue::Sweep(queue)),
-            "redrive" => {
-                let ids = |name: &str, ids| list(name, ids)?.into_iter().map(|id| whole("an id", id)).collect();
-                work(queue::Redrive { queue, ids: args.clearable("ids", ids)?.map(Option::unwrap_or_default) })
-            }
-            "purge" => work(queue::Purge { queue, state: args.need("state", text)?.parse()? }),
+            "redrive" => work(queue::Redrive { queue, ids: ids(args)? }),
+            "purge" => work(queue::Purge { queue, state: args.need("state", text)?.parse()?, ids: ids(args)? }),
             "configure" => work(queue::Configure::new(queue, args.options(settings)?)?),
             "pause" => work(queue::Pause { queue, until: args.options(|options| options.maybe("until", millis))? }),
             "resume" => work(queue::Resume(queue)),
@@ -256,6 +253,10 @@ fn job_options(options: &mut Args) -> Result<EnqueueOptions> {
         on_duplicate: options.maybe("onDuplicate", policy)?,
         ..shared_job_options(options)?
     })
+}
+
+fn ids(args: &mut Args) -> Result<Option<Vec<i64>>> {
+    args.maybe("ids", |name, ids| list(name, ids)?.into_iter().map(|id| whole("an id", id)).collect())
 }
 
 fn rate(name: &str, value: Value) -> Result<Rate> {

@@ -80,17 +80,25 @@ impl Serialize for Job {
     }
 }
 
-/// SQL for the columns that [`Job::read`] takes.
-macro_rules! job_columns {
+/// SQL for a job's [`JobState`], as its place in that list.
+macro_rules! shown_state {
     () => {
-        " id, CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END, token, attempts, max_attempts,
-          priority, run_at, enqueued_at, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms,
-          dead_retention_ms, expires_at, scheduled_for, claimed_at, CASE state WHEN 'running' THEN due_at END,
-          died_at, key, dedupe_key, worker, last_error, payload "
+        "CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END"
     };
 }
 
-pub(crate) use job_columns;
+/// SQL for the columns that [`Job::read`] takes.
+macro_rules! job_columns {
+    () => {
+        concat! { " id, ", $crate::queue::job::shown_state!(), ", token, attempts, max_attempts,
+            priority, run_at, enqueued_at, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms,
+            dead_retention_ms, expires_at, scheduled_for, claimed_at, CASE state WHEN 'running' THEN due_at END,
+            died_at, key, dedupe_key, worker, last_error, payload "
+        }
+    };
+}
+
+pub(crate) use {job_columns, shown_state};
 
 impl Job {
     pub(crate) fn read(row: &mut Row<'_>) -> Result<Self> {

@@ -29,7 +29,7 @@ macro_rules! of_key {
     ($key:expr, $state:expr) => {
         concat! {
             " FROM ", jobs_by!("key" as "k"), "
-    WHERE k.queue = :queue AND k.state = ", $state, " AND k.key = ", $key, " "
+WHERE k.queue = :queue AND k.state = ", $state, " AND k.key = ", $key, " "
         }
     };
 }
@@ -85,16 +85,15 @@ statement! { CHECK_SKIPPED_SOON(ids) = "
 }
 
 // Given `key = ANY(…)`, Postgres would test every ready job's key against the whole list. There a
-// lower id may also have committed since the head was read, and be held here; the check lets it go.
+// lower id may also have committed since the head was read, so only what is behind the head is held.
 statement! { HOLD(queue, keys, heads) = "
-    {postgres WITH checks AS (
-        INSERT INTO quaystore_key_checks (queue, key, due_at)
-        SELECT :queue, key, 0 FROM unnest(:keys, :heads) AS list(key, head) WHERE head <> 0)}
     UPDATE ", jobs_by!("key"), "SET state = 'held'
     {sqlite WHERE queue = :queue AND state = 'ready' AND key = :keys AND id <> :heads}
     {postgres WHERE id = ANY(ARRAY(
         SELECT id FROM unnest(:keys, :heads) AS list(key, head),
-        LATERAL (SELECT id", of_key!("list.key", ready_unseen!()), "AND id <> head FOR NO KEY UPDATE SKIP LOCKED) k))}"
+        LATERAL (SELECT id", of_key!("list.key", ready_unseen!()), "
+            AND (head = 0 OR (coalesce(place, id), id) > (SELECT coalesce(place, id), id FROM quaystore_jobs WHERE id = head))
+            FOR NO KEY UPDATE SKIP LOCKED) k))}"
 }
 
 statement! { CHECK_WHEN_RATE_EASES(queue, keys) = "

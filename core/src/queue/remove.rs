@@ -1,9 +1,11 @@
 //! An operator's ways out of a state: cancel, purge, sweep and redrive.
 
-use super::{JobState, Locked, controls, jobs_by, live_with_key, results, timers, timers::due_in_state};
+use super::{
+    JobState, Locked, controls, job::shown_state, jobs_by, live_with_key, results, timers, timers::due_in_state,
+};
 use crate::{
     Context, Executor, Name, Operation, Result, Topic, rate,
-    sql::{Statement, in_list, params, statement, where_unlocked},
+    sql::{Param, Statement, each_of, in_list, params, statement, where_unlocked},
 };
 
 statement!(CANCEL(queue, id) = "DELETE FROM quaystore_jobs WHERE id = :id AND queue = :queue AND state <> 'dead'");
@@ -15,6 +17,10 @@ statement! { PURGE_PROCESSING(queue) = "DELETE FROM ", jobs_by!("due"),
     "WHERE queue = :queue AND state = 'running' AND due_at IS NOT NULL"
 }
 statement!(PURGE_DEAD(queue) = "DELETE FROM ", jobs_by!("dead"), "WHERE queue = :queue AND died_at IS NOT NULL");
+
+statement! { PURGE_SOME(queue, ids, state) = "
+    DELETE FROM quaystore_jobs WHERE id ", each_of!(":ids"), "AND queue = :queue AND ", shown_state!(), " = :state"
+}
 
 // A job that blocks its line stays until someone redrives or purges it.
 statement! { DELETE_OLD_DEAD(queue) = "
@@ -53,8 +59,13 @@ statement! {
 }
 
 /// Deletes jobs, and wakes their holders and whoever waits for their results or their places.
-async fn delete<E: Executor>(cx: &mut Context<E>, statement: &'static Statement, queue: &Name, id: i64) -> Result<u64> {
-    let count = cx.execute(statement, params![queue, id]).await?;
+async fn delete<E: Executor>(
+    cx: &mut Context<E>,
+    statement: &'static Statement,
+    queue: &Name,
+    params: &[Param<'_>],
+) -> Result<u64> {
+    let count = cx.execute_each(statement, params).await?;
     if count > 0 {
         cx.wake(Topic::Queue(queue.clone()));
     }
@@ -74,16 +85,18 @@ impl Operation for Cancel {
     const NAME: &'static str = "cancel";
 
     async fn run<E: Executor>(&self, cx: &mut Context<E>) -> Result<bool> {
-        Ok(delete(cx, &CANCEL, &self.queue, self.id).await? > 0)
+        Ok(delete(cx, &CANCEL, &self.queue, params![&self.queue, self.id]).await? > 0)
     }
 }
 
-/// Deletes a queue's jobs in one state, and returns how many.
+/// Deletes a queue's jobs in one state, all or some, and returns how many.
 pub struct Purge {
     /// The queue.
     pub queue: Name,
     /// The state.
     pub state: JobState,
+    /// Which jobs, or `None` for all.
+    pub ids: Option<Vec<i64>>,
 }
 
 impl Operation for Purge {
@@ -91,12 +104,16 @@ impl Operation for Purge {
     const NAME: &'static str = "purge";
 
     async fn run<E: Executor>(&self, cx: &mut Context<E>) -> Result<u64> {
+        if let Some(ids) = &self.ids {
+            let ids: Vec<_> = ids.iter().copied().map(Some).collect();
+            return delete(cx, &PURGE_SOME, &self.queue, params![&self.queue, &ids, self.state as i64]).await;
+        }
         let statement = match self.state {
             JobState::Pending => &PURGE_PENDING,
             JobState::Processing => &PURGE_PROCESSING,
             JobState::Dead => &PURGE_DEAD,
         };
-        delete(cx, statement, &self.queue, 0).await
+        delete(cx, statement, &self.queue, params![&self.queue]).await
     }
 }
 
@@ -112,7 +129,7 @@ impl Operation for Sweep {
         let queue = &self.0;
         cx.executor.begin().await?;
         let expired = timers::bury_expired(cx, queue, true).await?;
-        delete(cx, &DELETE_OLD_DEAD, queue, 0).await?;
+        delete(cx, &DELETE_OLD_DEAD, queue, params![queue]).await?;
         results::delete_lapsed(cx, queue).await?;
         // A claim that is under way has an earlier time, and still needs these rows to tell when to look again.
         if controls::take_turn(cx, queue, Locked::Skip).await? {

@@ -34,7 +34,8 @@ impl<'a> Spec<'a> {
         let fields: Vec<_> = text.split_whitespace().collect();
         let hour = match fields[..] {
             ["@every", interval] => {
-                return parse_interval(interval).ok_or_else(|| invalid(text, "the interval is not one"));
+                return parse_interval(interval)
+                    .ok_or_else(|| invalid(text, "the interval must be one whole number above zero, with one unit"));
             }
             [nickname] if nickname.eq_ignore_ascii_case("@hourly") => "*",
             [nickname] if nickname.starts_with('@') => "0",

@@ -28,11 +28,11 @@ pub enum SqliteValue<'a> {
 }
 
 impl<'a> Param<'a> {
-    pub(crate) fn list_length(&self) -> usize {
+    pub(crate) fn list_length(&self) -> Option<usize> {
         match self {
-            Self::Ints(list) => list.len(),
-            Self::Texts(list) => list.len(),
-            Self::Int(_) | Self::Text(_) => 0,
+            Self::Ints(list) => Some(list.len()),
+            Self::Texts(list) => Some(list.len()),
+            Self::Int(_) | Self::Text(_) => None,
         }
     }
 

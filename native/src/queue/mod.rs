@@ -77,7 +77,13 @@ impl<T, On: Clone> Queue<T, On> {
 
     /// Deletes every job in a state. Gives how many.
     pub fn purge(&self, state: JobState) -> Call<u64, On> {
-        self.via.clone().call(Ok(rules::Purge { queue: self.stored_name(), state }))
+        self.via.clone().call(Ok(rules::Purge { queue: self.stored_name(), state, ids: None }))
+    }
+
+    /// Deletes those of these jobs that are in a state. Gives how many.
+    pub fn purge_ids(&self, state: JobState, ids: impl IntoIterator<Item = i64>) -> Call<u64, On> {
+        let ids = Some(ids.into_iter().collect());
+        self.via.clone().call(Ok(rules::Purge { queue: self.stored_name(), state, ids }))
     }
 
     /// Returns these dead jobs to pending, with a fresh budget and no expiry. Gives the ids of those

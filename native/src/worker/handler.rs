@@ -26,15 +26,22 @@ use crate::{
 
 pub(super) type BoxError = Box<dyn Error + Send + Sync>;
 
+/// A result that any error converts into. End a handler that uses `?` with `HandlerResult::Ok(())`.
+pub type HandlerResult<T = ()> = Result<T, BoxError>;
+
 /// An error that no retry can mend. A handler that returns one, or an error whose
 /// [`source`](Error::source) chain holds one, makes its job dead at once.
 #[derive(Debug)]
-pub struct PermanentError(BoxError);
+pub struct PermanentError(Permanent);
+
+/// The mark is a source of its own because `anyhow`, once boxed, shows only the sources of what it holds.
+#[derive(Debug)]
+struct Permanent(BoxError);
 
 impl PermanentError {
     /// Marks an error, or a message, as permanent.
     pub fn new(error: impl Into<BoxError>) -> Self {
-        Self(error.into())
+        Self(Permanent(error.into()))
     }
 }
 
@@ -45,6 +52,18 @@ impl fmt::Display for PermanentError {
 }
 
 impl Error for PermanentError {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        Some(&self.0)
+    }
+}
+
+impl fmt::Display for Permanent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl Error for Permanent {
     fn source(&self) -> Option<&(dyn Error + 'static)> {
         self.0.source()
     }
@@ -64,7 +83,7 @@ pub(crate) fn describe(error: &(dyn Error + 'static)) -> ErrorText {
 
 fn after_error(error: &(dyn Error + 'static)) -> Outcome {
     let text = Some(describe(error));
-    if chain(error).any(<dyn Error>::is::<PermanentError>) { Outcome::Fail(text) } else { Outcome::Retry(text, None) }
+    if chain(error).any(<dyn Error>::is::<Permanent>) { Outcome::Fail(text) } else { Outcome::Retry(text, None) }
 }
 
 pub(super) fn after_panic(panic: &(dyn Any + Send)) -> Outcome {

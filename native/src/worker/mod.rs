@@ -8,8 +8,8 @@ use std::{sync::Arc, time::Duration};
 use driver::{Command, Driver};
 use futures_util::FutureExt;
 use handler::BoxError;
-pub use handler::PermanentError;
 pub(crate) use handler::describe;
+pub use handler::{HandlerResult, PermanentError};
 use quaystore_core::{Name, pace, worker::Planner};
 use serde::{Serialize, de::DeserializeOwned};
 use tokio::{

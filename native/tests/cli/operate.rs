@@ -126,3 +126,11 @@ async fn a_blocked_line_can_be_found() {
     assert_eq!(sandbox.run("jobs q --key a --json").ok().lines().count(), 2);
     assert!(sandbox.run("pause qq").stderr.contains("is its name right?"));
 }
+
+#[test]
+fn one_job_can_be_purged_and_a_forgotten_outbox_is_pointed_out() {
+    let sandbox = Sandbox::new();
+    sandbox.pipe("enqueue hooks --outbox", "1\n2").ok();
+    assert!(sandbox.run("purge hooks --state pending").stderr.contains("add --outbox?"));
+    assert_eq!(sandbox.run("purge hooks --outbox --state pending --id 2 9").ok(), "purged 1 pending job\n");
+}

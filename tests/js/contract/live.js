@@ -128,7 +128,7 @@ export const scenarios = {
       { lastError: '{"status":503}' },
       { lastError: "\ufffd\ufffd" },
       retried,
-      dead,
+      { ...dead, lastError: "outer: inner" },
       dead,
     ]);
   },

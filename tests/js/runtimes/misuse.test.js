@@ -93,7 +93,7 @@ function goodCalls(store) {
       get: [1],
       list: [{ state: "dead", after: 1, limit: 1 }],
       cancel: [1],
-      purge: ["dead"],
+      purge: ["dead", [1]],
       redrive: [[1]],
       within: [null],
       configure: [

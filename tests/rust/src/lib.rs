@@ -32,5 +32,4 @@ pub async fn until(mut holds: impl AsyncFnMut() -> bool) {
     .await;
 }
 
-/// What a handler returns.
-pub type Handled<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
+pub use quaystore::HandlerResult as Handled;

@@ -10,14 +10,21 @@ on!(every_engine: every_row_passes);
 async fn every_row_passes(db: Database) {
     let files = std::fs::read_dir(repository().join("tests/contract")).unwrap().map(|entry| entry.unwrap().path());
     let files = files.filter(|file| file.extension().is_some_and(|extension| extension == "rows"));
-    let rows: Vec<_> = files.flat_map(|file| rows::parse(&std::fs::read_to_string(file).unwrap())).collect();
+    let mut rows: Vec<_> = files.flat_map(|file| rows::parse(&std::fs::read_to_string(file).unwrap())).collect();
     assert!(rows.len() > 100, "the rows were not found");
+    if let Ok(only) = std::env::var("QUAYSTORE_ROW") {
+        rows.retain(|row| row.name == only);
+        assert!(!rows.is_empty(), "no row is named {only:?}");
+    }
 
     let mut failures = Vec::new();
     for row in &rows {
+        if failures.len() == 5 {
+            break;
+        }
         failures.extend(Player::play(&db, row).await.err());
     }
-    assert!(failures.is_empty(), "{} of {} rows failed:\n{}", failures.len(), rows.len(), failures.join("\n"));
+    assert!(failures.is_empty(), "the first rows to fail:\n{}", failures.join("\n"));
 }
 
 #[tokio::test]

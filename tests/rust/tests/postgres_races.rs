@@ -143,12 +143,11 @@ async fn a_lower_id_that_commits_while_its_key_is_being_held_is_not_stranded(db:
     queue.enqueue(&4).priority(1).await.unwrap();
     // It has read that 2 is the head, and stops as it starts 4, before it holds back 3.
     let slow = queue.clone();
-    let slow = tokio::spawn(async move { slow.claim(2).await.unwrap().len() });
+    let slow = tokio::spawn(async move { slow.claim(2).await.unwrap() });
     db.until_blocked().await;
     late.commit().await.unwrap();
     gate.release().await;
-    assert_eq!(slow.await.unwrap(), 1);
-    assert_eq!(*queue.claim_one().await.unwrap().expect("the line is stranded").payload(), 1);
+    assert_eq!(slow.await.unwrap().iter().map(|job| *job.payload()).collect::<Vec<_>>(), [4, 1]);
 }
 
 async fn an_ack_that_commits_after_a_claim_held_its_key_strands_nothing(db: Database) {

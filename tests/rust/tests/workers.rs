@@ -232,3 +232,12 @@ async fn a_job_redriven_under_workers_runs_once_more(db: Database) {
     .await;
     assert_eq!((revived, runs.load(SeqCst)), (50, 100));
 }
+
+#[tokio::test]
+async fn a_permanent_error_is_seen_through_anyhow() {
+    let queue = quaystore::Store::open(":memory:").await.unwrap().queue::<i32>("q").unwrap();
+    let id = queue.enqueue(&1).await.unwrap();
+    queue.run_once(async |_| anyhow::Result::<()>::Err(PermanentError::new("no address").into())).await.unwrap();
+    let job = queue.get(id).await.unwrap().unwrap();
+    assert_eq!((job.state(), job.last_error()), (JobState::Dead, Some("no address")));
+}

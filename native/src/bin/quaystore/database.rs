@@ -13,7 +13,7 @@ use serde_json::value::RawValue;
 
 use crate::{
     failure::{Exit, Failure, Result},
-    secrets, time,
+    output, secrets, time,
 };
 
 /// JSON text, kept as it was written.
@@ -123,6 +123,18 @@ pub struct QueueName {
 }
 
 impl QueueName {
+    /// A handle for a command that looks at jobs. It warns if they seem to be in the outbox of that name.
+    pub async fn existing(&self, store: &Store) -> Result<Queue<Payload>> {
+        let queue = self.on(store)?;
+        if !self.outbox
+            && queue.list().limit(1).await?.is_empty()
+            && !store.outbox::<Payload>(&self.queue)?.list().limit(1).await?.is_empty()
+        {
+            output::note(&format!("warning: {self} is empty, but the outbox of that name is not; add --outbox?"));
+        }
+        Ok(queue)
+    }
+
     /// Whether it has jobs or settings.
     pub fn is_in(&self, stats: &Stats) -> bool {
         stats.queues.iter().any(|queue| queue.name == self.queue && queue.outbox == self.outbox)

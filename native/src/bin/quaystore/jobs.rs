@@ -44,7 +44,7 @@ pub struct List {
 impl List {
     /// Runs the command.
     pub async fn run(self, database: &Database) -> Result {
-        let queue = self.queue.on(database.open().await?)?;
+        let queue = self.queue.existing(database.open().await?).await?;
         let page = |after: i64, limit: u64| {
             let list = queue.list().after(after).limit(limit.min(PAGE) as u32);
             if let Some(state) = self.state { list.state(state) } else { list }
@@ -90,7 +90,7 @@ pub struct Show {
 impl Show {
     /// Runs the command.
     pub async fn run(self, database: &Database) -> Result {
-        let Some(job) = self.queue.on(database.open().await?)?.get(self.id).await? else {
+        let Some(job) = self.queue.existing(database.open().await?).await?.get(self.id).await? else {
             let message =
                 format!("{} has no job {}; a job is deleted once it is done or cancelled", self.queue, self.id);
             return Err(Failure::new(Exit::Failed, message));

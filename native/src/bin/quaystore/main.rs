@@ -64,7 +64,7 @@ enum Command {
     Redrive(mend::Redrive),
     /// Delete pending or processing jobs
     Cancel(mend::Cancel),
-    /// Delete every job in one state
+    /// Delete the jobs in one state
     Purge(mend::Purge),
     /// Stop claims on a queue, in every process
     Pause(mend::Pause),

@@ -32,7 +32,7 @@ pub struct Redrive {
 impl Redrive {
     /// Runs the command.
     pub async fn run(self, database: &Database) -> Result {
-        let queue = self.queue.on(database.open().await?)?;
+        let queue = self.queue.existing(database.open().await?).await?;
         let revived = if self.all { queue.redrive_all() } else { queue.redrive(self.ids.clone()) }.await?;
         report("redrove", &self.ids, &revived, &format!("not dead in {}, or a live job has its dedupe key", self.queue))
     }
@@ -52,7 +52,7 @@ impl Cancel {
     /// Runs the command.
     pub async fn run(self, database: &Database) -> Result {
         let store = database.open().await?;
-        let queue = self.queue.on(store)?;
+        let queue = self.queue.existing(store).await?;
         let (tx, mut cancelled) = (store.begin().await?, Vec::new());
         for &id in &self.ids {
             cancelled.extend(queue.within(&tx).cancel(id).await?.then_some(id));
@@ -81,12 +81,16 @@ pub struct Purge {
     /// Which jobs to delete: pending, processing or dead
     #[arg(long)]
     state: JobState,
+    /// Only the jobs with these ids
+    #[arg(long, num_args = 1.., value_name = "ID")]
+    id: Option<Vec<i64>>,
 }
 
 impl Purge {
     /// Runs the command.
     pub async fn run(self, database: &Database) -> Result {
-        let purged = self.queue.on(database.open().await?)?.purge(self.state).await?;
+        let queue = self.queue.existing(database.open().await?).await?;
+        let purged = self.id.map_or_else(|| queue.purge(self.state), |ids| queue.purge_ids(self.state, ids)).await?;
         output::print(&format!("purged {}", count(purged, &format!("{} job", state_name(self.state)))))
     }
 }
@@ -108,7 +112,7 @@ impl Pause {
     /// Runs the command.
     pub async fn run(self, database: &Database) -> Result {
         let store = database.open().await?;
-        let (queue, stats) = (self.queue.on(store)?, store.stats().await?);
+        let (queue, stats) = (self.queue.existing(store).await?, store.stats().await?);
         let now = stats.at;
         if self.until.is_some_and(|until| until <= now) {
             return Err(Failure::new(Exit::Usage, "the time given to --until has passed"));
@@ -135,7 +139,7 @@ pub struct Resume {
 impl Resume {
     /// Runs the command.
     pub async fn run(self, database: &Database) -> Result {
-        self.queue.on(database.open().await?)?.resume().await?;
+        self.queue.existing(database.open().await?).await?.resume().await?;
         output::print(&format!("resumed {}", self.queue))
     }
 }

@@ -23,6 +23,9 @@ macro_rules! queue_call {
             }
             "get" => json!(queue.get(int(first)).await?.as_ref().map(convert::job)),
             "cancel" => json!(queue.cancel(int(first)).await?),
+            "purge" if !second.is_null() => {
+                json!(queue.purge_ids(text(first).parse()?, list(second).iter().map(int)).await?)
+            }
             "purge" => json!(queue.purge(text(first).parse()?).await?),
             "redrive" if first.is_null() => json!(queue.redrive_all().await?),
             "redrive" => json!(queue.redrive(list(first).iter().map(int)).await?),

@@ -20,9 +20,7 @@ impl Player<'_> {
             true => format!("SELECT setval('{schema}.fuse', {})", 1_000 - nth),
             false => format!("UPDATE fuse SET n = {nth}"),
         };
-        let tx = store.begin().await.unwrap();
-        tx.execute_batch(&sql).await.unwrap();
-        tx.commit().await.unwrap();
+        store.execute_batch(&sql).await.unwrap();
         self.has_fuse = true;
     }
 

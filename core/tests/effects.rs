@@ -1,0 +1,262 @@
+//! What no answer shows: whom an operation wakes, what it reports, what it cleans up, and what it does not do.
+
+mod support;
+
+use quaystore_core::{
+    Operation, Payload, Topic,
+    queue::{self, EnqueueOptions, JobState, Outcome, Queue, QueueOptions, Settings},
+    rate::{Rate, RateLimit},
+    receipt::{Keep, KeepOnly, Recall},
+    schedule,
+    worker::Turn,
+};
+use serde_json::{Value, json};
+use support::{Bench, name, payloads};
+
+fn keyed(key: &str) -> EnqueueOptions {
+    EnqueueOptions { key: Some(name(key)), ..Default::default() }
+}
+
+impl Bench {
+    /// With no result to keep, unlike [`Bench::enqueue`].
+    fn add(&mut self, count: usize, options: EnqueueOptions) {
+        let mut batch = queue::Enqueue::new(Queue::new(name("q"), QueueOptions::default()).unwrap());
+        batch.add(payloads(count), options).unwrap();
+        self.run(batch);
+    }
+
+    fn configure(&mut self, settings: Settings) {
+        self.run(queue::Configure::new(name("q"), settings).unwrap());
+    }
+
+    /// Runs a worker's turn that has these fields, and gives its report.
+    fn turn(&mut self, fields: Value) -> Value {
+        json!(self.run(turn(fields)).0)
+    }
+
+    fn woke(&self) -> bool {
+        self.effects.wakes == [Topic::Queue(name("q"))]
+    }
+
+    fn rows(&self, from: &str) -> i64 {
+        self.connection.query_row(&format!("SELECT count(*) FROM quaystore_{from}"), [], |row| row.get(0)).unwrap()
+    }
+
+    fn statements(&self) -> String {
+        self.trace.join(" ")
+    }
+}
+
+fn turn(fields: Value) -> Turn {
+    let mut turn = json!({
+        "queue": "q", "worker": null, "settle": [], "maybe_settled": [], "renew": [], "verify": [], "slots": 0,
+        "ahead": 0, "sweep": false, "has_running": false, "doubtful": false,
+    });
+    turn.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+    serde_json::from_value(turn).unwrap()
+}
+
+fn per_key(most: i64) -> Settings {
+    Settings { max_running_per_key: Some(Some(most)), ..Default::default() }
+}
+
+#[test]
+fn an_operators_change_wakes_waiters_if_it_changed_anything() {
+    let mut bench = Bench::new();
+    bench.add(3, EnqueueOptions::default());
+    let claims = bench.claim("q", 1);
+    bench.settle("q", claims, &[Outcome::Fail(None)]);
+    for changes in [true, false] {
+        bench.run(queue::Redrive { queue: name("q"), ids: None });
+        assert_eq!(bench.woke(), changes);
+        bench.run(queue::Cancel { queue: name("q"), id: 2 });
+        assert_eq!(bench.woke(), changes);
+        bench.run(queue::Purge { queue: name("q"), state: JobState::Pending, ids: None });
+        assert_eq!(bench.woke(), changes);
+    }
+}
+
+#[test]
+fn a_workers_ack_wakes_others_only_if_somebody_may_be_waiting_for_it() {
+    let deduped = EnqueueOptions { dedupe_key: Some(name("d")), ..Default::default() };
+    let keeps_results = Settings { result_ttl_ms: Some(Some(9)), ..Default::default() };
+    for (settings, options, outcome, wakes) in [
+        (Settings::default(), EnqueueOptions::default(), Outcome::Ack(None), false),
+        (Settings::default(), EnqueueOptions::default(), Outcome::Release(None), true),
+        (Settings::default(), deduped, Outcome::Ack(None), true),
+        (keeps_results, EnqueueOptions::default(), Outcome::Ack(None), true),
+        (per_key(1), EnqueueOptions::default(), Outcome::Ack(None), true),
+    ] {
+        let mut bench = Bench::new();
+        bench.configure(settings);
+        bench.add(1, options);
+        let settle = json!({ "settle": [[bench.claim("q", 1)[0], outcome]] });
+        bench.turn(settle.clone());
+        assert_eq!(bench.woke(), wakes, "{settle}");
+        bench.turn(settle);
+        assert!(!bench.woke(), "a refusal wakes nobody");
+    }
+}
+
+#[test]
+fn events_say_which_job_how_many_and_how_long() {
+    let mut bench = Bench::new();
+    bench.add(2, EnqueueOptions { expires_in_ms: Some(50), ..Default::default() });
+    bench.now = 7;
+    let claims = bench.claim("q", 2);
+    assert_eq!(json!(bench.effects.events), json!([{ "type": "claimed", "name": "q", "count": 2, "delay": 7 }]));
+    bench.settle("q", claims.clone(), &[Outcome::Retry(None, Some(9)), Outcome::Fail(None)]);
+    assert_eq!(
+        json!(bench.effects.events),
+        json!([{ "type": "retried", "name": "q", "id": 1, "delay": 9 }, { "type": "died", "name": "q", "id": 2 }])
+    );
+    let settle = claims.iter().map(|claim| json!([claim, Outcome::Ack(None)])).collect::<Value>();
+    assert_eq!(bench.turn(json!({ "settle": settle, "maybe_settled": [1] }))["lost"], json!([1, 2]));
+    assert_eq!(json!(bench.effects.events), json!([{ "type": "refused", "name": "q", "id": 2, "detail": "ack" }]));
+    bench.now = 50;
+    for events in [json!([{ "type": "died", "name": "q", "count": 1, "detail": "expired" }]), json!([])] {
+        bench.run(queue::Sweep(name("q")));
+        assert_eq!(json!(bench.effects.events), events);
+    }
+    let names = [true, false].map(|paused| schedule::SetPaused { name: name("n"), paused }.name());
+    assert_eq!(names, ["pauseSchedule", "resumeSchedule"]);
+}
+
+#[test]
+fn a_heartbeat_wakes_idle_workers_only_if_it_brings_the_deadline_forward() {
+    let mut bench = Bench::new();
+    bench.add(1, EnqueueOptions::default());
+    let claim = bench.claim("q", 1)[0];
+    for (extend_ms, wakes) in [(299_999, true), (300_000, false), (900_000, false)] {
+        assert!(bench.run(queue::Heartbeat::new(name("q"), claim, Some(extend_ms)).unwrap()));
+        assert_eq!((bench.woke(), bench.effects.events.len()), (wakes, 0));
+    }
+    // A worker's own renewal leaves the longer deadline alone.
+    assert!(bench.run(queue::KeepAlive(claim)));
+    assert_eq!(bench.rows("jobs WHERE due_at = 900000"), 1);
+    bench.now = 900_000;
+    assert!(!bench.run(queue::KeepAlive(claim)));
+}
+
+#[test]
+fn results_rate_entries_and_key_checks_are_cleaned_up() {
+    let mut bench = Bench::new();
+    let rate = Rate::new(9, 10).unwrap();
+    bench.configure(Settings { result_ttl_ms: Some(Some(10)), rate_per_key: Some(Some(rate)), ..per_key(1) });
+    for key in ["a", "b", "c"] {
+        bench.add(2, keyed(key));
+        for _ in 0..2 {
+            let claims = bench.claim("q", 2);
+            bench.settle("q", claims, &[Outcome::Ack(None)]);
+        }
+        bench.run(RateLimit { name: name(key), rate });
+        assert_eq!((bench.rows("results"), bench.rows("rate_log")), (2, 2));
+        bench.now += 10;
+    }
+    bench.run(queue::Sweep(name("q")));
+    bench.claim("q", 1);
+    assert_eq!(["results", "rate_log WHERE scope = 'q'", "key_checks"].map(|from| bench.rows(from)), [0; 3]);
+
+    bench.add(2, keyed("d"));
+    bench.claim("q", 2);
+    bench.configure(Settings { max_running_per_key: Some(None), rate_per_key: Some(None), ..Default::default() });
+    assert_eq!(["key_checks", "rate_log WHERE scope = 'q'"].map(|from| bench.rows(from)), [0; 2]);
+}
+
+#[test]
+fn a_claim_runs_no_statement_that_it_can_do_without() {
+    let mut bench = Bench::new();
+    bench.add(9, keyed("k"));
+    bench.add(1, EnqueueOptions { delay_ms: Some(5), ..Default::default() });
+    assert_eq!(bench.statements(), "INSERT_ONE LAST_ID");
+    bench.add(0, EnqueueOptions::default());
+    assert_eq!((bench.statements(), bench.woke()), (String::new(), false));
+    let limited = Settings { max_running: Some(Some(3)), ..Default::default() };
+    for (settings, statements) in [
+        (Settings::default(), "OUTLOOK CANDIDATES START"),
+        (limited, "OUTLOOK COUNT_RUNNING CANDIDATES START"),
+        (per_key(2), "OUTLOOK COUNT_RUNNING CANDIDATES READ_KEYS HOLD CANDIDATES"),
+        (Settings { max_running: Some(Some(2)), ..limited }, "OUTLOOK COUNT_RUNNING"),
+        (Settings { max_running: Some(Some(9)), ..limited }, "OUTLOOK COUNT_RUNNING CANDIDATES"),
+        (
+            Settings { rate: Some(Rate::new(9, 9).ok()), ..Default::default() },
+            "OUTLOOK COUNT_RUNNING WINDOW CANDIDATES",
+        ),
+    ] {
+        bench.configure(settings);
+        bench.claim("q", 1);
+        assert_eq!(bench.statements(), statements);
+    }
+}
+
+#[test]
+fn expired_jobs_leave_the_ready_index_at_the_first_claim_that_meets_them() {
+    let mut bench = Bench::new();
+    bench.add(3, EnqueueOptions { expires_in_ms: Some(5), ..Default::default() });
+    bench.now = 5;
+    assert!(bench.claim("q", 1).is_empty());
+    assert_eq!(bench.rows("jobs WHERE state = 'waiting'"), 3);
+}
+
+#[test]
+fn a_turn_fetches_ahead_only_without_controls_and_says_when_to_come_back() {
+    let limited = Settings { max_running: Some(Some(9)), ..Default::default() };
+    for (settings, claimed) in [(Settings::default(), 5), (limited, 2), (per_key(9), 2)] {
+        let mut bench = Bench::new();
+        bench.configure(settings);
+        // A pause that ends now is no control.
+        bench.run(queue::Pause { queue: name("q"), until: Some(0) });
+        bench.add(6, EnqueueOptions::default());
+        let report = bench.turn(json!({ "slots": 2, "ahead": 3 }));
+        assert_eq!((report["claims"].as_array().unwrap().len(), &report["due_in_ms"]), (claimed, &json!(0)));
+    }
+    let mut bench = Bench::new();
+    bench.now = 100;
+    bench.add(1, EnqueueOptions { delay_ms: Some(30), ..Default::default() });
+    for (slots, ahead, due_in_ms) in [(1, 0, json!(30)), (0, 1, json!(30)), (1, 1, json!(30)), (0, 0, json!(null))] {
+        let turn = turn(json!({ "slots": slots, "ahead": ahead }));
+        assert_eq!(json!(bench.look(&turn).unwrap().0)["due_in_ms"], due_in_ms);
+        assert_eq!(json!(bench.run(turn).0)["due_in_ms"], due_in_ms);
+    }
+    bench.now = 130;
+    assert!(bench.look(&turn(json!({ "slots": 1 }))).is_none());
+}
+
+#[test]
+fn a_turn_takes_the_write_lock_at_once_only_if_it_expects_to_write() {
+    let claim = json!([1, 1, 1, 1, false, false]);
+    for (fields, writes) in [
+        (json!({ "verify": [claim] }), false),
+        (json!({ "slots": 1, "doubtful": true }), false),
+        (json!({ "slots": 1 }), true),
+        (json!({ "ahead": 1 }), true),
+        (json!({ "slots": 1, "ahead": 1 }), true),
+        (json!({ "sweep": true }), true),
+        (json!({ "renew": [claim] }), true),
+        (json!({ "settle": [[claim, Outcome::Ack(None)]] }), true),
+    ] {
+        assert_eq!(turn(fields.clone()).access() == quaystore_core::Access::Write, writes, "{fields}");
+    }
+}
+
+#[test]
+fn a_batch_goes_in_as_few_lists_as_a_durable_object_takes() {
+    let mut batch = queue::Enqueue::new(Queue::new(name("q"), QueueOptions::default()).unwrap());
+    let payload = Payload::parse(format!("\"{}\"", "x".repeat(100_000)), usize::MAX).unwrap();
+    (0..12).for_each(|_| batch.add(vec![payload.clone()], EnqueueOptions::default()).unwrap());
+    let mut bench = Bench::new();
+    assert_eq!(bench.run(batch), Vec::from_iter(1..=12));
+    assert_eq!(bench.statements(), ["INSERT_ALIKE LAST_ID"; 3].join(" "));
+}
+
+#[test]
+fn a_receipt_is_kept_until_its_client_has_had_it_or_is_gone() {
+    let mut bench = Bench::new();
+    let of = |client, request| Recall { client: name(client), request };
+    for (client, request, oldest_open) in [("a", 1, 1), ("a", 2, 1), ("b", 1, 1), ("a", 3, 2)] {
+        bench.run(Keep { of: of(client, request), reply: format!("{client}{request}"), oldest_open });
+    }
+    assert_eq!([1, 2].map(|request| bench.run(of("a", request))), [None, Some("a2".to_owned())]);
+    bench.run(KeepOnly(vec!["b".to_owned()]));
+    assert_eq!((bench.rows("receipts"), bench.run(of("b", 1))), (1, Some("b1".to_owned())));
+}

@@ -1,0 +1,141 @@
+//! Operations on a SQLite database in memory, with a record of what they ask of it.
+
+#![allow(dead_code, reason = "each test file uses its part")]
+
+use std::collections::BTreeMap;
+
+use quaystore_core::{
+    Context, Effects, Executor, Inputs, Name, Operation, Payload, Result,
+    queue::{self, EnqueueOptions, Outcome, Queue, QueueOptions},
+    run_ready, schema,
+    sql::{Bound, Dialect, Rows, SqliteValue, Value},
+};
+use rusqlite::{Connection, StatementStatus, types::ValueRef};
+
+pub struct Seen {
+    pub plan: String,
+    /// The most that one run took.
+    pub steps: i32,
+    pub compiled_again: i32,
+}
+
+/// Runs statements, and keeps what it sees of each.
+struct Explaining<'a> {
+    connection: &'a Connection,
+    seen: &'a mut BTreeMap<(&'static str, usize), Seen>,
+    trace: &'a mut Vec<&'static str>,
+}
+
+impl Explaining<'_> {
+    /// The rows that it gave, and how many it changed.
+    fn run(&mut self, bound: Bound<'_>) -> (Rows, u64) {
+        self.trace.push(bound.statement.name);
+        let mut statement = self.connection.prepare_cached(bound.statement.sqlite()).unwrap();
+        statement.reset_status(StatementStatus::VmStep);
+        statement.reset_status(StatementStatus::RePrepare);
+        for (param, index) in bound.values().zip(1..=statement.parameter_count()) {
+            match param.for_sqlite().unwrap() {
+                SqliteValue::Null => {}
+                SqliteValue::Int(int) => statement.raw_bind_parameter(index, int).unwrap(),
+                SqliteValue::Text(text) => statement.raw_bind_parameter(index, &*text).unwrap(),
+            }
+        }
+        let (width, mut values, mut rows) = (statement.column_count(), Vec::new(), statement.raw_query());
+        while let Some(row) = rows.next().unwrap() {
+            values.extend((0..width).map(|index| match row.get_ref_unwrap(index) {
+                ValueRef::Integer(int) => Value::Int(int),
+                ValueRef::Text(text) => Value::text(text),
+                _ => Value::Null,
+            }));
+        }
+        drop(rows);
+        let changed = self.connection.changes();
+        let seen = self.seen.entry((bound.statement.name, bound.statement.key())).or_insert_with(|| {
+            let mut explain =
+                self.connection.prepare(&format!("EXPLAIN QUERY PLAN {}", bound.statement.sqlite())).unwrap();
+            let plan: Vec<String> = explain.raw_query().mapped(|row| row.get(3)).map(|line| line.unwrap()).collect();
+            Seen { plan: plan.join("\n"), steps: 0, compiled_again: 0 }
+        });
+        seen.steps = seen.steps.max(statement.get_status(StatementStatus::VmStep));
+        seen.compiled_again += statement.get_status(StatementStatus::RePrepare);
+        (Rows::new(width, values), changed)
+    }
+}
+
+impl Executor for Explaining<'_> {
+    const DIALECT: Dialect = Dialect::Sqlite;
+
+    async fn query(&mut self, bound: Bound<'_>) -> Result<Rows> {
+        Ok(self.run(bound).0)
+    }
+
+    async fn execute(&mut self, bound: Bound<'_>) -> Result<u64> {
+        Ok(self.run(bound).1)
+    }
+
+    async fn script(&mut self, sql: &str) -> Result<()> {
+        self.connection.execute_batch(sql).unwrap();
+        Ok(())
+    }
+}
+
+pub struct Bench {
+    pub connection: Connection,
+    pub seen: BTreeMap<(&'static str, usize), Seen>,
+    pub now: i64,
+    /// The last operation's statements in order, and its effects.
+    pub trace: Vec<&'static str>,
+    pub effects: Effects,
+}
+
+pub fn name(text: &str) -> Name {
+    Name::label("name", text).unwrap()
+}
+
+pub fn payloads(count: usize) -> Vec<Payload> {
+    vec![Payload::encoded("1".to_owned(), 9).unwrap(); count]
+}
+
+impl Bench {
+    pub fn new() -> Self {
+        let connection = Connection::open_in_memory().unwrap();
+        connection.set_prepared_statement_cache_capacity(200);
+        let mut bench =
+            Self { connection, seen: BTreeMap::new(), now: 0, trace: Vec::new(), effects: Effects::default() };
+        bench.run(schema::Install { schema: Default::default(), migrate: true });
+        bench
+    }
+
+    fn context(&mut self) -> Context<Explaining<'_>> {
+        self.trace.clear();
+        let executor = Explaining { connection: &self.connection, seen: &mut self.seen, trace: &mut self.trace };
+        Context::new(executor, Inputs { now_ms: Some(self.now), seed: 0, zone_offset: |_, _| None })
+    }
+
+    pub fn run<O: Operation>(&mut self, operation: O) -> O::Output {
+        let mut cx = self.context();
+        let output = run_ready(operation.run(&mut cx)).unwrap();
+        self.effects = cx.effects;
+        output
+    }
+
+    pub fn look<O: Operation>(&mut self, operation: &O) -> Option<O::Output> {
+        run_ready(operation.look(&mut self.context())).unwrap()
+    }
+
+    pub fn enqueue(&mut self, queue: &str, count: usize, options: EnqueueOptions) -> Vec<i64> {
+        let stamps = QueueOptions { result_ttl_ms: Some(1 << 40), visibility_ms: Some(1 << 30), ..Default::default() };
+        let mut batch = queue::Enqueue::new(Queue::new(name(queue), stamps).unwrap());
+        batch.add(payloads(count), options).unwrap();
+        self.run(batch)
+    }
+
+    pub fn claim(&mut self, queue: &str, count: i64) -> Vec<queue::Claim> {
+        self.run(queue::ClaimJobs { queue: name(queue), worker: None, count }).into_iter().map(|job| job.1).collect()
+    }
+
+    pub fn settle(&mut self, queue: &str, claims: Vec<queue::Claim>, outcomes: &[Outcome]) {
+        let settlements = claims.into_iter().zip(outcomes.iter().cloned().cycle()).collect();
+        self.run(queue::Settle { queue: name(queue), settlements });
+    }
+}
