@@ -1,6 +1,6 @@
 //! Users' text on its way into the database: JSON payloads and error messages.
 
-use serde::{Deserialize, Serialize, de::IgnoredAny};
+use serde::{Deserialize, Serialize};
 
 use crate::{Error, ErrorCode, Result};
 
@@ -16,15 +16,7 @@ const MAX_ERROR_BYTES: usize = 16 << 10;
 pub struct Payload(String);
 
 impl Payload {
-    /// Checks text of unknown origin.
-    pub fn parse(text: String, max_bytes: usize) -> Result<Self> {
-        let payload = Self::encoded(text, max_bytes)?;
-        serde_json::from_str::<IgnoredAny>(&payload.0)
-            .map_err(|cause| Error::new(ErrorCode::Codec, format!("the payload is not JSON: {cause}")))?;
-        Ok(payload)
-    }
-
-    /// Checks the output of a JSON encoder, which needs no second parse.
+    /// Checks text that is known to be JSON, as an encoder's output is.
     pub fn encoded(text: String, max_bytes: usize) -> Result<Self> {
         if text.len() > max_bytes {
             return Err(Self::too_large(max_bytes));

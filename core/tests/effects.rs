@@ -50,7 +50,7 @@ impl Bench {
 fn turn(fields: Value) -> Turn {
     let mut turn = json!({
         "queue": "q", "worker": null, "settle": [], "maybe_settled": [], "renew": [], "verify": [], "slots": 0,
-        "ahead": 0, "sweep": false, "has_running": false, "doubtful": false,
+        "ahead": 0, "sweep": false, "has_running": false, "doubtful": false, "troubled": false,
     });
     turn.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
     serde_json::from_value(turn).unwrap()
@@ -224,7 +224,7 @@ fn a_turn_fetches_ahead_only_without_controls_and_says_when_to_come_back() {
 
 #[test]
 fn a_turn_takes_the_write_lock_at_once_only_if_it_expects_to_write() {
-    let claim = json!([1, 1, 1, 1, false, false]);
+    let claim = json!([1, 1, 1, 1, false, false, 0]);
     for (fields, writes) in [
         (json!({ "verify": [claim] }), false),
         (json!({ "slots": 1, "doubtful": true }), false),
@@ -242,7 +242,7 @@ fn a_turn_takes_the_write_lock_at_once_only_if_it_expects_to_write() {
 #[test]
 fn a_batch_goes_in_as_few_lists_as_a_durable_object_takes() {
     let mut batch = queue::Enqueue::new(Queue::new(name("q"), QueueOptions::default()).unwrap());
-    let payload = Payload::parse(format!("\"{}\"", "x".repeat(100_000)), usize::MAX).unwrap();
+    let payload = Payload::encoded(format!("\"{}\"", "x".repeat(100_000)), usize::MAX).unwrap();
     (0..12).for_each(|_| batch.add(vec![payload.clone()], EnqueueOptions::default()).unwrap());
     let mut bench = Bench::new();
     assert_eq!(bench.run(batch), Vec::from_iter(1..=12));
@@ -259,4 +259,49 @@ fn a_receipt_is_kept_until_its_client_has_had_it_or_is_gone() {
     assert_eq!([1, 2].map(|request| bench.run(of("a", request))), [None, Some("a2".to_owned())]);
     bench.run(KeepOnly(vec!["b".to_owned()]));
     assert_eq!((bench.rows("receipts"), bench.run(of("b", 1))), (1, Some("b1".to_owned())));
+}
+
+#[test]
+fn neighbours_are_claimed_and_acked_a_run_at_a_time() {
+    let mut bench = Bench::new();
+    for (now, count) in [(0, 4), (1, 3), (2, 5)] {
+        bench.now = now;
+        bench.add(count, EnqueueOptions::default());
+    }
+    let mut claims = bench.claim("q", 8);
+    assert_eq!(bench.statements(), "OUTLOOK CANDIDATES START_RUN START START START START");
+    bench.now += 1;
+    claims.extend(bench.claim("q", 4));
+    claims.remove(4);
+    claims.reverse();
+    bench.settle("q", claims, &[Outcome::Ack(None)]);
+    assert_eq!((bench.statements().as_str(), bench.rows("jobs")), ("ACK_RUN ACK_RUN ACK ACK ACK", 1));
+}
+
+#[test]
+fn a_claim_that_is_listed_twice_is_acked_once() {
+    let mut bench = Bench::new();
+    bench.enqueue("q", 1, EnqueueOptions::default());
+    let settlements = vec![(bench.claim("q", 1)[0], Outcome::Ack(None)); 2];
+    assert_eq!((bench.run(queue::Settle { queue: name("q"), settlements }), bench.rows("results")), (1, 1));
+}
+
+#[test]
+fn held_jobs_are_disturbed_only_for_a_reason() {
+    let mut bench = Bench::new();
+    bench.configure(per_key(1));
+    bench.add(3, keyed("a"));
+    bench.add(1, keyed("b"));
+    let claims = bench.claim("q", 3);
+    assert_eq!(bench.statements(), "OUTLOOK CANDIDATES READ_KEYS START HOLD CANDIDATES READ_KEYS START");
+    bench.configure(Settings { max_running: Some(Some(9)), rate: Some(Rate::new(9, 9).ok()), ..Default::default() });
+    assert_eq!(bench.rows("jobs WHERE state = 'held'"), 2);
+
+    // Its key is still full, so the check that a cancel leaves lets nothing go.
+    bench.run(queue::Cancel { queue: name("q"), id: 3 });
+    bench.claim("q", 1);
+    assert!(bench.statements().contains("TAKE_CHECKS") && !bench.statements().contains("BEST_HELD"));
+    bench.settle("q", claims, &[Outcome::Ack(None)]);
+    assert!(bench.woke());
+    assert_eq!(bench.claim("q", 2)[0].id, 2);
 }

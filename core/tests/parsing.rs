@@ -31,7 +31,7 @@ fn register(spec: String, zone: String) -> quaystore_core::Result<Register> {
         time_zone: Some(zone),
         missed: Missed::All,
         queue: Queue::new(name.clone(), QueueOptions::default())?,
-        payload: Payload::parse("0".to_owned(), 1)?,
+        payload: Payload::encoded("0".to_owned(), 1)?,
         job: EnqueueOptions::default(),
     };
     Register::new(name, definition, |zone, _| (zone == "Known").then_some(3_600))
@@ -72,19 +72,16 @@ proptest! {
     #[test]
     fn a_payload_may_nest_127_deep(depth in 120_usize..135, objects: u128, text in r#"[\[\]{}"\\a]{0,6}"#) {
         let json = nested(depth, objects, &text);
-        let parsed = Payload::parse(json.clone(), usize::MAX);
+        let parsed = Payload::encoded(json.clone(), usize::MAX);
         prop_assert_eq!(parsed.as_ref().map(Payload::as_str).ok(), (depth <= 127).then_some(&*json));
         prop_assert_eq!(parsed.is_ok(), serde_json::from_str::<Value>(&json).is_ok());
     }
 
     #[test]
-    fn a_payload_is_json_within_its_limit(text in r#"(\[|\]|\{"a":|\}|,|1|-|null|"é"|"|\\| |\n){0,6}"#, limit in 1_usize..20) {
-        let expected = match serde_json::from_str::<Value>(&text) {
-            _ if text.len() > limit => Err(ErrorCode::PayloadTooLarge),
-            parsed => parsed.map(|_| text.clone()).map_err(|_| ErrorCode::Codec),
-        };
-        let parsed = Payload::parse(text, limit);
-        prop_assert_eq!(parsed.map(|payload| payload.as_str().to_owned()).map_err(|error| error.code()), expected);
+    fn a_payloads_limit_is_in_bytes(text in r#""[aé😀]{0,6}""#, limit in 1_usize..20) {
+        let expected = if text.len() > limit { Err(ErrorCode::PayloadTooLarge) } else { Ok(text.clone()) };
+        let checked = Payload::encoded(text, limit);
+        prop_assert_eq!(checked.map(|payload| payload.as_str().to_owned()).map_err(|error| error.code()), expected);
     }
 
     #[test]
@@ -134,5 +131,5 @@ fn errors_quote_what_was_wrong_and_name_a_cure() {
 
 #[test]
 fn brackets_that_close_again_are_not_depth() {
-    assert!(Payload::parse(format!("[{}0]", "[{}],".repeat(200)), usize::MAX).is_ok());
+    assert!(Payload::encoded(format!("[{}0]", "[{}],".repeat(200)), usize::MAX).is_ok());
 }

@@ -1,9 +1,9 @@
 //! A worker's decisions, in a time that jumps to each deadline. The database's side is played by hand.
 
 use quaystore_core::{
-    Name,
+    Name, Renewal,
     queue::Outcome,
-    worker::{Plan, Planner},
+    worker::{Plan, Planner, Report, Turn},
 };
 use serde_json::{Value, json};
 
@@ -43,6 +43,14 @@ impl Scene {
         scene
     }
 
+    /// A worker that has been through a hundred jobs in no time, and its next turn.
+    fn in_a_hurry() -> (Self, Turn) {
+        let mut scene = Self::with(100, 100);
+        scene.plan().start.into_iter().for_each(|ticket| scene.ack(ticket));
+        let turn = scene.turn(json!({ "slots": 100, "ahead": 100 })).turn.unwrap();
+        (scene, turn)
+    }
+
     fn plan(&mut self) -> Plan {
         self.planner.plan(self.now)
     }
@@ -64,14 +72,19 @@ impl Scene {
 
     /// Reports `jobs` new claims, and whatever `more` says.
     fn answer(&mut self, jobs: i64, more: Value) {
-        let claims = (1..=jobs).map(|n| json!([self.last_id + n, 1, LEASE_MS as i64, 10, false, false]));
+        let report = self.report(jobs, more);
+        self.planner.reported(&report, self.now);
+    }
+
+    fn report(&mut self, jobs: i64, more: Value) -> Report {
+        let claims = (1..=jobs).map(|n| json!([self.last_id + n, 1, LEASE_MS as i64, 10, false, false, 0]));
         let mut report = json!({
             "claims": claims.collect::<Value>(), "largest_payload_bytes": 1, "lost": [], "skipped": [],
             "due_in_ms": (jobs > 0).then_some(0),
         });
         report.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
         self.last_id += jobs;
-        self.planner.reported(&serde_json::from_value(report).unwrap(), self.now);
+        serde_json::from_value(report).unwrap()
     }
 
     /// Checks that there is nothing to say for `ms`, and jumps there.
@@ -217,7 +230,7 @@ fn wakes_have_running_jobs_checked_for_a_cancel() {
 fn reclaiming_a_job_signals_its_earlier_handler() {
     let mut scene = Scene::with(3, 2);
     scene.turn(json!({ "slots": 1 }));
-    scene.answer(0, json!({ "claims": [[2, 2, 900, 10, false, false]], "due_in_ms": 0 }));
+    scene.answer(0, json!({ "claims": [[2, 2, 900, 10, false, false, 0]], "due_in_ms": 0 }));
     let plan = scene.plan();
     assert_eq!((plan.signal, plan.start), (vec![1], vec![2]));
 }
@@ -303,4 +316,68 @@ fn a_job_that_waited_starts_only_if_its_claim_cannot_have_lapsed() {
         scene.ack(8);
         assert_eq!(scene.plan().start, started);
     }
+}
+
+#[test]
+fn only_a_large_batch_of_plain_acks_is_split_off_a_turn_that_fetches_ahead() {
+    let whole = json!(Scene::in_a_hurry().1);
+    let with = |pointer, value| {
+        let mut turn = whole.clone();
+        *turn.pointer_mut(pointer).unwrap() = value;
+        serde_json::from_value::<Turn>(turn).unwrap()
+    };
+    for (pointer, value) in [
+        ("/ahead", json!(0)),
+        ("/sweep", json!(true)),
+        ("/settle", json!(whole["settle"].as_array().unwrap()[1..])),
+        ("/settle/7/0/5", json!(true)),
+        ("/settle/7/1", json!(Outcome::Fail(None))),
+    ] {
+        assert!(with(pointer, value).split_off_acks().is_none(), "{pointer}");
+    }
+    for list in ["/renew", "/verify"] {
+        let mut rest = with(list, json!([whole["settle"][0][0]]));
+        let acks = json!(rest.split_off_acks());
+        assert_eq!((&acks["settle"], &json!(rest)["settle"]), (&whole["settle"], &json!([])));
+        assert_eq!(json!([acks["slots"], acks["ahead"], acks[&list[1..]]]), json!([0, 0, []]));
+    }
+}
+
+#[test]
+fn after_either_half_of_a_turn_fails_the_next_goes_whole() {
+    for acks_failed in [true, false] {
+        let (mut scene, mut turn) = Scene::in_a_hurry();
+        let (acks, mut report) = (turn.split_off_acks().unwrap(), scene.report(0, json!({})));
+        report.include(&acks, None);
+        if acks_failed {
+            scene.planner.reported(&report, scene.now)
+        } else {
+            scene.planner.failed(scene.now)
+        }
+        scene.rests_for(25.0);
+        let mut again = scene.turn(json!({ "settle": Vec::from_iter(1..=100), "ahead": 100 })).turn.unwrap();
+        assert!(again.split_off_acks().is_none());
+    }
+}
+
+#[test]
+fn a_claim_that_found_nothing_beside_its_acks_is_made_again() {
+    let (mut scene, mut turn) = Scene::in_a_hurry();
+    let (acks, mut report) = (turn.split_off_acks().unwrap(), scene.report(0, json!({})));
+    report.include(&acks, Some(scene.report(0, json!({ "skipped": [7] }))));
+    scene.planner.reported(&report, scene.now);
+    scene.turn(json!({ "settle": [7], "slots": 100 }));
+}
+
+#[test]
+fn a_lease_is_renewed_at_each_third_and_lost_once_it_has_run_out() {
+    let mut renewal = Renewal::new(900, 100.0);
+    assert_eq!((renewal.ask_at(), renewal.patience_ms(400.0), renewal.patience_ms(5_000.0)), (400.0, 600.0, 300.0));
+    for (now, again_at) in [(400.0, 425.0), (425.0, 475.0), (990.0, 1_000.0)] {
+        assert!(renewal.failed(now));
+        assert_eq!(renewal.ask_at(), again_at);
+    }
+    assert_eq!((renewal.patience_ms(995.0), renewal.failed(1_000.0)), (5.0, false));
+    renewal.landed(2_000.0);
+    assert_eq!((renewal.ask_at(), renewal.patience_ms(9_000.0)), (2_300.0, 300.0));
 }

@@ -53,6 +53,9 @@ impl Bench {
             self.run(queue::ReadResult { queue: name(queue), id: waiting });
             self.run(queue::Cancel { queue: name(queue), id: ids[2] });
             self.run(queue::Sweep(name(queue)));
+            self.enqueue(queue, 4, EnqueueOptions { priority: 99, ..Default::default() });
+            let neighbours = self.claim(queue, 4);
+            self.settle(queue, neighbours, &[Outcome::Ack(None)]);
             self.now += 1;
         }
     }

@@ -45,6 +45,17 @@ pub(crate) enum Engine {
     Postgres(Postgres),
 }
 
+impl Engine {
+    pub(crate) fn writes_in_parallel(&self) -> bool {
+        match self {
+            #[cfg(feature = "sqlite")]
+            Self::Sqlite(_) => false,
+            #[cfg(feature = "postgres")]
+            Self::Postgres(_) => true,
+        }
+    }
+}
+
 /// Evaluates one expression for whichever engine's variant a value is.
 macro_rules! on_either {
     ($type:ident, $value:expr, $inner:ident => $body:expr) => {

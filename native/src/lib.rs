@@ -46,6 +46,7 @@ mod notify;
 #[cfg(feature = "postgres")]
 mod postgres;
 mod queue;
+mod rate;
 mod renewal;
 mod schedule;
 #[cfg(feature = "sqlite")]
@@ -62,16 +63,18 @@ pub use builder::{Durability, StoreBuilder};
 pub use call::{Call, Join};
 pub use clock::ManualClock;
 pub use due::RunDue;
-pub use lock::{Lock, LockGuard, RateLimit, TryLock};
+pub use lock::{Lock, LockGuard, TryLock, WithLock};
 pub use notify::{Listener, Notification};
 pub use quaystore_core::{
     Error, ErrorCode, Result,
     queue::{JobState, OnDead, OnDuplicate},
     schedule::Missed,
+    stats::Rate,
 };
 pub use queue::{
     Configure, Enqueue, EnqueueOptions, Job, JobInfo, JobWithin, ListJobs, Queue, QueueOptions, Release, Retry,
 };
+pub use rate::RateLimit;
 /// The SQLite driver, at the version whose transactions [`Queue::within`] takes.
 #[cfg(feature = "sqlite")]
 pub use rusqlite;
@@ -91,7 +94,7 @@ pub use worker::{HandlerResult, PermanentError, Worker, WorkerBuilder};
 /// What [`Store::stats`] returns.
 pub mod stats {
     pub use quaystore_core::stats::{
-        ConsumerStats, KeyStats, LockStats, OverdueSchedule, QueueControls, QueueStats, Rate, Stats, StreamStats,
+        ConsumerStats, KeyStats, LockStats, OverdueSchedule, QueueControls, QueueStats, Stats, StreamStats,
     };
 }
 

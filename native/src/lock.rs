@@ -1,15 +1,14 @@
-//! Locks, and the rate limiter on its own.
+//! Locks.
 
 use std::{
     hash::{BuildHasher, RandomState},
-    time::{Duration, SystemTime},
+    time::Duration,
 };
 
 use futures_util::future::BoxFuture;
 use quaystore_core::{
     Name, Topic,
     lock::{self as rules, Holder},
-    rate,
 };
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
@@ -26,18 +25,34 @@ impl Store {
         TryLock { store: self.clone(), name: Name::new("lock name", name), owner: None, ttl }
     }
 
-    /// Waits up to `wait` for the lock `name`, runs `body` while renewing it, and releases it. It
-    /// fails as `Timeout` if the lock stays held. A `wait` of `Duration::MAX` has no limit.
+    /// Sets up a wait for the lock `name`, and [work to do under it](WithLock::run). `ttl` is how long the lock
+    /// would outlast a crash.
+    pub fn with_lock(&self, name: &str, ttl: Duration) -> WithLock {
+        WithLock { store: self.clone(), name: Name::new("lock name", name), ttl, wait: Duration::MAX }
+    }
+}
+
+/// A wait for a lock, which [`WithLock::run`] begins.
+#[derive(Debug)]
+#[must_use = "no lock is taken until this is run"]
+pub struct WithLock {
+    store: Store,
+    name: Result<Name>,
+    ttl: Duration,
+    wait: Duration,
+}
+
+impl WithLock {
+    /// How long to wait for the lock before failing as `Timeout`. By default there is no limit.
+    pub fn wait(self, wait: Duration) -> Self {
+        Self { wait, ..self }
+    }
+
+    /// Waits for the lock, runs `body` while renewing it, and releases it.
     ///
     /// If dropped, the lock lapses at its TTL.
-    pub async fn with_lock<F: Future>(
-        &self,
-        name: &str,
-        ttl: Duration,
-        wait: Duration,
-        body: impl FnOnce(LockGuard) -> F,
-    ) -> Result<F::Output> {
-        let (lock, asked_at) = self.wait_for_lock(Name::new("lock name", name)?, ttl, wait).await?;
+    pub async fn run<F: Future>(self, body: impl FnOnce(LockGuard) -> F) -> Result<F::Output> {
+        let ((lock, asked_at), ttl) = (self.acquire().await?, self.ttl);
         let lost = CancellationToken::new();
         let renewals = async {
             renewal::until_lost(ttl, asked_at, || lock.renew(ttl)).await;
@@ -56,39 +71,21 @@ impl Store {
     }
 
     /// Gives the lock, and when the winning request was made.
-    async fn wait_for_lock(&self, name: Name, ttl: Duration, wait: Duration) -> Result<(Lock, Instant)> {
-        let (shared, owner, give_up_at) = (self.shared(), fresh_owner()?, Instant::now() + clock::bounded(wait));
+    async fn acquire(&self) -> Result<(Lock, Instant)> {
+        let (store, name, ttl, wait) = (&self.store, self.name.clone()?, self.ttl, self.wait);
+        let (shared, owner, give_up_at) = (store.shared(), fresh_owner()?, Instant::now() + clock::bounded(wait));
         let mut waiter = shared.hub.subscribe(Topic::Lock(name.clone()));
         loop {
             let asked_at = Instant::now();
-            let holder = self.run(rules::TryLock::new(name.clone(), owner.clone(), millis(ttl))?).await?;
+            let holder = store.run(rules::TryLock::new(name.clone(), owner.clone(), millis(ttl))?).await?;
             if holder.granted {
-                return Ok((Lock::new(self, name, owner, &holder), asked_at));
+                return Ok((Lock::new(store, name, owner, &holder), asked_at));
             }
             let left = give_up_at.checked_duration_since(Instant::now()).ok_or_else(|| rules::still_held(&name))?;
             let longest = left.min(clock::duration(holder.left_ms)).min(shared.options.safety_poll);
             shared.closed.run_until_cancelled(waiter.woken_within(longest)).await;
         }
     }
-
-    /// Takes one turn from the limiter `name`, which allows `limit` in any window of `per`, over all
-    /// processes. A refusal uses up nothing.
-    pub fn rate_limit(&self, name: &str, limit: u32, per: Duration) -> Call<RateLimit> {
-        let name = Name::new("limiter name", name);
-        let take =
-            name.and_then(|name| Ok(rate::RateLimit { name, rate: rate::Rate::new(limit.into(), millis(per))? }));
-        self.via().call_mapped(take, |at| RateLimit { allowed: at.is_none(), retry_at: at.map(clock::instant) })
-    }
-}
-
-/// The answer of [`Store::rate_limit`].
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct RateLimit {
-    /// Whether the caller may go ahead.
-    pub allowed: bool,
-    /// If not, when to ask again.
-    pub retry_at: Option<SystemTime>,
 }
 
 /// 128 bits keyed by the system's random source, which a program that seeds `fastrand` cannot repeat.

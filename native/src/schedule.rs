@@ -1,12 +1,15 @@
 //! Schedules, and the runner that fires them.
 
-use std::time::{Duration, SystemTime};
+use std::{
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
 
 use quaystore_core::{Name, Topic, pace, queue::EnqueueOptions, schedule as rules};
 use serde::Serialize;
 use tokio_util::sync::DropGuard;
 
-use crate::{Call, Missed, Queue, Result, Store, clock, codec, queue::budget, telemetry};
+use crate::{Call, Error, Missed, Queue, Result, Store, clock, codec, queue::budget, telemetry};
 
 fn schedule_name(name: &str) -> Result<Name> {
     Name::new("schedule name", name)
@@ -19,15 +22,18 @@ impl Store {
     ///
     /// Nothing fires unless [a runner](Self::run_schedules) runs.
     pub fn schedule<T: Serialize>(&self, name: &str, spec: &str, queue: &Queue<T>, payload: &T) -> NewSchedule {
-        let definition =
-            codec::encode(payload, self.shared().options.max_payload_bytes).map(|payload| rules::Definition {
-                spec: spec.to_owned(),
-                time_zone: None,
-                missed: Missed::default(),
-                queue: queue.rules.clone(),
-                payload,
-                job: EnqueueOptions::default(),
-            });
+        let payload = match Arc::ptr_eq(&queue.via.shared, self.shared()) {
+            true => codec::encode(payload, self.shared().options.max_payload_bytes),
+            false => Err(Error::invalid("the queue is another store's; take a handle from this one")),
+        };
+        let definition = payload.map(|payload| rules::Definition {
+            spec: spec.to_owned(),
+            time_zone: None,
+            missed: Missed::default(),
+            queue: queue.rules.clone(),
+            payload,
+            job: EnqueueOptions::default(),
+        });
         NewSchedule { store: self.clone(), name: schedule_name(name), definition }
     }
 

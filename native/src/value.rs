@@ -27,8 +27,8 @@ pub enum Value {
 
 /// A type that can be a parameter of your own SQL.
 pub trait ToSql: Sync {
-    /// The value to bind.
-    fn to_sql(&self) -> Value;
+    /// The value to bind, or `None` if it is out of range.
+    fn to_sql(&self) -> Option<Value>;
 }
 
 /// A type that a column of your own SQL can be read as.
@@ -40,8 +40,9 @@ pub trait FromSql: Sized {
 macro_rules! to_sql {
     ($($variant:ident: $($type:ty),+;)+) => {
         $($(impl ToSql for $type {
-            fn to_sql(&self) -> Value {
-                Value::$variant(self.to_owned().into())
+            #[allow(clippy::unnecessary_fallible_conversions, reason = "some of the types can fail")]
+            fn to_sql(&self) -> Option<Value> {
+                self.to_owned().try_into().ok().map(Value::$variant)
             }
         })+)+
     };
@@ -49,26 +50,26 @@ macro_rules! to_sql {
 
 to_sql! {
     Bool: bool;
-    Int: i8, i16, i32, i64, u8, u16, u32;
+    Int: i8, i16, i32, i64, u8, u16, u32, u64, usize;
     Real: f32, f64;
     Text: str, String;
     Blob: [u8], Vec<u8>;
 }
 
 impl ToSql for Value {
-    fn to_sql(&self) -> Value {
-        self.clone()
+    fn to_sql(&self) -> Option<Value> {
+        Some(self.clone())
     }
 }
 
 impl<T: ToSql> ToSql for Option<T> {
-    fn to_sql(&self) -> Value {
-        self.as_ref().map_or(Value::Null, T::to_sql)
+    fn to_sql(&self) -> Option<Value> {
+        self.as_ref().map_or(Some(Value::Null), T::to_sql)
     }
 }
 
 impl<T: ToSql + ?Sized> ToSql for &T {
-    fn to_sql(&self) -> Value {
+    fn to_sql(&self) -> Option<Value> {
         T::to_sql(self)
     }
 }
@@ -157,6 +158,8 @@ impl OwnSql {
         if text.contains('\0') {
             return Err(Error::invalid("the SQL holds a NUL character; bind such text as a value"));
         }
-        Ok(Self { text: text.to_owned(), values: params.iter().map(|param| param.to_sql()).collect() })
+        let out_of_range = |number: usize| Error::invalid(format!("${number} is out of range; bind it as text"));
+        let values = params.iter().zip(1..).map(|(param, number)| param.to_sql().ok_or_else(|| out_of_range(number)));
+        Ok(Self { text: text.to_owned(), values: values.collect::<Result<_>>()? })
     }
 }

@@ -1,4 +1,4 @@
-// Running whatever is due, once, and telling an alarm when to have that done.
+// Running whatever is due, once.
 
 import { optionalSignal, record } from "./encode.js";
 import type { Request } from "./engine.js";
@@ -23,7 +23,8 @@ function workers(port: StorePort<boolean>): Worker[] {
   return [...port.shared.runners].filter((runner) => runner instanceof Worker);
 }
 
-function nextDueForWorkers(port: StorePort<boolean>): Request {
+/** @internal */
+export function nextDueForWorkers(port: StorePort<boolean>): Request {
   return { ...NEXT_DUE, args: JSON.stringify({ served: workers(port).map(({ queue }) => queue.storedName) }) };
 }
 
@@ -45,75 +46,4 @@ export async function runDue(
     ran += round;
   } while (round > 0 && monotonic() < until);
   return { ran, nextDueAt: await port.background(nextDueForWorkers(port), signal, until) };
-}
-
-/**
- * Keeps an alarm at or before the next due time. Between runs it only ever brings the alarm forward: one that rings
- * early costs a run that finds nothing, and that run sets it right.
- *
- * @internal
- */
-export class Alarm {
-  readonly #port: StorePort<boolean>;
-  readonly #set: (at: number | null) => unknown;
-  #at: number | null = null;
-  #runs = 0;
-  #isChecking = false;
-
-  constructor(port: StorePort<boolean>, set: (at: number | null) => unknown) {
-    this.#port = port;
-    this.#set = set;
-    port.onChange = (request) => {
-      // A worker's turn makes nothing due that it will not take itself.
-      if (request.method !== NEXT_DUE.method) this.check(request.method === "worker.work");
-    };
-  }
-
-  check(forWorkersOnly = false): void {
-    if (this.#isChecking || this.#runs > 0) return;
-    this.#isChecking = true;
-    void this.#surviving(async () => {
-      // After the caller's transaction, and before the runtime commits what this task wrote.
-      await undefined;
-      this.#isChecking = false;
-      const at = await this.#port.background<number | null>(forWorkersOnly ? nextDueForWorkers(this.#port) : NEXT_DUE);
-      if (at !== null && (this.#at === null || at < this.#at)) await this.#move(at);
-    });
-  }
-
-  async during(run: () => Promise<RunDue>): Promise<RunDue> {
-    this.#runs++;
-    try {
-      const result = await run();
-      await this.#move(result.nextDueAt);
-      return result;
-    } catch (error) {
-      // The alarm that led here is spent.
-      this.#at = null;
-      throw error;
-    } finally {
-      this.#runs--;
-      // Whatever was committed while the alarm was being set, or the run failed.
-      this.check(true);
-    }
-  }
-
-  async #move(at: number | null): Promise<void> {
-    // First, because the callback may use the store, which checks the alarm again.
-    this.#at = at;
-    try {
-      await this.#set(at);
-    } catch (error) {
-      this.#at = null;
-      throw error;
-    }
-  }
-
-  async #surviving(action: () => Promise<void>): Promise<void> {
-    try {
-      await action();
-    } catch (error) {
-      if (!this.#port.shared.isClosed) this.#port.shared.survived("setting the alarm", error);
-    }
-  }
 }

@@ -5,16 +5,25 @@ import type { Answer, StorePort } from "./port.js";
 import { checked } from "./shared.js";
 
 /** What a listener yields. */
-export interface Notification<T = unknown> {
+export type Notification<T = unknown> = {
   /** The channel. */
   readonly channel: string;
-  /** The payload, or `null` if there was none. */
-  readonly payload: T;
   /** The payload's JSON text. */
   readonly payloadText: string;
-  /** Whether this stands for notifications that may have been missed. Read the state afresh then. Its payload is `null`. */
-  readonly missed: boolean;
-}
+} & (
+  | {
+      /** Whether this stands for notifications that may have been missed. */
+      readonly missed: false;
+      /** The payload, or `null` if there was none. */
+      readonly payload: T;
+    }
+  | {
+      /** Some may have been missed, so read the state afresh. */
+      readonly missed: true;
+      /** There is none. */
+      readonly payload: null;
+    }
+);
 
 /** One channel's notifications, in commit order. */
 export type Listener<T = unknown> = Feed<Notification<T>>;
@@ -45,7 +54,8 @@ export function listen<T, Remote extends boolean>(
     signal = onlySignal(options);
     return { method: "store.listen" };
   };
-  const item = (payloadText: string, missed: boolean): Notification<T> => withPayload({ channel, payloadText, missed });
+  const item = (payloadText: string, missed: boolean) =>
+    withPayload({ channel, payloadText, missed }) as Notification<T>;
   return port.call(whereItEnds, ({ last }: Page) => {
     const next = () => ({ method: "store.listen", args: JSON.stringify({ after: last }) });
     const take = (page: Page): [Notification<T>[], boolean] => {

@@ -1,8 +1,8 @@
+import { Alarm } from "./alarm.js";
 import { AttachedDriver, type Connection } from "./drivers/attached.js";
 import { BundledDriver } from "./drivers/bundled.js";
 import type { Driver } from "./drivers/driver.js";
 import { DurableObjectDriver, type DurableStorage } from "./drivers/durable-object.js";
-import { Alarm } from "./due.js";
 import { callable, record } from "./encode.js";
 import { Engine } from "./engine.js";
 import { hasCode, invalid, QuaystoreError } from "./errors.js";

@@ -1,4 +1,5 @@
-import { type Alarm, NEXT_DUE, type RunDue, runDue } from "./due.js";
+import type { Alarm } from "./alarm.js";
+import { NEXT_DUE, type RunDue, runDue } from "./due.js";
 import { argsText, callable, nameText } from "./encode.js";
 import { checkName } from "./generated/quaystore.js";
 import { type Lock, type LockOptions, tryLock, type WithLockOptions, withLock } from "./lock.js";

@@ -13,6 +13,7 @@ mod call;
 mod database;
 mod failure;
 mod planner;
+mod renewal;
 mod requests;
 mod settings;
 mod vfs;

@@ -102,12 +102,6 @@ pub fn lock_still_held(name: &str) -> JsValue {
     Thrown::from(Name::new("lock name", name).map_or_else(|error: Error| error, |name| lock::still_held(&name))).0
 }
 
-/// How long after a renewal a claim or lock is renewed again.
-#[wasm_bindgen(js_name = renewAfter)]
-pub fn renew_after(lease_ms: f64) -> f64 {
-    pace::renew_after_ms(lease_ms as i64) as f64
-}
-
 /// How long to wait after this many failures in a row.
 #[wasm_bindgen(js_name = afterFailures)]
 pub fn after_failures(failures: u32) -> f64 {

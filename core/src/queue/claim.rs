@@ -6,7 +6,7 @@ use super::{
     Claim, Job, JobState, Locked, Outlook,
     controls::{self, has_controls},
     job::job_columns,
-    keys,
+    jobs_by, keys, runs,
     timers::{self, due_in_state, expired_ready},
 };
 use crate::{
@@ -36,15 +36,19 @@ macro_rules! may_wait {
 
 /// SQL that starts claims. Place 0 is the head of a key's line, which a started job keeps.
 macro_rules! start {
-    () => {
-        concat! { "UPDATE quaystore_jobs SET state = 'running', token = token + 1, attempts = attempts + 1, place = 0,
+    ($table:expr) => {
+        concat! { "UPDATE ", $table, " SET state = 'running', token = token + 1, attempts = attempts + 1, place = 0,
 worker = :worker, claimed_at = :now, due_at = ", after!(":now", "visibility_ms"), " "
         }
     };
 }
 
 statement!(CANDIDATES(queue, limit) = "SELECT ", may_wait!(), ",", job_columns!(), next_ready!());
-statement!(START(ids, worker) = start!(), "WHERE id ", each_of!(":ids"));
+statement!(START(ids, worker) = start!("quaystore_jobs"), "WHERE id ", each_of!(":ids"));
+statement! { START_RUN(queue, priority, run_at, first, count, worker) = start!(jobs_by!("ready")), "
+    WHERE queue = :queue AND state = 'ready' AND priority = :priority AND run_at = :run_at
+        AND id >= :first AND id < :first + :count"
+}
 
 // Postgres only: the whole of a plain claim in one round trip. It claims nothing, and says why, if
 // the queue has controls or a timer is due. Key checks left by a queue with no controls are litter.
@@ -59,7 +63,7 @@ statement! { CLAIM_AT_ONCE(queue, limit, slots, worker, timers_ran) = "
             SELECT id FROM quaystore_key_checks WHERE queue = :queue AND NOT (SELECT controlled FROM gate)
             FOR UPDATE SKIP LOCKED))),
     started AS (
-        ", start!(), "WHERE id = ANY(ARRAY(
+        ", start!("quaystore_jobs"), "WHERE id = ANY(ARRAY(
             SELECT id FROM (
                 SELECT id, row_number() OVER () AS n, may_wait,
                     bool_and(may_wait) OVER (ROWS UNBOUNDED PRECEDING) AS all_may_wait
@@ -182,7 +186,7 @@ async fn start_next<E: Executor>(cx: &mut Context<E>, want: Want<'_>) -> Result<
     let mut ready = candidates(cx, want.queue, want.slots + want.ahead).await?;
     let may_wait = ready.iter().take_while(|(may_wait, _)| *may_wait).count();
     ready.truncate(may_wait.max(want.slots as usize));
-    start(cx, ready.into_iter().map(|(_, job)| job).collect(), want.worker).await
+    start(cx, ready.into_iter().map(|(_, job)| job).collect(), want).await
 }
 
 /// Locks the next ready jobs, and tells of each whether it may be fetched ahead.
@@ -194,9 +198,15 @@ pub(super) async fn candidates<E: Executor>(cx: &mut Context<E>, queue: &Name, l
 pub(super) async fn start<E: Executor>(
     cx: &mut Context<E>,
     mut jobs: Vec<Job>,
-    worker: &Option<Name>,
+    Want { queue, worker, .. }: Want<'_>,
 ) -> Result<Vec<Job>> {
-    let (now, ids): (_, Vec<_>) = (cx.now().await?, jobs.iter().map(|job| Some(job.id)).collect());
+    let now = cx.now().await?;
+    let (runs, rest) = runs::split(cx, &jobs, |job| (job.id, (job.priority, job.run_at)));
+    for (first, run) in runs {
+        let count = run.len() as i64;
+        cx.execute(&START_RUN, params![queue, first.priority, first.run_at, first.id, count, worker]).await?;
+    }
+    let ids: Vec<_> = rest.iter().map(|job| Some(job.id)).collect();
     cx.execute_each(&START, params![&ids, worker]).await?;
     for job in &mut jobs {
         (job.state, job.token, job.attempts) = (JobState::Processing, job.token + 1, job.attempts + 1);

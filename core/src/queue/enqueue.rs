@@ -88,7 +88,7 @@ macro_rules! insert_jobs {
 /// SQL for the columns of a request that come from the queue's handle.
 macro_rules! from_handle {
     () => {
-        " :now AS now, :queue AS queue, CAST(NULL AS bigint) AS scheduled_for, :visibility_ms AS visibility_ms,
+        " {sqlite :now}{postgres (SELECT :now)} AS now, :queue AS queue, CAST(NULL AS bigint) AS scheduled_for, :visibility_ms AS visibility_ms,
           :backoff_base_ms AS backoff_base_ms, :backoff_max_ms AS backoff_max_ms,
           :result_ttl_ms AS result_ttl_ms, :dead_retention_ms AS dead_retention_ms "
     };

@@ -142,6 +142,7 @@ impl Job {
             retry_within_ms: (self.attempts < self.max_attempts).then(|| super::retry::longest_delay_ms(self)),
             keeps_result: self.result_ttl_ms.is_some(),
             awaited: controlled || self.dedupe_key.is_some() || self.result_ttl_ms.is_some(),
+            first_deadline: self.claim_expires_at,
         }
     }
 }
@@ -161,12 +162,14 @@ pub struct Claim {
     pub keeps_result: bool,
     /// Whether anyone may be waiting for this job to end.
     pub(crate) awaited: bool,
+    /// Its deadline before any heartbeat.
+    pub(crate) first_deadline: Option<i64>,
 }
 
 // As an array too, which the derived `Deserialize` also reads.
 impl Serialize for Claim {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        (self.id, self.token, self.lease_ms, self.retry_within_ms, self.keeps_result, self.awaited)
+        (self.id, self.token, self.lease_ms, self.retry_within_ms, self.keeps_result, self.awaited, self.first_deadline)
             .serialize(serializer)
     }
 }

@@ -155,7 +155,7 @@ pub(super) async fn claim<E: Executor>(cx: &mut Context<E>, want: Want<'_>, cont
             read_keys(cx, queue, controls, ready.iter().filter_map(|job| job.key.as_deref()).collect()).await?;
         ready.retain(|job| job.key.as_ref().and_then(|key| keys.get_mut(key)).is_none_or(|key| key.admit(job.id)));
         let admitted = ready.len();
-        jobs.extend(start(cx, ready, want.worker).await?);
+        jobs.extend(start(cx, ready, want).await?);
         let is_stuck = hold_full(cx, queue, &keys).await? == 0 && admitted == 0;
         record_rates(cx, queue, controls, &keys).await?;
         if is_stuck || (found as i64) < limit || admitted == found {

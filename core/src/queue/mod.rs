@@ -31,6 +31,7 @@ mod outlook;
 mod remove;
 mod results;
 mod retry;
+mod runs;
 mod settle;
 mod timers;
 

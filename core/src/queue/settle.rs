@@ -141,14 +141,14 @@ pub struct Settle {
 }
 
 impl Operation for Settle {
-    type Output = usize;
+    type Output = u64;
     const NAME: &'static str = "ack";
 
     fn name(&self) -> &'static str {
         self.settlements.first().map_or(Self::NAME, |(_, outcome)| outcome.name())
     }
 
-    async fn run<E: Executor>(&self, cx: &mut Context<E>) -> Result<usize> {
+    async fn run<E: Executor>(&self, cx: &mut Context<E>) -> Result<u64> {
         let landed = settle(cx, &self.queue, &self.settlements, Locked::Wait).await?;
         for (claim, outcome) in &self.settlements {
             if landed.binary_search(&claim.id).is_err() {
@@ -159,7 +159,7 @@ impl Operation for Settle {
             // A limit may have been set since these were claimed.
             cx.wake(Topic::Queue(self.queue.clone()));
         }
-        Ok(landed.len())
+        Ok(landed.len() as u64)
     }
 }
 

@@ -79,7 +79,7 @@ pub struct QueueControls {
 }
 
 /// At most `limit` in any window of `per`.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Rate {
     /// How many.
@@ -87,6 +87,13 @@ pub struct Rate {
     /// The window's length.
     #[serde(serialize_with = "in_ms")]
     pub per: Duration,
+}
+
+impl Rate {
+    /// The call that takes it refuses a limit or a window of zero.
+    pub const fn new(limit: u32, per: Duration) -> Self {
+        Self { limit: limit as i64, per }
+    }
 }
 
 /// One key's live jobs.

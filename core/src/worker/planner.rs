@@ -208,7 +208,7 @@ impl Planner {
             self.drained = sent.slots > 0 && report.claims.is_empty();
             self.got_ahead = report.claims.len() > sent.slots;
             self.claim_at = match report.due_in_ms {
-                _ if sent.woken => -NEVER,
+                _ if sent.woken || report.outdated => -NEVER,
                 _ if due_but_locked => come_back_at,
                 Some(ms) => now + self.safety_poll_ms.min(ms as f64),
                 None => now + self.safety_poll_ms,
@@ -386,6 +386,7 @@ impl Planner {
             sweep,
             has_running: !self.running.is_empty(),
             doubtful: self.drained,
+            troubled: self.failures > 0 || self.fruitless > 0,
         }
     }
 }

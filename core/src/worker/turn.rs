@@ -4,8 +4,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Access, Context, Executor, Name, Operation, Result,
-    queue::{self, Claim, Job, Locked, Outlook, Settlement, Sweep, Want},
+    queue::{self, Claim, Job, Locked, Outcome, Outlook, Settlement, Sweep, Want},
 };
+
+/// Fewer acks than this are not worth a connection of their own.
+const FEWEST_ACKS_APART: usize = 100;
 
 /// One exchange between a worker and the database. On SQLite it is one commit, so acks ride with
 /// the next claim.
@@ -25,6 +28,8 @@ pub struct Turn {
     pub(super) has_running: bool,
     /// Whether the queue is probably still empty.
     pub(super) doubtful: bool,
+    /// Whether the turn before it failed, or met locked rows.
+    pub(super) troubled: bool,
 }
 
 /// What came of a [`Turn`].
@@ -39,6 +44,9 @@ pub struct Report {
     pub(super) skipped: Vec<i64>,
     /// If the turn asked for jobs: how long until there may be more.
     pub(super) due_in_ms: Option<i64>,
+    /// Whether acks landed that its claim may not have seen.
+    #[serde(skip)]
+    pub(super) outdated: bool,
 }
 
 impl Report {
@@ -46,9 +54,33 @@ impl Report {
     pub fn claims(&self) -> &[Claim] {
         &self.claims
     }
+
+    /// Adds what came of the acks that were split off its turn: `None` if they failed.
+    pub fn include(&mut self, acks: &Turn, theirs: Option<Self>) {
+        // Under a limit set since those jobs were claimed, an empty claim may have been on their account.
+        self.outdated = theirs.is_some() && self.claims.is_empty();
+        match theirs {
+            Some(theirs) => self.skipped.extend(theirs.skipped),
+            None => self.skipped.extend(acks.settle.iter().map(|(claim, _)| claim.id)),
+        }
+    }
 }
 
 impl Turn {
+    /// Takes out a large batch of acks that nothing waits for, so that a server can make them while it claims.
+    ///
+    /// After trouble a turn goes whole: it then needs one connection only, and backs off if the acks fail again.
+    pub fn split_off_acks(&mut self) -> Option<Self> {
+        let is_plain = |(claim, outcome): &Settlement| !claim.awaited && matches!(outcome, Outcome::Ack(_));
+        let is_busy = self.ahead > 0 && self.settle.len() >= FEWEST_ACKS_APART;
+        // A sweep could bury an expired job before its ack has landed.
+        if !is_busy || self.troubled || self.sweep || !self.settle.iter().all(is_plain) {
+            return None;
+        }
+        let settle = std::mem::take(&mut self.settle);
+        Some(Self { settle, renew: Vec::new(), verify: Vec::new(), slots: 0, ahead: 0, ..self.clone() })
+    }
+
     fn must_write(&self) -> bool {
         self.sweep || !self.settle.is_empty() || !self.renew.is_empty()
     }

@@ -64,7 +64,7 @@ impl<T: DeserializeOwned> Queue<T> {
 
 impl<T> Queue<T> {
     /// Acks jobs in one commit. Gives how many of their claims were still valid.
-    pub fn ack_many(&self, jobs: impl IntoIterator<Item = Job<T>>) -> Call<usize> {
+    pub fn ack_many(&self, jobs: impl IntoIterator<Item = Job<T>>) -> Call<u64> {
         let settlements = jobs.into_iter().map(|Job { claimed, .. }| {
             if claimed.queue != self.rules.name || !Arc::ptr_eq(claimed.store.shared(), &self.via.shared) {
                 return Err(Error::invalid(format!("job {} is of another queue; ack it there", claimed.claim.id)));

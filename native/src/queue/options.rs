@@ -78,8 +78,8 @@ impl Configure {
         self
     }
 
-    fn with_rate(self, rate: Option<(u32, Duration)>, change: fn(&mut rules::Settings, Option<Rate>)) -> Self {
-        match rate.map(|(limit, per)| Rate::new(limit.into(), millis(per))).transpose() {
+    fn with_rate(self, rate: Option<crate::Rate>, change: fn(&mut rules::Settings, Option<Rate>)) -> Self {
+        match rate.map(crate::rate::checked).transpose() {
             Ok(rate) => self.with(|settings| change(settings, rate)),
             Err(error) => Self { changes: Err(error), ..self },
         }
@@ -105,14 +105,14 @@ impl Configure {
         self.with(|settings| settings.on_dead = Some(on_dead))
     }
 
-    /// At most this many claims start in any window of this length.
-    pub fn rate(self, limit_per: impl Into<Option<(u32, Duration)>>) -> Self {
-        self.with_rate(limit_per.into(), |settings, rate| settings.rate = Some(rate))
+    /// How many claims may start in any window, over all workers.
+    pub fn rate(self, rate: impl Into<Option<crate::Rate>>) -> Self {
+        self.with_rate(rate.into(), |settings, rate| settings.rate = Some(rate))
     }
 
-    /// At most this many claims of one key start in any window of this length.
-    pub fn rate_per_key(self, limit_per: impl Into<Option<(u32, Duration)>>) -> Self {
-        self.with_rate(limit_per.into(), |settings, rate| settings.rate_per_key = Some(rate))
+    /// How many claims of one key may start in any window.
+    pub fn rate_per_key(self, rate: impl Into<Option<crate::Rate>>) -> Self {
+        self.with_rate(rate.into(), |settings, rate| settings.rate_per_key = Some(rate))
     }
 
     /// The stored [`QueueOptions::visibility_timeout`].

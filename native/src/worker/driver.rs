@@ -14,7 +14,7 @@ use futures_util::{
 use quaystore_core::{
     Name, Topic, pace,
     queue::{Claim, Job, Outcome},
-    worker::{Plan, Planner, Report},
+    worker::{Plan, Planner, Report, Turn},
 };
 use tokio::{
     sync::{mpsc, oneshot},
@@ -162,8 +162,7 @@ impl Driver {
             });
         }
         if let Some(turn) = plan.turn {
-            let store = self.store.clone();
-            self.turn = async move { store.run(turn).await }.boxed().fuse();
+            self.turn = take_turn(self.store.clone(), turn).boxed().fuse();
         }
     }
 
@@ -210,4 +209,15 @@ impl Driver {
         let claiming = self.phase == Phase::Working && (self.auto_start || !self.drains.is_empty());
         self.planner.set_claiming(claiming, self.now_ms());
     }
+}
+
+async fn take_turn(store: Store, mut turn: Turn) -> TurnResult {
+    let Some(acks) = store.engine().writes_in_parallel().then(|| turn.split_off_acks()).flatten() else {
+        return store.run(turn).await;
+    };
+    let (acked, rest) = tokio::join!(store.run(acks.clone()), store.run(turn));
+    let acked = acked.inspect_err(|error| telemetry::survived("work", error));
+    let (mut report, jobs) = rest?;
+    report.include(&acks, acked.ok().map(|(report, _)| report));
+    Ok((report, jobs))
 }

@@ -132,5 +132,6 @@ fn one_job_can_be_purged_and_a_forgotten_outbox_is_pointed_out() {
     let sandbox = Sandbox::new();
     sandbox.pipe("enqueue hooks --outbox", "1\n2").ok();
     assert!(sandbox.run("purge hooks --state pending").stderr.contains("add --outbox?"));
-    assert_eq!(sandbox.run("purge hooks --outbox --state pending --id 2 9").ok(), "purged 1 pending job\n");
+    assert_eq!(sandbox.run("purge hooks --outbox --state pending --id 2 2").ok(), "purged 1 pending job\n");
+    sandbox.run("purge hooks --outbox --state pending --id 2 9").fails(1, "passed over 2 jobs: not pending");
 }

@@ -1,6 +1,7 @@
 // Several processes, runtimes and languages on one file. The safety polls are at 60 s.
 
 import assert from "node:assert/strict";
+import fs from "node:fs";
 import { test } from "node:test";
 import { open } from "quaystore";
 import { until } from "../contract/expect.js";
@@ -86,5 +87,21 @@ test("after an owner's crash, a shared open recovers the file and the native cra
   assert.equal(await rust.ask("open"), '"ok"');
   assert.equal(await rust.ask("query SELECT payload FROM quaystore_jobs"), '[["\\"kept\\""]]');
   await rust.kill();
+  await store.close();
+});
+
+test("a shared open survives a fence that goes up just after it has looked for one", async (t) => {
+  const file = freshFile();
+  await (await shared(file)).close();
+  const { lstatSync } = fs;
+  const looking = t.mock.method(fs, "lstatSync", (name, options) => {
+    const found = lstatSync(name, options);
+    if (name !== `${file}-wal`) return found;
+    looking.mock.restore();
+    fs.mkdirSync(name);
+    return found;
+  });
+  const store = await shared(file);
+  assert.equal(store.queue("q").enqueue(0), 1);
   await store.close();
 });

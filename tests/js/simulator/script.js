@@ -74,6 +74,9 @@ class Script {
     this.random = generator(seed);
     const often = ["enqueue", "enqueue", "enqueue", "claim", "claim", "settle", "settle", "settle", "advance"];
     const seldom = [
+      "enqueueMany",
+      "ackMany",
+      "ackMany",
       "configure",
       "pause",
       "cancel",
@@ -105,6 +108,22 @@ class Script {
     const job = this.queue.enqueue(name, payload, options);
     this.maybeBlow();
     this.say(`${name} = ${this.q}.enqueue(${payload}, ${json(options)})`, job.name === name ? undefined : job.name);
+  }
+
+  enqueueMany() {
+    const options = { priority: this.pick(0, 1, 1), maxAttempts: this.pick(1, 3), key: this.pick(undefined, "c") };
+    const [name, payloads] = [this.name("ids"), Array.from({ length: this.pick(2, 4, 6) }, (_, index) => index)];
+    for (const index of payloads) this.queue.enqueue(`${name}.${index}`, index, options);
+    this.maybeBlow();
+    this.say(`${name} = ${this.q}.enqueueMany(${json(payloads)}, ${json(options)})`);
+  }
+
+  ackMany() {
+    const q = this.q;
+    const claims = this.claims.filter((claim) => claim.q === q);
+    const landed = claims.filter((claim) => this.queue.settle(claim, "ack"));
+    this.claims = this.claims.filter((claim) => claim.q !== q);
+    this.say(`${q}.ackMany([${claims.map(({ name }) => name).join(", ")}])`, landed.length);
   }
 
   claim() {

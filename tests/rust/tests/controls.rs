@@ -38,7 +38,12 @@ async fn a_worker_wakes_when_a_pause_ends_or_a_rate_window_opens(db: Database) {
     soon(payloads.recv()).await;
 
     queue.pause_until(SystemTime::now() + ms(150)).await.unwrap();
-    queue.configure().rate((2, ms(60))).rate_per_key((1, ms(40))).await.unwrap();
+    queue
+        .configure()
+        .rate(quaystore::Rate::new(2, ms(60)))
+        .rate_per_key(quaystore::Rate::new(1, ms(40)))
+        .await
+        .unwrap();
     queue.enqueue_many(&[2; 4]).key("k").await.unwrap();
     queue.enqueue_many(&[3; 4]).await.unwrap();
     drained(&queue).await;
@@ -59,7 +64,8 @@ async fn racing_duplicates_make_one_job(db: Database) {
 
 async fn racing_rate_limits_allow_exactly_the_limit(db: Database) {
     let stores = [db.open().await, db.open().await];
-    let racers = (0..40).map(|n| tokio::spawn(stores[n % 2].rate_limit("api", 7, ms(3_600_000)).into_future()));
+    let racers = (0..40)
+        .map(|n| tokio::spawn(stores[n % 2].rate_limit("api", quaystore::Rate::new(7, ms(3_600_000))).into_future()));
     let answers = futures_util::future::join_all(racers).await;
     assert_eq!(answers.into_iter().filter(|answer| answer.as_ref().unwrap().as_ref().unwrap().allowed).count(), 7);
 }

@@ -340,7 +340,7 @@ async fn an_old_snapshot_slows_the_queue_but_does_not_stop_it(db: Database) {
 async fn a_sweep_during_a_claim_strands_no_rate_limited_key(db: Database) {
     let clock = ManualClock::new(SystemTime::now());
     let queue = db.open_with(|builder| builder.clock(clock.clone())).await.queue::<i32>("q").unwrap();
-    queue.configure().rate_per_key((1, ms(100))).await.unwrap();
+    queue.configure().rate_per_key(quaystore::Rate::new(1, ms(100))).await.unwrap();
     queue.enqueue(&1).key("k").await.unwrap();
     queue.claim_one().await.unwrap().unwrap().ack().await.unwrap();
     queue.enqueue(&2).key("k").await.unwrap();

@@ -104,6 +104,7 @@ async fn own_sql_takes_and_gives_the_usual_types(db: Database) {
     );
     assert_eq!((row.get::<bool>(4).unwrap(), row.get::<Option<String>>(5).unwrap()), (true, None));
     assert_eq!(row.get::<String>(0).unwrap_err().code(), ErrorCode::Codec);
+    assert_eq!(store.query("SELECT $1", &[&u64::MAX]).await.unwrap_err().code(), ErrorCode::InvalidArgument);
     assert_eq!(row.get::<i64>(9).unwrap_err().code(), ErrorCode::InvalidArgument);
     assert_eq!(tx.execute("DELETE FROM t\0 WHERE false", &[]).await.unwrap_err().code(), ErrorCode::InvalidArgument);
     assert!(tx.execute("INSERT INTO u VALUES ($1)", &[]).await.is_err());
@@ -287,4 +288,14 @@ async fn postgres_types_without_a_variant_are_text(db: Database) {
     let row = &store.query("SELECT sum(20000::bigint), current_setting('enable_seqscan')", &[]).await.unwrap()[0];
     assert_eq!((row.get::<Value>(0).unwrap(), row.get::<String>(1).unwrap()), (Value::Int(20_000), "on".to_owned()));
     assert!(store.query("SELECT point(1, 2)", &[]).await.unwrap_err().to_string().contains("::text"));
+}
+
+#[tokio::test]
+async fn a_handle_of_another_store_is_refused() {
+    let open = async || quaystore::Store::open(":memory:").await.unwrap();
+    let (ours, theirs) = (open().await, open().await.queue::<i32>("q").unwrap());
+    theirs.enqueue(&1).await.unwrap();
+    let scheduled = ours.schedule("n", "@daily", &theirs, &1).await;
+    let acked = ours.queue("q").unwrap().ack_many(theirs.claim(1).await.unwrap()).await;
+    assert_eq!([scheduled.unwrap_err().code(), acked.unwrap_err().code()], [ErrorCode::InvalidArgument; 2]);
 }

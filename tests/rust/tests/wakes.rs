@@ -76,8 +76,7 @@ async fn concurrent_try_lock_loser_is_a_value(db: Database) {
 async fn with_lock_waits_for_a_release_elsewhere(db: Database) {
     let (store, mut other) = (db.open().await, actor(&db).await);
     let first: i64 = other.ask("lock").await.parse().unwrap();
-    let mut waiting =
-        std::pin::pin!(store.with_lock("l", Duration::from_secs(60), Duration::MAX, async |lock| lock.token()));
+    let mut waiting = std::pin::pin!(store.with_lock("l", Duration::from_secs(60)).run(async |lock| lock.token()));
     assert!(tokio::time::timeout(ms(100), &mut waiting).await.is_err());
     other.ask("unlock").await;
     assert!(soon(waiting).await.unwrap() > first);
@@ -95,7 +94,7 @@ async fn with_lock_renews_and_signals_a_loss(db: Database) {
         clock.advance(Duration::from_secs(60));
         lock.lost().await;
     };
-    soon(store.with_lock("l", ms(3_000), Duration::ZERO, body)).await.unwrap();
+    soon(store.with_lock("l", ms(3_000)).wait(Duration::ZERO).run(body)).await.unwrap();
 }
 
 async fn three_runners_fire_each_boundary_once(db: Database) {

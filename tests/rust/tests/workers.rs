@@ -25,6 +25,7 @@ on!(every_engine:
     a_job_redriven_under_workers_runs_once_more,
 );
 on!(shared_engines: stop_returns_on_time_while_the_database_hangs);
+on!([Postgres]: acks_that_fail_beside_a_claim_cost_no_job_a_second_run);
 
 /// A worker whose handler passes each job out, and then waits until it is signalled.
 pub fn passing_out(queue: &Queue<i32>, concurrency: u32) -> (quaystore::Worker, mpsc::UnboundedReceiver<Job<i32>>) {
@@ -211,6 +212,23 @@ async fn a_storage_error_is_survived(db: Database) {
     until(async || quaystore_tests::logs::events("ordered").iter().any(|event| event["event"] == "error")).await;
     store.execute(&db.spell(back), &[]).await.unwrap();
     assert_eq!(soon(payloads.recv()).await.unwrap(), "1");
+}
+
+async fn acks_that_fail_beside_a_claim_cost_no_job_a_second_run(db: Database) {
+    let store = db.open().await;
+    let fail_once = "
+        CREATE SEQUENCE tries;
+        CREATE FUNCTION fail_once() RETURNS trigger LANGUAGE plpgsql
+            AS $$ BEGIN IF nextval('tries') = 1 THEN RAISE 'once'; END IF; RETURN NULL; END $$;
+        CREATE TRIGGER fail_once AFTER DELETE ON quaystore.jobs FOR EACH ROW WHEN (OLD.id = 2000)
+            EXECUTE FUNCTION fail_once()";
+    store.execute_batch(fail_once).await.unwrap();
+    let queue = store.queue::<i32>("q").unwrap();
+    queue.enqueue_many(&[0; 5_000]).await.unwrap();
+    let _worker = queue.worker().concurrency(200).auto_start(false).spawn(|_| std::future::ready(Handled::Ok(())));
+    assert_eq!(store.run_due().await.unwrap().ran, 5_000);
+    assert!(queue.list().await.unwrap().is_empty());
+    assert_eq!(db.client().await.query_one("SELECT last_value FROM tries", &[]).await.unwrap().get::<_, i64>(0), 2);
 }
 
 async fn a_job_redriven_under_workers_runs_once_more(db: Database) {

@@ -29,7 +29,7 @@ useHost({
   async openFile(given: string, settings: Settings): Promise<Driver> {
     try {
       const file = locate(given);
-      return await (settings.shared ? openShared(file) : openOwned(file));
+      return await (settings.shared ? openShared(file, settings) : openOwned(file));
     } catch (cause) {
       if (cause instanceof QuaystoreError) throw cause;
       const why = ["EACCES", "EROFS", "EPERM"].includes(codeOf(cause) ?? "")
@@ -93,7 +93,7 @@ async function openOwned(file: string): Promise<Driver> {
   }
 }
 
-async function openShared(file: string): Promise<Driver> {
+async function openShared(file: string, { lockTimeout }: Settings): Promise<Driver> {
   // In a variable, so that no bundler goes looking for it.
   const builtin = process.versions.bun ? "bun:sqlite" : "node:sqlite";
   const module = await import(/* @vite-ignore */ /* webpackIgnore: true */ builtin).catch(() => {
@@ -101,30 +101,37 @@ async function openShared(file: string): Promise<Driver> {
       "{ shared: true } needs the runtime's own SQLite: use Node 22.16 or later, Deno or Bun, or attach() a better-sqlite3 database",
     );
   });
-  await recover(file);
-  const connection: Connection = guarded(() => new (module.Database ?? module.DatabaseSync)(file));
-  try {
-    return new AttachedDriver(connection, true);
-  } catch (error) {
-    connection.close();
-    throw error;
+  const started = monotonic();
+  for (let unexplained = 0; ; await sleep(10)) {
+    let opened: { close(): unknown } | undefined;
+    try {
+      if (isFenced(file)) await recover(file);
+      const connection: Connection = guarded(() => new (module.Database ?? module.DatabaseSync)(file));
+      opened = connection;
+      const driver = new AttachedDriver(connection, true);
+      opened = driver;
+      // Until a read has made the WAL, another process that saw the fence can put it up again.
+      driver.query("PRAGMA schema_version", []);
+      return driver;
+    } catch (error) {
+      opened?.close();
+      // Such a fence may be down again by now.
+      const patience = isFenced(file) || ++unexplained < 5 ? RECOVERY_PATIENCE : 0;
+      if (monotonic() - started >= (hasCode(error, "Busy") ? lockTimeout : patience)) throw error;
+    }
   }
+}
+
+function isFenced(file: string): boolean {
+  return fs.lstatSync(`${file}-wal`, { throwIfNoEntry: false })?.isDirectory() === true;
 }
 
 /** Only the bundled SQLite can reach the WAL that a crashed owner left behind its fence. */
 async function recover(file: string): Promise<void> {
-  const isFenced = (): boolean => fs.lstatSync(`${file}-wal`, { throwIfNoEntry: false })?.isDirectory() === true;
-  for (const giveUpAt = monotonic() + RECOVERY_PATIENCE; isFenced(); await sleep(10)) {
-    try {
-      const engine = new Engine(await openOwned(file));
-      try {
-        engine.perform({ method: "store.readVersion" });
-      } finally {
-        engine.close();
-      }
-    } catch (error) {
-      if (!hasCode(error, "Locked") || (monotonic() >= giveUpAt && isFenced())) throw error;
-    }
-    if (monotonic() >= giveUpAt) return;
+  const engine = new Engine(await openOwned(file));
+  try {
+    engine.perform({ method: "store.readVersion" });
+  } finally {
+    engine.close();
   }
 }

@@ -110,12 +110,14 @@ pub fn state_name(state: JobState) -> String {
     format!("{state:?}").to_lowercase()
 }
 
-fn budget(job: &JobInfo) -> Option<u32> {
-    Some(job.max_attempts()).filter(|budget| *budget < u32::MAX)
+/// An attempt budget, unless it has no limit.
+pub fn budget(attempts: u32) -> Option<u32> {
+    Some(attempts).filter(|budget| *budget < u32::MAX)
 }
 
 fn attempts(job: &JobInfo) -> String {
-    budget(job).map_or_else(|| job.attempts().to_string(), |budget| format!("{}/{budget}", job.attempts()))
+    budget(job.max_attempts())
+        .map_or_else(|| job.attempts().to_string(), |budget| format!("{}/{budget}", job.attempts()))
 }
 
 fn row(job: &JobInfo) -> [String; 7] {
@@ -195,7 +197,7 @@ impl<'a> Fields<'a> {
             id: job.id(),
             state: job.state(),
             attempts: job.attempts(),
-            max_attempts: budget(job),
+            max_attempts: budget(job.max_attempts()),
             priority: job.priority(),
             key: job.key(),
             dedupe_key: job.dedupe_key(),

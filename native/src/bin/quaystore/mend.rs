@@ -89,9 +89,18 @@ pub struct Purge {
 impl Purge {
     /// Runs the command.
     pub async fn run(self, database: &Database) -> Result {
-        let queue = self.queue.existing(database.open().await?).await?;
-        let purged = self.id.map_or_else(|| queue.purge(self.state), |ids| queue.purge_ids(self.state, ids)).await?;
-        output::print(&format!("purged {}", count(purged, &format!("{} job", state_name(self.state)))))
+        let (queue, state) = (self.queue.existing(database.open().await?).await?, state_name(self.state));
+        let asked = self.id.map(BTreeSet::from_iter);
+        let purged =
+            asked.clone().map_or_else(|| queue.purge(self.state), |ids| queue.purge_ids(self.state, ids)).await?;
+        let printed = output::print(&format!("purged {}", count(purged, &format!("{state} job"))));
+        match asked.map_or(0, |ids| ids.len() as u64 - purged) {
+            0 => printed,
+            missed => {
+                let why = format!("passed over {}: not {state} in {}", count(missed, "job"), self.queue);
+                Err(Failure::new(Exit::Failed, why))
+            }
+        }
     }
 }
 

@@ -7,6 +7,7 @@ use serde::Serialize;
 use crate::{
     database::{Database, Payload},
     failure::{Exit, Failure, Result},
+    jobs::budget,
     output, table, time,
 };
 
@@ -66,7 +67,8 @@ fn row(schedule: &Schedule) -> [String; 6] {
     let next =
         if schedule.paused() { "paused".to_owned() } else { time::show_instant(time::epoch_ms(schedule.next_at())) };
     let payload = table::excerpt(schedule.payload_text());
-    [schedule.name(), schedule.spec(), schedule.time_zone(), schedule.queue(), &next, &payload].map(str::to_owned)
+    let queue = format!("{}{}", schedule.queue(), if schedule.outbox() { " (outbox)" } else { "" });
+    [schedule.name(), schedule.spec(), schedule.time_zone(), &queue, &next, &payload].map(str::to_owned)
 }
 
 #[derive(Serialize)]
@@ -79,8 +81,11 @@ struct Fields<'a> {
     paused: bool,
     next_at: i64,
     queue: &'a str,
+    outbox: bool,
     priority: i64,
-    max_attempts: Option<u32>,
+    /// Left out if the schedule sets none, and as for a job, null if there is no limit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    max_attempts: Option<Option<u32>>,
     expires_in: Option<i64>,
     payload: Payload,
 }
@@ -95,8 +100,9 @@ impl<'a> Fields<'a> {
             paused: schedule.paused(),
             next_at: time::epoch_ms(schedule.next_at()),
             queue: schedule.queue(),
+            outbox: schedule.outbox(),
             priority: schedule.priority(),
-            max_attempts: schedule.max_attempts(),
+            max_attempts: schedule.max_attempts().map(budget),
             expires_in: schedule.expires_in().map(time::millis),
             payload: output::embed(schedule.payload_text()),
         }

@@ -7,8 +7,8 @@ use std::{
 
 use clap::Args;
 use quaystore::{
-    OnDead,
-    stats::{QueueStats, Rate, Stats, StreamStats},
+    OnDead, Rate,
+    stats::{QueueStats, Stats, StreamStats},
 };
 
 use crate::{

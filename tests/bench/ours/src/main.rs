@@ -72,7 +72,7 @@ impl Subject for Ours {
     async fn claim_and_ack(&self, count: u32) -> Vec<u32> {
         let jobs = self.queue.claim(count).await.unwrap();
         let numbers: Vec<_> = jobs.iter().map(|job| job.payload().n).collect();
-        assert_eq!(self.queue.ack_many(jobs).await.unwrap(), numbers.len());
+        assert_eq!(self.queue.ack_many(jobs).await.unwrap(), numbers.len() as u64);
         numbers
     }
 }

@@ -166,10 +166,12 @@ impl Player<'_> {
             }
             "withLock" => {
                 let (ttl, wait) = (span(&options["ttl"]), span(&options["wait"]));
-                json!(store.with_lock(name, ttl, wait, async |lock| lock.token()).await?)
+                json!(store.with_lock(name, ttl).wait(wait).run(async |lock| lock.token()).await?)
             }
             "rateLimit" => {
-                let answer = store.rate_limit(name, count(&options["limit"]), span(&options["per"])).await?;
+                let answer = store
+                    .rate_limit(name, quaystore::Rate::new(count(&options["limit"]), span(&options["per"])))
+                    .await?;
                 json!({ "allowed": answer.allowed, "retryAt": answer.retry_at.map(epoch_ms) })
             }
             "schedule" => self.schedule(&store, name, options).await?,

@@ -75,7 +75,7 @@ pub fn queue_options(options: &Value) -> QueueOptions {
 pub fn configure(configure: Configure, settings: &Value) -> Configure {
     fields(settings).fold(configure, |configure, (name, value)| {
         let given = Some(value).filter(|value| !value.is_null());
-        let rate = || given.map(|rate| (count(&rate["limit"]), span(&rate["per"])));
+        let rate = || given.map(|rate| quaystore::Rate::new(count(&rate["limit"]), span(&rate["per"])));
         match name {
             "maxRunning" => configure.max_running(given.map(count)),
             "maxRunningPerKey" => configure.max_running_per_key(given.map(count)),

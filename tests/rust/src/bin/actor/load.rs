@@ -8,7 +8,7 @@ use quaystore_tests::ms;
 pub async fn load(store: &Store, duration: Duration) -> Result<u64> {
     let options = QueueOptions::new().result_ttl(ms(2_000)).dead_retention(ms(100));
     let (queue, stream) = (store.queue::<u32>("load")?.with_options(options)?, store.stream::<u32>("load")?);
-    queue.configure().max_running_per_key(1).rate_per_key((1_000, ms(100))).await?;
+    queue.configure().max_running_per_key(1).rate_per_key(quaystore::Rate::new(1_000, ms(100))).await?;
     let worker = queue.worker().concurrency(8).spawn(|job| async move {
         if *job.payload() == 0 { Err(PermanentError::new("dead on purpose")) } else { Ok(*job.payload()) }
     });
@@ -29,7 +29,7 @@ pub async fn load(store: &Store, duration: Duration) -> Result<u64> {
         subscription.save().await?;
         stream.trim(offset).await?;
         store.try_lock(&name, ms(50)).await?;
-        store.rate_limit(&name, 1, ms(50)).await?;
+        store.rate_limit(&name, quaystore::Rate::new(1, ms(50))).await?;
         queue.wait_for::<u32>(ids[99], Duration::MAX).await?;
         queue.sweep().await?;
         jobs += 100;
