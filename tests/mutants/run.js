@@ -67,8 +67,8 @@ const [pattern, survivors] = [new RegExp(process.env.MUTANTS ?? ""), []];
 const chosen = mutants.filter(({ name }) => pattern.test(name));
 await inTurn(chosen, async ({ name, number, file }) => {
   // The core's own tests and the rows catch most. After them, one that has caught a neighbour is likely to.
-  const isFirst = ({ program, name }) =>
-    program.manifest_path.endsWith("core/Cargo.toml") || /passes::Memory/.test(name);
+  const first = name.startsWith("SQL") ? /passes::Memory|^postgres_races|^door|^files|at_once/ : /passes::Memory/;
+  const isFirst = (test) => test.program.manifest_path.endsWith("core/Cargo.toml") || first.test(test.name);
   const cost = (test) => test.seconds / (isFirst(test) ? 1000 : 1 + 3 * (test.caught.get(file) ?? 0));
   const reaching = tests.filter(({ reaches }) => reaches.has(number)).sort((a, b) => cost(a) - cost(b));
   let [tried, left] = [0, Number(process.env.PATIENCE ?? Number.POSITIVE_INFINITY)];
