@@ -4,10 +4,12 @@ mod support;
 
 use quaystore_core::{
     Operation, Payload, Topic,
+    number::MAX,
     queue::{self, EnqueueOptions, JobState, Outcome, Queue, QueueOptions, Settings},
     rate::{Rate, RateLimit},
     receipt::{Keep, KeepOnly, Recall},
-    schedule,
+    schedule, schema,
+    sql::Target,
     worker::Turn,
 };
 use serde_json::{Value, json};
@@ -99,6 +101,48 @@ fn a_workers_ack_wakes_others_only_if_somebody_may_be_waiting_for_it() {
 }
 
 #[test]
+fn an_ack_by_hand_wakes_waiters_if_it_landed() {
+    let mut bench = Bench::new();
+    bench.add(1, EnqueueOptions::default());
+    let claims = bench.claim("q", 1);
+    for lands in [true, false] {
+        bench.settle("q", claims.clone(), &[Outcome::Ack(None)]);
+        assert_eq!(bench.woke(), lands);
+    }
+}
+
+#[test]
+fn jobs_that_fail_together_are_retried_apart() {
+    let mut bench = Bench::new();
+    bench.configure(Settings { backoff_base_ms: Some(Some(1_000)), ..Default::default() });
+    bench.add(200, EnqueueOptions::default());
+    let claims = bench.claim("q", 200);
+    bench.settle("q", claims, &[Outcome::Retry(None, None)]);
+    let fifths =
+        [500, 600, 700, 800, 900].map(|from| bench.rows(&format!("jobs WHERE run_at - {from} BETWEEN 0 AND 100")));
+    assert!(fifths.iter().all(|count| (20..60).contains(count)), "{fifths:?}");
+}
+
+#[test]
+fn times_beyond_the_exact_range_are_stored_at_its_end() {
+    let mut bench = Bench::new();
+    bench.add(1, EnqueueOptions { run_at: Some(i64::MAX), ..Default::default() });
+    bench.add(1, EnqueueOptions { delay_ms: Some(i64::MIN), ..Default::default() });
+    assert_eq!(bench.rows(&format!("jobs WHERE run_at = {MAX} OR run_at BETWEEN -{MAX} AND 0")), 2);
+}
+
+#[test]
+fn a_schema_is_installed_only_if_it_is_missing_and_that_is_allowed() {
+    let install = |migrate| schema::Install { schema: Default::default(), migrate };
+    let mut bench = Bench::new();
+    assert_eq!(bench.look(&install(false)), Some(()));
+    assert!(!schema::script(Target::Sqlite, schema::VERSION).contains("CREATE TABLE"));
+    bench.connection.execute_batch("DROP TABLE quaystore_format").unwrap();
+    assert_eq!(bench.look(&install(true)), None);
+    assert!(bench.try_look(&install(false)).unwrap_err().to_string().contains("no quaystore tables"));
+}
+
+#[test]
 fn events_say_which_job_how_many_and_how_long() {
     let mut bench = Bench::new();
     bench.add(2, EnqueueOptions { expires_in_ms: Some(50), ..Default::default() });
@@ -133,7 +177,7 @@ fn a_heartbeat_wakes_idle_workers_only_if_it_brings_the_deadline_forward() {
     }
     // A worker's own renewal leaves the longer deadline alone.
     assert!(bench.run(queue::KeepAlive(claim)));
-    assert_eq!(bench.rows("jobs WHERE due_at = 900000"), 1);
+    assert_eq!((bench.statements().as_str(), bench.rows("jobs WHERE due_at = 900000")), ("RENEW", 1));
     bench.now = 900_000;
     assert!(!bench.run(queue::KeepAlive(claim)));
 }
@@ -187,6 +231,17 @@ fn a_claim_runs_no_statement_that_it_can_do_without() {
         bench.claim("q", 1);
         assert_eq!(bench.statements(), statements);
     }
+}
+
+#[test]
+fn a_claim_by_key_ends_once_it_is_full_or_has_seen_every_job() {
+    let mut bench = Bench::new();
+    bench.configure(per_key(2));
+    bench.add(3, keyed("k"));
+    bench.claim("q", 1);
+    assert_eq!(bench.statements(), "OUTLOOK CANDIDATES READ_KEYS START");
+    bench.claim("q", 9);
+    assert_eq!(bench.statements(), "OUTLOOK CANDIDATES READ_KEYS START HOLD");
 }
 
 #[test]

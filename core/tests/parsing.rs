@@ -133,3 +133,8 @@ fn errors_quote_what_was_wrong_and_name_a_cure() {
 fn brackets_that_close_again_are_not_depth() {
     assert!(Payload::encoded(format!("[{}0]", "[{}],".repeat(200)), usize::MAX).is_ok());
 }
+
+#[test]
+fn a_plain_schema_name_stays_readable() {
+    assert_eq!(SchemaName::new("jobs_2").unwrap().identifier(), "\"jobs_2\"");
+}

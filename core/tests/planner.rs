@@ -182,9 +182,35 @@ fn claims_are_renewed_at_each_third_of_their_lease_and_a_lost_one_is_signalled_o
     assert_eq!(scene.plan().signal, [1]);
     scene.rests_for(290.0);
     scene.turn(json!({ "renew": [1] }));
-    scene.answer(0, json!({ "skipped": [1] }));
+    // However long its row stays locked, it is tried at each third.
+    for pause_ms in [25.0, 50.0, 100.0, 200.0, 300.0, 300.0] {
+        scene.answer(0, json!({ "skipped": [1] }));
+        scene.rests_for(pause_ms);
+        scene.turn(json!({ "renew": [1] }));
+    }
+}
+
+#[test]
+fn a_renewal_that_fails_is_sent_again() {
+    let mut scene = two_running();
+    scene.rests_for(250.0);
+    scene.turn(json!({ "renew": [1, 2] }));
+    scene.planner.failed(scene.now);
     scene.rests_for(25.0);
-    scene.turn(json!({ "renew": [1] }));
+    scene.turn(json!({ "renew": [1, 2] }));
+}
+
+#[test]
+fn with_no_wake_a_long_job_is_checked_for_a_cancel_at_each_safety_poll() {
+    let mut scene = Scene::with(1, 0);
+    scene.planner.woken(scene.now);
+    scene.turn(json!({ "slots": 1 }));
+    scene.answer(0, json!({ "claims": [[1, 1, 90_000, 10, false, false, 0]] }));
+    for pause_ms in [50.0, SAFETY_POLL_MS, SAFETY_POLL_MS] {
+        scene.rests_for(pause_ms);
+        scene.turn(json!({ "verify": [1] }));
+        scene.answer(0, json!({}));
+    }
 }
 
 #[test]
@@ -290,6 +316,25 @@ fn more_are_fetched_once_half_of_those_ahead_have_started() {
     }
     scene.ack(10);
     scene.turn(json!({ "settle": [9, 10, 11], "slots": 0, "ahead": 6 }));
+
+    // The next job may be one that cannot wait for a slot, so getting none is no sign of a lock or of an empty queue.
+    scene.answer(0, json!({ "due_in_ms": 0 }));
+    scene.ack(11);
+    scene.now += 5.0;
+    scene.turn(json!({ "settle": [12], "troubled": false, "doubtful": false }));
+}
+
+#[test]
+fn one_slow_handler_counts_once_and_not_against_those_that_waited_behind_it() {
+    let mut scene = eight_ahead();
+    scene.now += 32.0;
+    for ticket in 8..12 {
+        scene.ack(ticket);
+        assert!(scene.plan().turn.is_none());
+    }
+    scene.ack(12);
+    // 32 ms over 13 handlers makes 8 in 20 ms, and 3 still wait.
+    scene.turn(json!({ "ahead": 5 }));
 }
 
 #[test]

@@ -54,6 +54,13 @@ fn a_boundary_a_minute_old_is_skipped() {
 }
 
 #[test]
+fn firing_once_does_not_walk_through_the_outage() {
+    let mut bench = every_second(Missed::Once);
+    bench.now = 1_000_000_000_000_300;
+    assert_eq!(json!(bench.run(Tick)), json!({ "fired": 1, "nextInMs": 700 }));
+}
+
+#[test]
 fn a_schedule_with_no_boundary_left_is_never_due() {
     let mut bench = Bench::new();
     bench.now = MAX - 2_000;

@@ -1,6 +1,6 @@
 // Turns each mutant of the core on in turn, and runs the Rust tests that reach it, the quickest first, until one fails.
 // MUTANTS is a pattern that a mutant's name must match, and PATIENCE how many seconds of tests each gets
-// beyond the core's own and the rows in memory.
+// beyond the core's own and the rows in memory. It fails if one survives that is not listed as harmless.
 
 import { spawn } from "node:child_process";
 import { once } from "node:events";
@@ -10,6 +10,7 @@ import { parseRows } from "../js/contract/rows.js";
 import { freshFile, rowsText } from "../js/support/files.js";
 import { run } from "../js/support/processes.js";
 import { build } from "./build.js";
+import { harmless } from "./harmless.js";
 
 const AT_ONCE = 3;
 /** These would catch any change of text, whatever it does. */
@@ -40,6 +41,17 @@ async function inTurn(items, each) {
   await Promise.all(Array.from({ length: AT_ONCE }, lane));
 }
 
+/** The cheapest first, but each one tried from a file and engine makes the next from there dearer. */
+function mixed(tests, cost) {
+  const families = Map.groupBy(tests, ({ name }) => `${name.split("::")[0]} ${/postgres/i.test(name)}`);
+  return [...families.values()]
+    .flatMap((family) =>
+      family.toSorted((a, b) => cost(a) - cost(b)).map((test, rank) => [cost(test) * (1 + rank), test]),
+    )
+    .sort(([a], [b]) => a - b)
+    .map(([, test]) => test);
+}
+
 const { mutants, untried, programs } = build();
 const tests = programs
   .flatMap((program) =>
@@ -63,15 +75,19 @@ await inTurn(tests, async (test) => {
 });
 
 console.log(`${tests.length} tests pass with no mutant`);
-const [pattern, survivors] = [new RegExp(process.env.MUTANTS ?? ""), []];
+const [pattern, survivors, excused] = [new RegExp(process.env.MUTANTS ?? ""), [], []];
 const chosen = mutants.filter(({ name }) => pattern.test(name));
 await inTurn(chosen, async ({ name, number, file }) => {
   // The core's own tests and the rows catch most. After them, one that has caught a neighbour is likely to.
   const first = name.startsWith("SQL") ? /passes::Memory|^postgres_races|^door|^files|at_once/ : /passes::Memory/;
   const isFirst = (test) => test.program.manifest_path.endsWith("core/Cargo.toml") || first.test(test.name);
   const cost = (test) => test.seconds / (isFirst(test) ? 1000 : 1 + 3 * (test.caught.get(file) ?? 0));
-  const reaching = tests.filter(({ reaches }) => reaches.has(number)).sort((a, b) => cost(a) - cost(b));
-  let [tried, left] = [0, Number(process.env.PATIENCE ?? Number.POSITIVE_INFINITY)];
+  const reaching = mixed(
+    tests.filter(({ reaches }) => reaches.has(number)),
+    cost,
+  );
+  const excuse = harmless.get(name.replace(/^\S+ /, ""));
+  let [tried, left] = [0, excuse ? 10 : Number(process.env.PATIENCE ?? Number.POSITIVE_INFINITY)];
   for (const test of reaching) {
     if (left < 0) break;
     [tried, left] = [tried + 1, left - (isFirst(test) ? 0 : test.seconds)];
@@ -80,9 +96,11 @@ await inTurn(chosen, async ({ name, number, file }) => {
     test.caught.set(file, (test.caught.get(file) ?? 0) + 1);
     return;
   }
-  survivors.push(name);
-  console.log(`survived ${tried} of ${reaching.length} tests: ${name}`);
+  (excuse ? excused : survivors).push(name);
+  console.log(`survived ${tried} of ${reaching.length} tests: ${name}${excuse ? ` (harmless: ${excuse})` : ""}`);
 });
 
 for (const { name } of untried) console.log(`not tried: ${name}`);
-console.log(`${chosen.length - survivors.length} of ${chosen.length} caught`);
+const caught = chosen.length - survivors.length - excused.length;
+console.log(`${caught} of ${chosen.length} caught, ${excused.length} harmless, ${survivors.length} survived`);
+process.exitCode = survivors.length > 0 ? 1 : 0;

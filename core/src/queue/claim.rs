@@ -142,15 +142,16 @@ async fn claim_in_steps<E: Executor>(cx: &mut Context<E>, want: Want<'_>) -> Res
         return Ok((start_next(cx, want).await?, false));
     }
     let slots = want.slots.min(controls.room(cx, queue, outlook.now).await?.claims);
+    let want = Want { slots, ahead: 0, ..want };
     let jobs = match slots {
         0 => Vec::new(),
         _ if controls.bind_keys() => {
             if may_have_checks {
                 keys::let_go_checked(cx, queue, controls).await?;
             }
-            keys::claim(cx, Want { slots, ahead: 0, ..want }, controls).await?
+            keys::claim(cx, want, controls).await?
         }
-        _ => start_next(cx, Want { slots, ahead: 0, ..want }).await?,
+        _ => start_next(cx, want).await?,
     };
     if !controls.bind_keys() && outlook.key_check_at.is_some() {
         keys::drop_checks(cx, queue).await?;

@@ -120,7 +120,11 @@ impl Bench {
     }
 
     pub fn look<O: Operation>(&mut self, operation: &O) -> Option<O::Output> {
-        run_ready(operation.look(&mut self.context())).unwrap()
+        self.try_look(operation).unwrap()
+    }
+
+    pub fn try_look<O: Operation>(&mut self, operation: &O) -> Result<Option<O::Output>> {
+        run_ready(operation.look(&mut self.context()))
     }
 
     pub fn enqueue(&mut self, queue: &str, count: usize, options: EnqueueOptions) -> Vec<i64> {

@@ -63,6 +63,8 @@ async fn a_sqlx_transaction_can_ack_and_save_an_offset(db: Database) {
     let job = queue.claim_one().await.unwrap().unwrap();
     let mut connection = sqlx::PgConnection::connect(&db.direct).await.unwrap();
     let ack = || sqlx::query("SELECT quaystore.ack($1, $2, '7')").bind(id).bind(job.token());
+    let wrong_token = sqlx::query("SELECT quaystore.ack($1, $2)").bind(id).bind(job.token() + 1);
+    assert!(wrong_token.execute(&mut connection).await.unwrap_err().to_string().contains("ClaimLost"));
     let save = || sqlx::query("SELECT quaystore.save_offset('s', 'c', 5, expected => 0)");
     for commits in [false, true] {
         let mut tx = connection.begin().await.unwrap();

@@ -11,6 +11,7 @@ on!([Postgres PgBouncer]:
     a_row_claimed_between_our_snapshot_and_our_lock_is_dropped,
     an_ack_between_a_sweeps_read_and_its_write_stays_done,
     a_claim_passes_over_a_locked_row,
+    a_claim_passes_over_a_locked_row_whose_time_is_up,
     stale_statistics_do_not_make_a_claim_take_more,
     two_claims_at_once_obey_max_running,
     a_lower_id_that_commits_late_waits_for_the_started_job,
@@ -89,6 +90,23 @@ async fn a_claim_passes_over_a_locked_row(db: Database) {
         queue.within(&tx).cancel(ids[0]).await.unwrap();
         assert_eq!(queue.claim_one().await.unwrap().unwrap().id(), ids[1]);
     }
+}
+
+async fn a_claim_passes_over_a_locked_row_whose_time_is_up(db: Database) {
+    let clock = ManualClock::new(SystemTime::now());
+    let store = db.open_with(|builder| builder.clock(clock.clone())).await;
+    let queue = store.queue::<i32>("q").unwrap();
+    let lapsed = queue.enqueue(&1).await.unwrap();
+    let job = queue.claim_one().await.unwrap().unwrap();
+    let delayed = queue.enqueue_many(&[2, 3]).delay(ms(5)).await.unwrap();
+    clock.advance(job.visibility_timeout());
+    let tx = store.begin().await.unwrap();
+    for id in [lapsed, delayed[0]] {
+        queue.within(&tx).cancel(id).await.unwrap();
+    }
+    assert_eq!(queue.claim(9).await.unwrap().iter().map(|job| *job.payload()).collect::<Vec<_>>(), [3]);
+    tx.rollback().await.unwrap();
+    assert_eq!(queue.claim(9).await.unwrap().len(), 2);
 }
 
 async fn stale_statistics_do_not_make_a_claim_take_more(db: Database) {

@@ -1,0 +1,23 @@
+// Mutants that no test on Linux can tell from the original: a name without its position, and why.
+
+export const harmless = new Map([
+  [
+    "replace > with >= in Context<E>::execute_each",
+    "Postgres gets a statement for an empty list, which changes no row",
+  ],
+  ["replace * with / in is_too_deep", "fewer payloads take the shortcut, and the full check gives the same answer"],
+  ["replace * with + in is_too_deep", "fewer payloads take the shortcut, and the full check gives the same answer"],
+  ["replace < with <= in instant", "adding and subtracting zero are the same"],
+  ["replace / with % in instant", "only Windows has instants out of range"],
+  ["replace / with * in instant", "only Windows has instants out of range"],
+  ["replace < with <= in let_go_checked", "the spare statement finds no job still held"],
+  ["replace < with <= in Spec<'a>::next", "the last instant is stored as never"],
+  [
+    "replace match guard first.epoch_s != second.epoch_s with true in Local<'a>::resolve",
+    "both readings of the time are then one instant",
+  ],
+  ["replace + with * in Target<'_>::own_segments", "the SQL keeps a space"],
+  ["replace > with >= in Planner::receive", "a job's first claim has no earlier handler to find"],
+  ["replace > with >= in Planner::plan", "a claim that is due now has just been sent, so the worker is not idle"],
+  ["replace > with >= in Planner::attend_to_running", "a renewal that is due now has just been marked as overdue"],
+]);
