@@ -67,6 +67,9 @@ fn a_schedule_with_no_boundary_left_is_never_due() {
     bench.run(register("@every 1s", "UTC", Missed::All).unwrap());
     bench.now = MAX - 1;
     assert_eq!(json!(bench.run(Tick)), json!({ "fired": 1, "nextInMs": null }));
+    bench.now = MAX - 1_000_000;
+    let too_late = bench.try_run(register("@every 1000s", "UTC", Missed::All).unwrap());
+    assert_eq!(too_late.map_err(|error| error.code()).err(), Some(ErrorCode::InvalidSpec));
 }
 
 #[test]

@@ -9,7 +9,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-/// Slow subjects do less of the same work rather than take minutes.
+/// Where a subject's cost hardly changes as it goes, a slow one does less of the work rather than take minutes.
 const LONGEST: Duration = Duration::from_millis(1500);
 
 /// About 75 bytes of JSON.
@@ -98,11 +98,11 @@ async fn enqueue_batches<S: Subject>(subject: S) -> f64 {
     rate
 }
 
-async fn claim<S: Subject>(subject: S, by: u32, waiting: u32, delayed: u32) -> f64 {
+async fn claim<S: Subject>(subject: S, by: u32, waiting: u32, delayed: u32, longest: Duration) -> f64 {
     fill(&subject, delayed, true).await;
     fill(&subject, waiting, false).await;
     let (mut handled, started) = (Vec::new(), Instant::now());
-    while handled.len() < waiting as usize && started.elapsed() < LONGEST {
+    while handled.len() < waiting as usize && started.elapsed() < longest {
         handled.extend(subject.claim_and_ack(by).await);
     }
     let rate = rate(handled.len() as u32, started);
@@ -117,12 +117,14 @@ pub async fn queue<S: Subject>(case: &str, location: &str) -> f64 {
         "enqueue-32" => enqueue(subject, 32, 500).await,
         "enqueue-64" => enqueue(subject, 64, 150).await,
         "enqueue-batch" => enqueue_batches(subject).await,
-        "claim" => claim(subject, 1, 10_000, 0).await,
-        "claim-128" => claim(subject, 128, 50_000, 0).await,
-        "claim-128-large" => claim(subject, 128, 500_000, 0).await,
-        "drain" => claim(subject, 500, 50_000, 0).await,
-        "behind-100k" => claim(subject, 1, 10_000, 100_000).await,
-        "behind-1m" => claim(subject, 1, 10_000, 1_000_000).await,
+        "claim" if scale > 1 => claim(subject, 1, 10_000, 0, LONGEST).await,
+        // Some claims get cheaper as the backlog shrinks, so all go to its end.
+        "claim" => claim(subject, 1, 10_000, 0, Duration::MAX).await,
+        "claim-128" => claim(subject, 128, 50_000, 0, Duration::MAX).await,
+        "claim-128-large" => claim(subject, 128, 500_000, 0, Duration::MAX).await,
+        "drain" => claim(subject, 1_000, 50_000, 0, Duration::MAX).await,
+        "behind-100k" => claim(subject, 1, 10_000, 100_000, LONGEST).await,
+        "behind-1m" => claim(subject, 1, 10_000, 1_000_000, LONGEST).await,
         _ => panic!("no case {case}"),
     }
 }

@@ -86,8 +86,8 @@ await inTurn(chosen, async ({ name, number, file }) => {
     tests.filter(({ reaches }) => reaches.has(number)),
     cost,
   );
-  const excuse = harmless.get(name.replace(/^\S+ /, ""));
-  let [tried, left] = [0, excuse ? 10 : Number(process.env.PATIENCE ?? Number.POSITIVE_INFINITY)];
+  const change = name.replace(/^\S+ /, "");
+  let [tried, left] = [0, harmless.has(change) ? 10 : Number(process.env.PATIENCE ?? Number.POSITIVE_INFINITY)];
   for (const test of reaching) {
     if (left < 0) break;
     [tried, left] = [tried + 1, left - (isFirst(test) ? 0 : test.seconds)];
@@ -96,6 +96,8 @@ await inTurn(chosen, async ({ name, number, file }) => {
     test.caught.set(file, (test.caught.get(file) ?? 0) + 1);
     return;
   }
+  const excuse = harmless.get(change);
+  harmless.delete(change);
   (excuse ? excused : survivors).push(name);
   console.log(`survived ${tried} of ${reaching.length} tests: ${name}${excuse ? ` (harmless: ${excuse})` : ""}`);
 });

@@ -113,8 +113,12 @@ impl Bench {
     }
 
     pub fn run<O: Operation>(&mut self, operation: O) -> O::Output {
+        self.try_run(operation).unwrap()
+    }
+
+    pub fn try_run<O: Operation>(&mut self, operation: O) -> Result<O::Output> {
         let mut cx = self.context();
-        let output = run_ready(operation.run(&mut cx)).unwrap();
+        let output = run_ready(operation.run(&mut cx));
         self.effects = cx.effects;
         output
     }

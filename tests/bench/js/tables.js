@@ -12,7 +12,7 @@ export const tables = [
       ["claim and ack singly, 10,000 waiting", "claim", { target: [6, "honker"] }],
       ["claim and ack by 128, 50,000 waiting", "claim-128", { target: [4, "honker"] }],
       ["claim and ack by 128, 500,000 waiting", "claim-128-large", { only: [] }],
-      ["worker drain, empty handler", "drain", { only: [], target: [3, "honker", "claim-128"] }],
+      ["worker drain, empty handler", "drain", { only: ["honker"], target: [3, "honker", "claim-128"] }],
       [
         "the same, with stored options and controls on another queue",
         "drain-configured",

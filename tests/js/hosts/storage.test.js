@@ -20,16 +20,24 @@ async function shop(durability) {
   const disk = new Disk(folder);
   const store = await open(path.join(folder, "app.db"), { durability });
   store.run(
-    "PRAGMA wal_autocheckpoint = 30; PRAGMA cache_size = 10; CREATE TABLE orders (n INTEGER PRIMARY KEY, note)",
+    "PRAGMA wal_autocheckpoint = 30; PRAGMA cache_size = 10; CREATE TABLE orders (n INTEGER PRIMARY KEY, note, sent)",
   );
   return { disk, store };
 }
 
 function takeOrder(store, n) {
   store.transaction((tx) => {
-    tx.run("INSERT INTO orders VALUES (?, ?)", [n, "x".repeat(n % 8 === 0 ? 50_000 : 50)]);
+    tx.run("INSERT INTO orders VALUES (?, ?, 0)", [n, "x".repeat(n % 8 === 0 ? 50_000 : 50)]);
     store.queue("q").within(tx).enqueue(n);
     store.stream("s").within(tx).publish(n);
+  });
+}
+
+function sendOldest(store) {
+  const job = store.queue("q").claimOne();
+  store.transaction((tx) => {
+    tx.run("UPDATE orders SET sent = sent + 1 WHERE n = ?", [job.payload]);
+    job.within(tx).ack();
   });
 }
 
@@ -39,14 +47,15 @@ async function ordersAfter(disk, count, survives) {
   disk.afterPowerCut(count, survives, folder);
   const store = await open(path.join(folder, "app.db"));
   assert.deepEqual(store.all("PRAGMA integrity_check"), [{ integrity_check: "ok" }]);
-  store.run("CREATE TABLE IF NOT EXISTS orders (n)");
-  const orders = store.all("SELECT n FROM orders ORDER BY n").map(({ n }) => n);
-  for (const items of [store.queue("q").claim(99), store.stream("s").read(0, 99)])
-    assert.deepEqual(
-      items.map(({ payload }) => payload),
-      orders,
-      "an order was split from its job or its event",
-    );
+  store.run("CREATE TABLE IF NOT EXISTS orders (n, sent)");
+  const ordersWhere = (condition) => store.all(`SELECT n FROM orders WHERE ${condition} ORDER BY n`).map(({ n }) => n);
+  const [orders, payloads] = [ordersWhere("true"), (items) => items.map(({ payload }) => payload)];
+  assert.deepEqual(payloads(store.stream("s").read(0, 99)), orders, "an order was split from its event");
+  assert.deepEqual(
+    payloads(store.queue("q").list()),
+    ordersWhere("NOT sent"),
+    "an order was split from its job or ack",
+  );
   await store.close();
   fs.rmSync(folder, { recursive: true });
   return orders;
@@ -55,7 +64,11 @@ async function ordersAfter(disk, count, survives) {
 /** Cuts the power all through a store's life, and gives how many of the cuts lost an acknowledged order. */
 async function cutsThatLose(durability) {
   const { disk, store } = await shop(durability);
-  const acknowledgedAt = upTo(ORDERS).map((n) => takeOrder(store, n) ?? disk.log.length);
+  const acknowledgedAt = upTo(ORDERS).map((n) => {
+    if (n % 2 === 0) sendOldest(store);
+    takeOrder(store, n);
+    return disk.log.length;
+  });
   await store.close();
   disk.detach();
 
