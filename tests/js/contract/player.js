@@ -105,7 +105,18 @@ class Player {
   /** Has the `nth` row written from now on fail, or none if it is 0. */
   #setFuse(nth) {
     const { store } = this.#names;
-    const tables = ["jobs", "queues", "key_checks", "rate_log", "streams", "events", "consumers", "locks", "schedules"];
+    const tables = [
+      "jobs",
+      "queues",
+      "key_checks",
+      "rate_log",
+      "results",
+      "streams",
+      "events",
+      "consumers",
+      "locks",
+      "schedules",
+    ];
     const trigger = (table, verb) => `CREATE TRIGGER fuse_${verb}_${table} AFTER ${verb} ON quaystore_${table}
       BEGIN UPDATE fuse SET n = n - 1; SELECT RAISE(FAIL, 'blown') FROM fuse WHERE n = 0; END;`;
     if (store.all("SELECT 1 FROM sqlite_master WHERE name = 'fuse'").length === 0) {

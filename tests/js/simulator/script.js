@@ -16,6 +16,7 @@ export function generator(seed) {
 }
 
 const json = JSON.stringify;
+const RESULT_TTL = 500;
 
 class Script {
   lines = [];
@@ -27,13 +28,20 @@ class Script {
   holders = new Map();
   stream = { head: 0, trimmed: 0, offset: 0 };
   schedule = undefined;
+  /** The newest acks' results, the notifications not yet read, and when the limiter allowed a start. */
+  results = [];
+  unheard = [];
+  starts = [];
+  /** The latest that the clock has shown. */
+  latest = START;
   #names = 0;
   /** `.within(tx)` inside a transaction. */
   #within = "";
 
   /** What lapsed rate entries would count for after a step back is not specified, so a run has one or the other. */
-  constructor(goesBack) {
+  constructor(goesBack, kind) {
     this.goesBack = goesBack;
+    this.kind = kind;
     this.#connect();
   }
 
@@ -43,7 +51,8 @@ class Script {
       ["q0", "store"],
       ["q1", "other"],
     ])
-      this.say(`${name} = ${store}.queue("q", {visibilityTimeout: 100})`);
+      this.say(`${name} = ${store}.${this.kind}("q", {visibilityTimeout: 100, resultTtl: ${RESULT_TTL}})`);
+    this.say('listener = store.listen("c")');
     this.say('s = store.stream("s")');
     this.say('ticks = store.queue("ticks")');
   }
@@ -89,6 +98,10 @@ class Script {
       "lock",
       "events",
       "tick",
+      "runOnce",
+      "result",
+      "notify",
+      "rateLimit",
     ];
     this[this.random() < 0.003 ? "reopen" : this.pick(...often, ...often, ...seldom)]();
   }
@@ -121,7 +134,7 @@ class Script {
   ackMany() {
     const q = this.q;
     const claims = this.claims.filter((claim) => claim.q === q);
-    const landed = claims.filter((claim) => this.queue.settle(claim, "ack"));
+    const landed = claims.filter((claim) => this.ack(claim, null));
     this.claims = this.claims.filter((claim) => claim.q !== q);
     this.say(`${q}.ackMany([${claims.map(({ name }) => name).join(", ")}])`, landed.length);
   }
@@ -147,10 +160,11 @@ class Script {
     // A transaction takes only its own client's claims.
     const claim = this.pick(...this.claims.filter(({ q }) => !this.#within || q === "q0"));
     if (!claim) return;
+    const result = ++this.#names;
     if (this.#within)
       return this.say(
-        `${claim.name}.within(tx).ack()`,
-        this.queue.settle(claim, "ack") ? undefined : "throws ClaimLost",
+        `${claim.name}.within(tx).ack(${result})`,
+        this.ack(claim, result) ? undefined : "throws ClaimLost",
       );
     const [method, delay] = this.pick(
       ["ack"],
@@ -164,7 +178,7 @@ class Script {
       ["heartbeat", 200],
     );
     const args = {
-      ack: "",
+      ack: result,
       fail: '"error"',
       retry: json({ error: "error", delay }),
       release: json({ delay }),
@@ -172,13 +186,56 @@ class Script {
     }[method];
     this.say(
       `${claim.name}.${method}(${args})`,
-      this.queue.settle(claim, method === "retry" && claim.isLast ? "last retry" : method, delay),
+      method === "ack"
+        ? this.ack(claim, result)
+        : this.queue.settle(claim, method === "retry" && claim.isLast ? "last retry" : method, delay),
     );
     if (method !== "heartbeat") this.claims = this.claims.filter((other) => other !== claim);
   }
 
+  /** Acks in the model, and gives whether that landed. */
+  ack(claim, value) {
+    if (!this.queue.settle(claim, "ack")) return false;
+    this.results = [...this.results.slice(-3), { name: claim.job.name, value, until: this.clock.now + RESULT_TTL }];
+    return true;
+  }
+
+  runOnce() {
+    const [claim] = this.queue.claim(1);
+    this.say(`${this.q}.runOnce()`, Boolean(claim) && this.ack(claim, claim.job.payload));
+  }
+
+  result() {
+    const ask = (name) => `${this.q}.waitFor(${name}, {timeout: 5000})`;
+    const [dead, kept] = [this.queue.jobs.find((job) => job.state === "dead"), this.pick(...this.results)];
+    if (dead) this.say(ask(dead.name), "throws JobDead");
+    // One that lapsed before the clock went back may or may not have been deleted.
+    if (kept?.until > this.latest) this.say(ask(kept.name), json(kept.value));
+    else if (kept?.until <= this.clock.now) this.say(ask(kept.name), "throws JobGone");
+  }
+
+  notify() {
+    this.unheard = [...this.unheard, ++this.#names];
+    this.say(`${this.#within ? "tx" : this.pick("store", "other")}.notify("c", ${this.#names})`);
+    if (this.#within || this.pick(true, false)) return;
+    for (const payload of this.unheard) this.say("listener.next()", json({ payload, missed: false }));
+    this.unheard = [];
+  }
+
+  rateLimit() {
+    if (this.goesBack) return;
+    const [limit, per] = [this.pick(1, 2, 3), 2000];
+    this.starts = this.starts.filter((at) => at > this.clock.now - per);
+    const allowed = this.starts.length < limit;
+    const retryAt = allowed ? null : this.starts.at(-limit) + per;
+    if (allowed) this.starts.push(this.clock.now);
+    this.maybeBlow();
+    this.say(`${this.pick("store", "other")}.rateLimit("r", ${json({ limit, per })})`, json({ allowed, retryAt }));
+  }
+
   advance() {
     this.clock.now += this.pick(1, 10, 10, 20, 50, 100, 1000) * (this.goesBack && this.random() < 0.3 ? -1 : 1);
+    this.latest = Math.max(this.latest, this.clock.now);
     this.say(`clock.set(${this.clock.now})`);
   }
 
@@ -241,17 +298,18 @@ class Script {
   }
 
   transaction() {
-    const [undo, stream] = [this.queue.checkpoint(), { ...this.stream }];
+    const undo = this.queue.checkpoint();
+    const before = { stream: { ...this.stream }, results: this.results, unheard: this.unheard };
     this.say("transaction");
     this.#within = ".within(tx)";
     for (let step = 0; step < 3; step++)
-      this[this.pick("enqueue", "enqueue", "settle", "cancel", "redrive", "look", "events")]();
+      this[this.pick("enqueue", "enqueue", "settle", "cancel", "redrive", "look", "events", "notify")]();
     this.#within = "";
     const ending = this.pick("commit", "rollback");
     this.say(ending);
     if (ending === "commit") return;
     undo();
-    this.stream = stream;
+    Object.assign(this, before);
   }
 
   events() {
@@ -326,7 +384,7 @@ class Script {
 
   reopen() {
     this.say("store = store.reopen()");
-    [this.claims, this.locks] = [[], []];
+    [this.claims, this.locks, this.unheard] = [[], [], []];
     this.#connect();
   }
 }
@@ -339,7 +397,7 @@ function shown(jobs) {
 
 /** The row for a run's seed and its actions' seeds. */
 export function script(seed, actions) {
-  const written = new Script(seed % 3 === 0);
+  const written = new Script(seed % 3 === 0, seed % 4 === 0 ? "outbox" : "queue");
   for (const action of actions) written.act(action);
   written.random = generator(0);
   written.look();

@@ -1,4 +1,4 @@
-// Random calls on queues, streams, locks and schedules, checked against a model on WASM, native SQLite and Postgres.
+// Random calls on all six mechanisms, checked against a model on WASM, native SQLite and Postgres.
 // QUAYSTORE_OPERATIONS sets how many there are in all, and QUAYSTORE_SEED the first seed.
 
 import assert from "node:assert/strict";

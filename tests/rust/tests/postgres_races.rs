@@ -186,7 +186,8 @@ async fn a_held_job_that_is_locked_when_its_turn_comes_is_not_stranded(db: Datab
     let queue = store.queue::<i32>("q").unwrap();
     queue.configure().ordered(true).await.unwrap();
     let ids = queue.enqueue_many(&[1, 2]).key("k").await.unwrap();
-    let (first, tx) = (queue.claim_one().await.unwrap().unwrap(), store.begin().await.unwrap());
+    // Asking for both has the second held back.
+    let (first, tx) = (queue.claim(2).await.unwrap().remove(0), store.begin().await.unwrap());
     queue.within(&tx).cancel(ids[1]).await.unwrap();
     first.ack().await.unwrap();
     assert!(queue.claim_one().await.unwrap().is_none());
