@@ -5,6 +5,7 @@
 export class QueueModel {
   jobs = [];
   settings = {};
+  keepsResults = false;
   pausedUntil = Number.NEGATIVE_INFINITY;
   /** Every claim so far, for the rates. */
   starts = [];
@@ -98,7 +99,7 @@ export class QueueModel {
       claimed.push({
         job,
         token: job.token,
-        isAwaited: Boolean(job.dedupeKey || maxRunning || rate || this.#bindsKeys),
+        isAwaited: Boolean(job.dedupeKey || this.keepsResults || maxRunning || rate || this.#bindsKeys),
       });
     }
     return claimed;

@@ -39,19 +39,20 @@ class Script {
   #within = "";
 
   /** What lapsed rate entries would count for after a step back is not specified, so a run has one or the other. */
-  constructor(goesBack, kind) {
-    this.goesBack = goesBack;
-    this.kind = kind;
+  constructor({ goesBack, kind, keepsResults }) {
+    Object.assign(this, { goesBack, kind, keepsResults });
+    this.queue.keepsResults = keepsResults;
     this.#connect();
   }
 
   #connect() {
+    const options = { visibilityTimeout: 100, ...(this.keepsResults && { resultTtl: RESULT_TTL }) };
     this.say("other = store.again()");
     for (const [name, store] of [
       ["q0", "store"],
       ["q1", "other"],
     ])
-      this.say(`${name} = ${store}.${this.kind}("q", {visibilityTimeout: 100, resultTtl: ${RESULT_TTL}})`);
+      this.say(`${name} = ${store}.${this.kind}("q", ${json(options)})`);
     this.say('listener = store.listen("c")');
     this.say('s = store.stream("s")');
     this.say('ticks = store.queue("ticks")');
@@ -206,6 +207,7 @@ class Script {
   }
 
   result() {
+    if (!this.keepsResults) return;
     const ask = (name) => `${this.q}.waitFor(${name}, {timeout: 5000})`;
     const [dead, kept] = [this.queue.jobs.find((job) => job.state === "dead"), this.pick(...this.results)];
     if (dead) this.say(ask(dead.name), "throws JobDead");
@@ -397,7 +399,11 @@ function shown(jobs) {
 
 /** The row for a run's seed and its actions' seeds. */
 export function script(seed, actions) {
-  const written = new Script(seed % 3 === 0, seed % 4 === 0 ? "outbox" : "queue");
+  const written = new Script({
+    goesBack: seed % 3 === 0,
+    kind: seed % 5 === 0 ? "outbox" : "queue",
+    keepsResults: seed % 2 === 0,
+  });
   for (const action of actions) written.act(action);
   written.random = generator(0);
   written.look();
