@@ -23,7 +23,8 @@ const engines = {
   },
   WASM() {
     const file = freshFile();
-    const child = actor("node24", file);
+    // V8 enlarges its young generation in steps of many megabytes, which would pass for a leak.
+    const child = actor("node24", file, ["--max-semi-space-size=2"]);
     const read = async () => ({
       wasmMB: megabytes(await child.ask("wasmBytes")),
       walMB: megabytes(fs.statSync(`${file}-wal/wal`).size),

@@ -57,8 +57,8 @@ export class Child {
 }
 
 /** The JavaScript twin of the Rust actor. */
-export function actor(runtime, file) {
-  return new Child([...runtimes[runtime], inTests("actors/actor.js"), file]);
+export function actor(runtime, file, flags = []) {
+  return new Child([...runtimes[runtime], ...flags, inTests("actors/actor.js"), file]);
 }
 
 /** Runs a command to its end, and gives what it printed. */
