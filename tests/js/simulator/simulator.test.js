@@ -64,7 +64,10 @@ for (const [name, share, start] of [
       const random = generator(seed);
       const actions = Array.from({ length: seed <= 100 ? 500 : 4000 }, () => Math.floor(random() * 2 ** 32));
       played += actions.length;
-      if (!(await play(script(seed, actions)))) continue;
+      const failure = await play(script(seed, actions));
+      if (!failure) continue;
+      // Shrinking would lose a failure that depends on timing.
+      assert.ok(await play(script(seed, actions)), `QUAYSTORE_SEED=${seed} failed, but not twice:\n${failure}`);
       const least = script(seed, await shrunk(actions, (fewer) => play(script(seed, fewer))));
       assert.fail(`QUAYSTORE_SEED=${seed} shrinks to:\n${least}\n${await play(least)}`);
     }
