@@ -96,8 +96,8 @@ impl Store {
     /// If dropped, it may have committed.
     pub async fn execute(&self, sql: &str, params: &[&dyn ToSql]) -> Result<u64> {
         let tx = self.begin().await?;
-        let changed = tx.execute(sql, params).await?;
-        tx.commit().await.map(|()| changed)
+        let changed = tx.execute(sql, params).await;
+        tx.end(changed).await
     }
 
     /// Runs several statements of your own in one transaction, as [`Transaction::execute_batch`] does.
@@ -105,8 +105,8 @@ impl Store {
     /// If dropped, they may have committed.
     pub async fn execute_batch(&self, sql: &str) -> Result<()> {
         let tx = self.begin().await?;
-        tx.execute_batch(sql).await?;
-        tx.commit().await
+        let ran = tx.execute_batch(sql).await;
+        tx.end(ran).await
     }
 
     /// Runs one query of your own in a transaction of its own, as [`Transaction::query`] does. One that
@@ -123,8 +123,8 @@ impl Store {
             return Ok(rows);
         }
         let tx = self.begin().await?;
-        let rows = tx.query(sql, params).await?;
-        tx.commit().await.map(|()| rows)
+        let rows = tx.query(sql, params).await;
+        tx.end(rows).await
     }
 
     /// Counts what is in the store. Its cost grows with the number of jobs.

@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// An open transaction. Everything done through it, and through handles made
-/// [`within`](crate::Queue::within) it, commits together. Dropping it rolls it back.
+/// [`within`](crate::Queue::within) it, commits together. Dropping it rolls it back in the background.
 ///
 /// Placeholders are `$1`, `$2` and so on, on both engines. After a failed statement Postgres allows
 /// nothing but a rollback, while SQLite mostly lets the transaction go on.
@@ -88,6 +88,17 @@ impl Transaction {
     /// Cancel-safe: it rolls back all the same.
     pub async fn rollback(self) -> Result<()> {
         on_either!(Open, self.open, open => open.rollback().await)
+    }
+
+    /// Commits if `result` is a success, and otherwise rolls back.
+    pub(crate) async fn end<T>(self, result: Result<T>) -> Result<T> {
+        if result.is_ok() {
+            self.commit().await?;
+        } else {
+            // The first error is the one that explains.
+            let _ = self.rollback().await;
+        }
+        result
     }
 
     pub(crate) async fn perform<R: Send + 'static>(&self, of: &Arc<Shared>, work: Box<dyn Work<R>>) -> Result<R> {

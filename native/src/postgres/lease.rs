@@ -7,14 +7,14 @@ use deadpool_postgres::{HookError, Object, Pool, PoolError, TimeoutType};
 use super::executor::failure;
 use crate::{Error, ErrorCode, Result};
 
-/// How long a dropped call's statement may take to end before its connection is closed instead.
+/// How long a rollback may take, behind a dropped call's statement, before the connection is closed instead.
 const CLEAN_UP_WITHIN: Duration = Duration::from_secs(2);
 
 pub(super) fn pool_is_busy() -> Error {
     Error::new(ErrorCode::Busy, "no pooled connection came free in time; end transactions sooner or raise pool_size")
 }
 
-/// Unless it is [given back](Lease::give_back), a transaction or a statement may still be open on it.
+/// Unless it is [ended](Lease::end), a transaction or a statement may still be open on it.
 pub(super) struct Lease(Option<Object>);
 
 impl Lease {
@@ -31,8 +31,14 @@ impl Lease {
         self.0.as_ref().ok_or_else(Error::transaction_ended)
     }
 
-    pub(super) fn give_back(mut self) {
-        self.0 = None;
+    /// Gives the connection back. Postgres reports an error before it frees the transaction's locks, so
+    /// after a failure this waits for a rollback: the caller's next claim would pass over those rows.
+    pub(super) async fn end<T>(mut self, result: Result<T>) -> Result<T> {
+        let client = self.0.take();
+        if result.is_err() {
+            Dirty(client).clean().await;
+        }
+        result
     }
 }
 

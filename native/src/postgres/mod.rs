@@ -125,7 +125,12 @@ impl Database {
 
     async fn perform<R>(&self, work: &dyn Work<R>) -> Result<(R, Effects)> {
         let lease = Lease::take(&self.pool).await?;
-        let mut cx = Context::new(Executor::alone(lease.client()?, self), self.shared.options.inputs());
+        let result = self.run_and_commit(Executor::alone(lease.client()?, self), work).await;
+        lease.end(result).await
+    }
+
+    async fn run_and_commit<R>(&self, executor: Executor<'_>, work: &dyn Work<R>) -> Result<(R, Effects)> {
+        let mut cx = Context::new(executor, self.shared.options.inputs());
         // Only a transaction can carry the lock timeout past a pooler.
         if self.pooled && work.access() != quaystore_core::Access::Read {
             quaystore_core::Executor::begin(&mut cx.executor).await?;
@@ -133,7 +138,6 @@ impl Database {
         let output = work.on_postgres(&mut cx).await?;
         let Context { executor, effects, .. } = cx;
         executor.commit().await?;
-        lease.give_back();
         Ok((output, effects))
     }
 

@@ -85,14 +85,13 @@ impl Transaction {
         // Postgres answers the COMMIT of a failed transaction with a quiet rollback. Any statement
         // before it is refused aloud.
         self.database.refuse_if_closed()?;
-        self.control("SELECT; COMMIT").await?;
-        self.lease.give_back();
+        let committed = self.control("SELECT; COMMIT").await;
+        self.lease.end(committed).await?;
         Ok(self.database.committed(std::mem::take(&mut locked(&self.effects))))
     }
 
     pub(crate) async fn rollback(self) -> Result<()> {
-        self.control("ROLLBACK").await?;
-        self.lease.give_back();
-        Ok(())
+        let rolled_back = self.control("ROLLBACK").await;
+        self.lease.end(rolled_back).await
     }
 }

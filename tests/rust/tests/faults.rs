@@ -1,7 +1,14 @@
 //! Fails each write of each operation in turn, in and out of a caller's transaction.
 
+use std::collections::BTreeSet;
+
 use quaystore::{ErrorCode, Store};
-use quaystore_tests::{database::Database, on, player::Player, rows};
+use quaystore_tests::{
+    database::{Database, Engine, psql},
+    on,
+    player::Player,
+    rows,
+};
 
 on!([Memory Postgres]: a_failed_write_is_an_error_and_changes_nothing);
 
@@ -63,7 +70,7 @@ async fn fails_at(db: &Database, line: &str, nth: i64) -> bool {
     for step in SCENE.trim().lines() {
         player.step(&rows::step(step.trim())).await.unwrap();
     }
-    let (store, tables) = (player.store().0.clone(), player.tables());
+    let (store, tables) = (player.store().0.clone(), player.tables().await);
     player.set_fuse(nth).await;
     let before = contents(&store, &tables).await;
 
@@ -85,10 +92,33 @@ async fn fails_at(db: &Database, line: &str, nth: i64) -> bool {
     failure.is_some()
 }
 
-async fn contents(store: &Store, tables: &[String]) -> Vec<Vec<quaystore::Row>> {
-    let mut all = Vec::new();
+async fn contents(store: &Store, tables: &[String]) -> BTreeSet<String> {
+    let mut all = BTreeSet::new();
     for table in tables {
-        all.push(store.query(&format!("SELECT * FROM {table} ORDER BY 1, 2"), &[]).await.unwrap());
+        let rows = store.query(&format!("SELECT * FROM {table}"), &[]).await.unwrap();
+        all.extend(rows.iter().map(|row| format!("{table} {row:?}")));
     }
     all
+}
+
+/// On one thread, so that no rollback can run in the background between a failure and the look at the server.
+#[tokio::test]
+async fn a_failed_call_on_postgres_has_rolled_back_when_it_returns() {
+    let db = Database::new(Engine::Postgres);
+    let store = db.open().await;
+    let queue = store.queue::<i32>("q").unwrap();
+    queue.configure().max_running(1).await.unwrap();
+    queue.enqueue(&1).await.unwrap();
+    store.execute("ALTER TABLE quaystore.jobs ADD CHECK (state <> 'running')", &[]).await.unwrap();
+    let rolled_back = |what: &str, failed: bool| {
+        let open = "SELECT query FROM pg_stat_activity WHERE datname = current_database() AND state ~ 'in transaction'";
+        assert_eq!((failed, psql(&db.direct, open).unwrap()), (true, String::new()), "{what}");
+    };
+    rolled_back("claim", queue.claim(1).await.is_err());
+    rolled_back("execute", store.execute("SELECT 1 / 0", &[]).await.is_err());
+    rolled_back("execute_batch", store.execute_batch("SELECT 1 / 0").await.is_err());
+    rolled_back("query", store.query("SELECT 1 / 0", &[]).await.is_err());
+    let tx = store.begin().await.unwrap();
+    tx.execute("SELECT 1 / 0", &[]).await.unwrap_err();
+    rolled_back("commit", tx.commit().await.is_err());
 }

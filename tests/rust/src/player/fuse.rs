@@ -2,20 +2,21 @@
 
 use super::Player;
 
-const TABLES: [&str; 10] =
-    ["jobs", "queues", "key_checks", "rate_log", "results", "streams", "events", "consumers", "locks", "schedules"];
-
 impl Player<'_> {
     /// The store's tables, as its engine spells them.
-    pub fn tables(&self) -> [String; 10] {
-        let prefix = if self.database.is_postgres() { &format!("{}.", self.store().1) } else { "quaystore_" };
-        TABLES.map(|table| format!("{prefix}{table}"))
+    pub async fn tables(&self) -> Vec<String> {
+        let (store, schema) = self.store();
+        let sql = match self.database.is_postgres() {
+            true => &format!("SELECT schemaname || '.' || tablename FROM pg_tables WHERE schemaname = '{schema}'"),
+            false => "SELECT name FROM sqlite_master WHERE type = 'table' AND name GLOB 'quaystore_*'",
+        };
+        store.query(sql, &[]).await.unwrap().iter().map(|row| row.get(0).unwrap()).collect()
     }
 
     /// Has the `nth` row written from now on fail with "blown", or none if `nth` is 0.
     pub async fn set_fuse(&mut self, nth: i64) {
         let (store, schema) = self.store();
-        let mut sql = if self.has_fuse { String::new() } else { self.fuse_triggers(schema) };
+        let mut sql = if self.has_fuse { String::new() } else { self.fuse_triggers(schema).await };
         sql += &match self.database.is_postgres() {
             true => format!("SELECT setval('{schema}.fuse', {})", 1_000 - nth),
             false => format!("UPDATE fuse SET n = {nth}"),
@@ -25,7 +26,7 @@ impl Player<'_> {
     }
 
     /// SQLite's `FAIL` keeps what the statement has done so far, so only the store's own rollback undoes it.
-    fn fuse_triggers(&self, schema: &str) -> String {
+    async fn fuse_triggers(&self, schema: &str) -> String {
         let (mut sql, action) = match self.database.is_postgres() {
             true => (
                 format!(
@@ -39,7 +40,7 @@ impl Player<'_> {
                 "BEGIN UPDATE fuse SET n = n - 1; SELECT RAISE(FAIL, 'blown') FROM fuse WHERE n = 0; END".to_owned(),
             ),
         };
-        for (index, table) in self.tables().iter().enumerate() {
+        for (index, table) in self.tables().await.iter().enumerate() {
             for verb in ["INSERT", "UPDATE", "DELETE"] {
                 sql += &format!("CREATE TRIGGER fuse_{verb}_{index} AFTER {verb} ON {table} FOR EACH ROW {action};");
             }
