@@ -111,13 +111,13 @@ async fn claim<S: Subject>(subject: S, by: u32, waiting: u32, delayed: u32, long
 }
 
 pub async fn queue<S: Subject>(case: &str, location: &str) -> f64 {
-    let (subject, scale) = (S::open(location).await, if location.starts_with("postgres") { 5 } else { 1 });
+    let (subject, on_postgres) = (S::open(location).await, location.starts_with("postgres"));
     match case {
-        "enqueue" => enqueue(subject, 1, 10_000 / scale).await,
+        "enqueue" => enqueue(subject, 1, if on_postgres { 2_000 } else { 10_000 }).await,
         "enqueue-32" => enqueue(subject, 32, 500).await,
         "enqueue-64" => enqueue(subject, 64, 150).await,
         "enqueue-batch" => enqueue_batches(subject).await,
-        "claim" if scale > 1 => claim(subject, 1, 10_000, 0, LONGEST).await,
+        "claim" if on_postgres => claim(subject, 1, 10_000, 0, LONGEST).await,
         // Some claims get cheaper as the backlog shrinks, so all go to its end.
         "claim" => claim(subject, 1, 10_000, 0, Duration::MAX).await,
         "claim-128" => claim(subject, 128, 50_000, 0, Duration::MAX).await,

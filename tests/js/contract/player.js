@@ -105,22 +105,11 @@ class Player {
   /** Has the `nth` row written from now on fail, or none if it is 0. */
   #setFuse(nth) {
     const { store } = this.#names;
-    const tables = [
-      "jobs",
-      "queues",
-      "key_checks",
-      "rate_log",
-      "results",
-      "streams",
-      "events",
-      "consumers",
-      "locks",
-      "schedules",
-    ];
-    const trigger = (table, verb) => `CREATE TRIGGER fuse_${verb}_${table} AFTER ${verb} ON quaystore_${table}
+    const trigger = (table, verb) => `CREATE TRIGGER fuse_${verb}_${table} AFTER ${verb} ON ${table}
       BEGIN UPDATE fuse SET n = n - 1; SELECT RAISE(FAIL, 'blown') FROM fuse WHERE n = 0; END;`;
     if (store.all("SELECT 1 FROM sqlite_master WHERE name = 'fuse'").length === 0) {
-      const triggers = tables.flatMap((table) => ["INSERT", "UPDATE", "DELETE"].map((verb) => trigger(table, verb)));
+      const tables = store.all("SELECT name FROM sqlite_master WHERE type = 'table' AND name GLOB 'quaystore_*'");
+      const triggers = tables.flatMap(({ name }) => ["INSERT", "UPDATE", "DELETE"].map((verb) => trigger(name, verb)));
       store.run(`CREATE TABLE fuse AS SELECT 0 AS n; ${triggers.join("")}`);
     }
     store.run("UPDATE fuse SET n = ?", [nth]);

@@ -5,7 +5,7 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
-import { open, QuaystoreError } from "quaystore";
+import { ManualClock, open, QuaystoreError } from "quaystore";
 import { generator } from "../simulator/script.js";
 import { Disk } from "../support/disk.js";
 import { freshFolder } from "../support/files.js";
@@ -45,14 +45,15 @@ function sendOldest(store) {
 async function ordersAfter(disk, count, survives) {
   const folder = freshFolder();
   disk.afterPowerCut(count, survives, folder);
-  const store = await open(path.join(folder, "app.db"));
+  // Late enough for a claim that the cut interrupted to have lapsed.
+  const store = await open(path.join(folder, "app.db"), { clock: new ManualClock(Date.now() + 3_600_000) });
   assert.deepEqual(store.all("PRAGMA integrity_check"), [{ integrity_check: "ok" }]);
   store.run("CREATE TABLE IF NOT EXISTS orders (n, sent)");
   const ordersWhere = (condition) => store.all(`SELECT n FROM orders WHERE ${condition} ORDER BY n`).map(({ n }) => n);
   const [orders, payloads] = [ordersWhere("true"), (items) => items.map(({ payload }) => payload)];
   assert.deepEqual(payloads(store.stream("s").read(0, 99)), orders, "an order was split from its event");
   assert.deepEqual(
-    payloads(store.queue("q").list()),
+    payloads(store.queue("q").claim(99)),
     ordersWhere("NOT sent"),
     "an order was split from its job or ack",
   );

@@ -40,13 +40,13 @@ class Script {
 
   /** What lapsed rate entries would count for after a step back is not specified, so a run has one or the other. */
   constructor({ goesBack, kind, keepsResults }) {
-    Object.assign(this, { goesBack, kind, keepsResults });
+    Object.assign(this, { goesBack, kind });
     this.queue.keepsResults = keepsResults;
     this.#connect();
   }
 
   #connect() {
-    const options = { visibilityTimeout: 100, ...(this.keepsResults && { resultTtl: RESULT_TTL }) };
+    const options = { visibilityTimeout: 100, ...(this.queue.keepsResults && { resultTtl: RESULT_TTL }) };
     this.say("other = store.again()");
     for (const [name, store] of [
       ["q0", "store"],
@@ -207,7 +207,7 @@ class Script {
   }
 
   result() {
-    if (!this.keepsResults) return;
+    if (!this.queue.keepsResults) return;
     const ask = (name) => `${this.q}.waitFor(${name}, {timeout: 5000})`;
     const [dead, kept] = [this.queue.jobs.find((job) => job.state === "dead"), this.pick(...this.results)];
     if (dead) this.say(ask(dead.name), "throws JobDead");
