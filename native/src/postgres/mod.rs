@@ -124,9 +124,20 @@ impl Database {
     }
 
     async fn perform<R>(&self, work: &dyn Work<R>) -> Result<(R, Effects)> {
+        let (lease, result) = self.attempt(work).await?;
+        lease.end(result).await
+    }
+
+    /// The rollback has a limit of its own, so that a slow one cannot turn a known failure into a doubt.
+    async fn perform_in_time<R>(&self, work: &dyn Work<R>) -> Result<(R, Effects)> {
+        let (lease, result) = self.in_time(self.attempt(work)).await?;
+        lease.end(result).await
+    }
+
+    async fn attempt<R>(&self, work: &dyn Work<R>) -> Result<(Lease, Result<(R, Effects)>)> {
         let lease = Lease::take(&self.pool).await?;
         let result = self.run_and_commit(Executor::alone(lease.client()?, self), work).await;
-        lease.end(result).await
+        Ok((lease, result))
     }
 
     async fn run_and_commit<R>(&self, executor: Executor<'_>, work: &dyn Work<R>) -> Result<(R, Effects)> {
@@ -139,10 +150,6 @@ impl Database {
         let Context { executor, effects, .. } = cx;
         executor.commit().await?;
         Ok((output, effects))
-    }
-
-    async fn perform_in_time<R>(&self, work: &dyn Work<R>) -> Result<(R, Effects)> {
-        self.in_time(self.perform(work)).await
     }
 
     async fn in_time<T>(&self, exchange: impl Future<Output = Result<T>>) -> Result<T> {

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use futures_util::{TryFutureExt, TryStreamExt};
+use futures_util::{FutureExt, TryFutureExt, TryStreamExt};
 use quaystore_core::{Context, Effects, Event};
 use tokio::sync::OwnedSemaphorePermit;
 use tokio_postgres::{RowStream, types::Type};
@@ -35,11 +35,12 @@ impl Transaction {
             database.lock_timeout_ms()
         );
         let transaction = Self { database, lease, effects: Mutex::default(), _turn: turn };
-        transaction.control(&begin).await.map(|()| transaction)
+        transaction.control(&begin).await?.map(|()| transaction)
     }
 
-    async fn control(&self, sql: &str) -> Result<()> {
-        self.database.in_time(self.lease.client()?.batch_execute(sql).map_err(failure)).await
+    /// The server's answer, or an error if none comes. Then there is no use in waiting for a rollback.
+    async fn control(&self, sql: &str) -> Result<Result<()>> {
+        self.database.in_time(self.lease.client()?.batch_execute(sql).map_err(failure).map(Ok)).await
     }
 
     fn client(&self) -> Result<&tokio_postgres::Client> {
@@ -85,13 +86,13 @@ impl Transaction {
         // Postgres answers the COMMIT of a failed transaction with a quiet rollback. Any statement
         // before it is refused aloud.
         self.database.refuse_if_closed()?;
-        let committed = self.control("SELECT; COMMIT").await;
+        let committed = self.control("SELECT; COMMIT").await?;
         self.lease.end(committed).await?;
         Ok(self.database.committed(std::mem::take(&mut locked(&self.effects))))
     }
 
     pub(crate) async fn rollback(self) -> Result<()> {
-        let rolled_back = self.control("ROLLBACK").await;
+        let rolled_back = self.control("ROLLBACK").await?;
         self.lease.end(rolled_back).await
     }
 }

@@ -18,6 +18,8 @@ pub struct Switches {
     pub refused: AtomicU64,
     /// Raising this makes the connections so far swallow everything, and stay open.
     pub silences: AtomicU64,
+    /// The next connection to send a rollback, without TLS, goes silent. That resets the switch.
+    pub swallows_rollback: AtomicBool,
     /// How often a client has spoken after its server did.
     pub round_trips: AtomicU64,
 }
@@ -58,7 +60,8 @@ async fn relay(mut client: TcpStream, upstream: String, switches: Arc<Switches>)
             count = client.read(&mut up) => (count?, true),
             count = server.read(&mut down) => (count?, false),
         };
-        if switches.silences.load(SeqCst) != born {
+        let is_rollback = is_up && up[..count].ends_with(b"ROLLBACK\0");
+        if switches.silences.load(SeqCst) != born || (is_rollback && switches.swallows_rollback.swap(false, SeqCst)) {
             std::future::pending::<()>().await;
         }
         if count == 0 {

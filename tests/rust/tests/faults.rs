@@ -107,9 +107,15 @@ async fn a_failed_call_on_postgres_has_rolled_back_when_it_returns() {
     let db = Database::new(Engine::Postgres);
     let store = db.open().await;
     let queue = store.queue::<i32>("q").unwrap();
-    queue.configure().max_running(1).await.unwrap();
     queue.enqueue(&1).await.unwrap();
     store.execute("ALTER TABLE quaystore.jobs ADD CHECK (state <> 'running')", &[]).await.unwrap();
+
+    // A plain claim is one statement, with no transaction to see. The rollback's answer shows that it has ended.
+    queue.claim(1).await.unwrap_err();
+    let ended = "SELECT state FROM pg_stat_activity WHERE datname = current_database() AND query = 'ROLLBACK'";
+    assert_eq!(psql(&db.direct, ended).unwrap(), "idle");
+
+    queue.configure().max_running(1).await.unwrap();
     let rolled_back = |what: &str, failed: bool| {
         let open = "SELECT query FROM pg_stat_activity WHERE datname = current_database() AND state ~ 'in transaction'";
         assert_eq!((failed, psql(&db.direct, open).unwrap()), (true, String::new()), "{what}");

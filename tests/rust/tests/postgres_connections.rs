@@ -27,6 +27,7 @@ on!([Postgres]:
     a_role_with_no_ddl_rights_opens_a_printed_migration,
     a_killed_listener_reconnects_and_reports_what_it_missed,
     a_proxy_that_goes_silent_is_noticed_and_mended,
+    a_rollback_that_hangs_does_not_hide_why_a_call_failed,
     stop_and_close_return_while_the_server_is_silent,
     the_servers_clock_decides,
     a_burst_of_commits_sends_few_wakes_and_none_inside_a_commit,
@@ -183,6 +184,18 @@ async fn a_proxy_that_goes_silent_is_noticed_and_mended(db: Database) {
     db.open().await.queue("q").unwrap().enqueue(&1).await.unwrap();
     assert!(soon(listener.next()).await.unwrap().missed());
     assert_eq!(soon(payloads.recv()).await.unwrap(), "1");
+}
+
+async fn a_rollback_that_hangs_does_not_hide_why_a_call_failed(db: Database) {
+    let proxy = Proxy::before(&db.direct).await;
+    let store = db.builder().query_timeout(ms(1_500)).open(&format!("{}?sslmode=disable", proxy.url)).await.unwrap();
+    store.execute("ALTER TABLE quaystore.jobs ADD CONSTRAINT no_zero CHECK (payload <> '0')", &[]).await.unwrap();
+    proxy.switches.swallows_rollback.store(true, SeqCst);
+    let queue = store.queue::<i32>("q").unwrap();
+    let failure = soon(queue.enqueue(&0)).await.unwrap_err().to_string();
+    assert!(failure.contains("no_zero"), "{failure}");
+    assert!(!proxy.switches.swallows_rollback.load(SeqCst), "the proxy saw no rollback");
+    soon(queue.enqueue(&1)).await.unwrap();
 }
 
 async fn stop_and_close_return_while_the_server_is_silent(db: Database) {
