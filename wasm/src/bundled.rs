@@ -12,6 +12,7 @@ use wasm_bindgen::prelude::*;
 use crate::{
     database::{Backend, Database},
     failure::{Thrown, from_sqlite},
+    frames,
     vfs::{self, Files},
 };
 
@@ -40,7 +41,9 @@ impl Database {
 
     /// Runs one statement that takes no values and gives no rows.
     pub fn control(&self, sql: &str) -> Result<(), Thrown> {
-        Ok(self.connection()?.prepare_cached(sql)?.raw_execute().map(drop)?)
+        let mut statement = self.connection()?.prepare_cached(sql)?;
+        let mut run = || statement.raw_execute().map(drop);
+        Ok(if sql == "COMMIT" { frames::gathering(run) } else { run() }?)
     }
 
     /// Runs one statement of the user's. If it has rows, gives the columns' names and then them.

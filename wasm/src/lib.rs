@@ -12,6 +12,7 @@ mod bundled;
 mod call;
 mod database;
 mod failure;
+mod frames;
 mod planner;
 mod renewal;
 mod requests;

@@ -16,9 +16,10 @@ use rsqlite_vfs::{
 use sqlite_wasm_rs::WasmOsCallback;
 use wasm_bindgen::prelude::*;
 
+use crate::frames::Frames;
+
 const NAME: &str = "quaystore";
-const FRAME_HEADER_BYTES: usize = 24;
-const MOST_BUFFERED_BYTES: usize = 1 << 20;
+const WAL: u8 = 1;
 
 #[wasm_bindgen]
 extern "C" {
@@ -68,7 +69,7 @@ fn resolve(path: &str) -> Option<(u32, Files, u8)> {
     let path = path.strip_prefix("quaystore#")?;
     let (number, file) = match path.split_once('-') {
         None => (path, 0),
-        Some((number, "wal")) => (number, 1),
+        Some((number, "wal")) => (number, WAL),
         Some((number, "journal")) => (number, 2),
         Some(_) => return None,
     };
@@ -101,9 +102,7 @@ impl VfsStore for Vfs {
     fn open_file(_: &WasmOsCallback, request: OpenRequest<'_>) -> VfsResult<OpenedFile<File>> {
         let file = match request.filename.map(|name| resolve(name.path())) {
             None => File::Temporary(MemChunksFile::new(4096)),
-            Some(Some((_, files, file))) => {
-                File::Host(HostFile { files, file, unwritten: RefCell::default(), end: None, ends_commit: false })
-            }
+            Some(Some((_, files, file))) => File::Host(HostFile { files, file, frames: Frames::default() }),
             Some(None) => {
                 return Err(VfsError::new(VfsErrorCode::CantOpen, "only the store's own file can be opened".into()));
             }
@@ -138,67 +137,43 @@ enum File {
     Temporary(MemChunksFile),
 }
 
-/// SQLite writes each WAL frame as a header and then a page. A call into the host costs far more
-/// than the bytes do, so a run of frames is gathered and written when its commit frame is complete.
 struct HostFile {
     files: Files,
     file: u8,
-    /// Gathered bytes, which end at `end`.
-    unwritten: RefCell<Vec<u8>>,
-    /// Where the last write ended.
-    end: Option<u64>,
-    /// Whether the last write was the header of a commit frame.
-    ends_commit: bool,
+    /// Empty but for the WAL.
+    frames: Frames,
+}
+
+fn writer(files: &Files, file: u8) -> impl Fn(&[u8], u64) -> VfsResult<()> {
+    move |bytes, at| {
+        files.write(file, bytes, at as f64).map_err(|thrown| {
+            failed(if files.is_full(&thrown) { VfsErrorCode::Full } else { VfsErrorCode::IoWrite })(thrown)
+        })
+    }
 }
 
 impl HostFile {
-    fn write_through(&self, bytes: &[u8], at: u64) -> VfsResult<()> {
-        self.files.write(self.file, bytes, at as f64).map_err(|thrown| {
-            failed(if self.files.is_full(&thrown) { VfsErrorCode::Full } else { VfsErrorCode::IoWrite })(thrown)
-        })
-    }
-
-    /// After a failure the bytes are dropped: they belong to a transaction that is about to be.
-    fn flush(&self) -> VfsResult<()> {
-        let mut unwritten = self.unwritten.borrow_mut();
-        let Some(end) = self.end.filter(|_| !unwritten.is_empty()) else { return Ok(()) };
-        let written = self.write_through(&unwritten, end - unwritten.len() as u64);
-        unwritten.clear();
-        written
-    }
-
-    /// Flushes outside a write. Only an IO error makes SQLite roll back the whole transaction.
-    fn flushed(&self) -> VfsResult<&Files> {
-        self.flush().map(|()| &self.files).map_err(|_| failed(VfsErrorCode::IoWrite)(JsValue::NULL))
+    /// Makes a call on the host, once it has all that was written.
+    fn call<T>(&mut self, code: VfsErrorCode, call: impl FnOnce(&Files, u8) -> Result<T, JsValue>) -> VfsResult<T> {
+        self.frames.flush(writer(&self.files, self.file))?;
+        call(&self.files, self.file).map_err(failed(code))
     }
 
     fn write(&mut self, bytes: &[u8], at: u64) -> VfsResult<()> {
-        // Bytes 4 to 8 of a frame's header are zero unless the frame commits.
-        let is_commit_header = bytes.len() == FRAME_HEADER_BYTES && bytes.get(4..8) != Some(&[0; 4]);
-        let completes_commit = std::mem::replace(&mut self.ends_commit, is_commit_header);
-        // Anything that does not carry on from the last write goes straight through. That covers
-        // the headers that SQLite rewrites at the end of a large transaction, which no page follows.
-        if self.file != 1 || self.end != Some(at) {
-            self.flushed()?;
-            self.end = None;
-            self.write_through(bytes, at)?;
-            self.end = Some(at + bytes.len() as u64);
-            return Ok(());
-        }
-        self.unwritten.get_mut().extend_from_slice(bytes);
-        self.end = Some(at + bytes.len() as u64);
-        match self.unwritten.get_mut().len() {
-            _ if completes_commit => self.flush(),
-            MOST_BUFFERED_BYTES.. => self.flushed().map(drop),
-            _ => Ok(()),
-        }
+        let write = writer(&self.files, self.file);
+        if self.file == WAL { self.frames.write(bytes, at, write) } else { write(bytes, at) }
+    }
+
+    fn size(&self) -> VfsResult<u64> {
+        let written = self.files.size(self.file).map_err(failed(VfsErrorCode::IoStat))? as u64;
+        Ok(written.max(self.frames.end().unwrap_or(0)))
     }
 }
 
 impl VfsFile for File {
     fn read(&mut self, into: &mut [u8], at: u64) -> VfsResult<usize> {
         match self {
-            Self::Host(host) => host.flushed()?.read(host.file, into, at as f64).map_err(failed(VfsErrorCode::IoRead)),
+            Self::Host(host) => host.call(VfsErrorCode::IoRead, |files, file| files.read(file, into, at as f64)),
             Self::Temporary(memory) => memory.read(into, at),
         }
     }
@@ -212,23 +187,21 @@ impl VfsFile for File {
 
     fn truncate(&mut self, size: u64) -> VfsResult<()> {
         match self {
-            Self::Host(host) => {
-                host.flushed()?.truncate(host.file, size as f64).map_err(failed(VfsErrorCode::IoTruncate))
-            }
+            Self::Host(host) => host.call(VfsErrorCode::IoTruncate, |files, file| files.truncate(file, size as f64)),
             Self::Temporary(memory) => memory.truncate(size),
         }
     }
 
     fn sync(&mut self, _: SyncOptions) -> VfsResult<()> {
         match self {
-            Self::Host(host) => host.flushed()?.sync(host.file).map_err(failed(VfsErrorCode::IoSync)),
+            Self::Host(host) => host.call(VfsErrorCode::IoSync, Files::sync),
             Self::Temporary(_) => Ok(()),
         }
     }
 
     fn size(&self) -> VfsResult<u64> {
         match self {
-            Self::Host(host) => Ok(host.flushed()?.size(host.file).map_err(failed(VfsErrorCode::IoStat))? as u64),
+            Self::Host(host) => host.size(),
             Self::Temporary(memory) => memory.size(),
         }
     }
