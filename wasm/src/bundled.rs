@@ -36,14 +36,14 @@ impl Database {
 
     /// Runs statements that take no values.
     pub fn script(&self, sql: &str) -> Result<(), Thrown> {
-        Ok(self.connection()?.execute_batch(sql)?)
+        let connection = self.connection()?;
+        Ok(frames::gathering(sql, || connection.execute_batch(sql))?)
     }
 
     /// Runs one statement that takes no values and gives no rows.
     pub fn control(&self, sql: &str) -> Result<(), Thrown> {
         let mut statement = self.connection()?.prepare_cached(sql)?;
-        let mut run = || statement.raw_execute().map(drop);
-        Ok(if sql == "COMMIT" { frames::gathering(run) } else { run() }?)
+        Ok(frames::gathering(sql, || statement.raw_execute()).map(drop)?)
     }
 
     /// Runs one statement of the user's. If it has rows, gives the columns' names and then them.

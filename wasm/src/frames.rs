@@ -15,11 +15,11 @@ thread_local! {
     static IS_COMMITTING: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Runs `commit` with gathering on. Only there does any failure end the whole transaction, so that
-/// it does not matter which of SQLite's calls is told that an earlier write was lost.
-pub(crate) fn gathering<T>(commit: impl FnOnce() -> T) -> T {
-    IS_COMMITTING.set(true);
-    let result = commit();
+/// Calls `run`, which runs `sql`, with gathering on if that is a commit. Only there does any failure end
+/// the whole transaction, so that it does not matter which of SQLite's calls hears of a lost write.
+pub(crate) fn gathering<T>(sql: &str, run: impl FnOnce() -> T) -> T {
+    IS_COMMITTING.set(sql == "COMMIT");
+    let result = run();
     IS_COMMITTING.set(false);
     result
 }
@@ -43,7 +43,7 @@ impl Frames {
         at: u64,
         write: impl Fn(&[u8], u64) -> VfsResult<()>,
     ) -> VfsResult<()> {
-        // A page that follows its own header may be the commit's last write.
+        // Older SQLites write the header first. Their page can be a commit's last write, and must not wait.
         if IS_COMMITTING.get() && bytes.len() >= SMALLEST_PAGE_BYTES && at != self.written_to {
             let frame_at = at - HEADER_BYTES as u64;
             if self.gap.is_some() || self.end() != Some(frame_at) || self.bytes.len() >= MOST_GATHERED_BYTES {

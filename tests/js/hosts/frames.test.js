@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
+import { isDeepStrictEqual } from "node:util";
 import { open } from "quaystore";
 import { generator } from "../simulator/script.js";
 import { Disk } from "../support/disk.js";
@@ -48,24 +49,49 @@ test("an enqueue writes its three frames at once, and then the header that commi
   assert.deepEqual(await afterDeath(disk, before + 2, payloads), [{ payload: "1" }]);
 });
 
-test("transactions of any size, which spill, rewrite their pages or roll back, are on disk as they end", async (t) => {
-  const [{ disk, store }, random] = [await watched(t), generator(1)];
-  const below = (bound) => Math.floor(random() * bound);
-  const sums = "SELECT count(*), sum(id * version) FROM pages";
-  store.run("PRAGMA wal_autocheckpoint = 500; CREATE TABLE pages (id INTEGER PRIMARY KEY, version, filling)");
-  for (let version = 1; version <= 40; version++) {
-    store.run(`PRAGMA cache_size = ${[10, 30, 500][version % 3]}`);
-    const [first, count, undone] = [below(100), 1 + below(120), new Error("undone")];
-    const attempt = () =>
-      store.transaction((tx) => {
-        for (const pass of [0, 1]) {
-          for (let id = first; id < first + count; id++)
-            tx.run("REPLACE INTO pages VALUES (?, ?, zeroblob(3000))", [id, 2 * version + pass]);
-        }
-        if (version % 5 === 0) throw undone;
-      });
-    if (version % 5 === 0) assert.throws(attempt, undone);
-    else attempt();
-    assert.deepEqual(await afterDeath(disk, disk.log.length, sums), store.all(sums), `transaction ${version}`);
-  }
+// Were it held back, a full disk could fail a later read instead, after which the transaction could still commit.
+test("a page that spills from the cache is written at once", async (t) => {
+  const { disk, store } = await watched(t);
+  store.run("PRAGMA cache_size = 10; CREATE TABLE big (filling)");
+  const before = disk.log.length;
+  store.transaction((tx) => {
+    tx.run("INSERT INTO big VALUES (zeroblob(200000))");
+    const lengths = new Set(disk.log.slice(before).map(({ bytes }) => bytes.length));
+    assert.deepEqual(lengths, new Set([HEADER, FRAME - HEADER]));
+  });
 });
+
+for (const pageSize of [512, 4096, 16_384]) {
+  test(`with ${pageSize}-byte pages, transactions that spill, rewrite or roll back are on disk as they end`, async (t) => {
+    const [{ disk, store }, random] = [await watched(t), generator(pageSize)];
+    const [below, undone] = [(bound) => Math.floor(random() * bound), new Error("undone")];
+    store.run(`PRAGMA journal_mode = DELETE; PRAGMA page_size = ${pageSize}; VACUUM; PRAGMA journal_mode = WAL`);
+    assert.deepEqual(store.all("PRAGMA page_size"), [{ page_size: pageSize }]);
+    store.run("PRAGMA wal_autocheckpoint = 100; CREATE TABLE pages (id INTEGER PRIMARY KEY, filling)");
+    const expected = [];
+    for (let round = 1; round <= 15; round++) {
+      store.run(`PRAGMA cache_size = ${[10, 20, 500][round % 3]}`);
+      const ids = Array.from({ length: 1 + below(40) }, (_, index) => round + index);
+      const row = (id, mark) => ({ id, filling: "".padEnd(pageSize * 0.6, `${round}${mark}${id} `) });
+      const write = (tx, mark) => {
+        for (const id of ids) tx.run("REPLACE INTO pages VALUES (?, ?)", Object.values(row(id, mark)));
+      };
+      const attempt = () =>
+        store.transaction((tx) => {
+          write(tx, "a");
+          tx.run("SAVEPOINT s");
+          write(tx, "b");
+          tx.run("ROLLBACK TO s");
+          write(tx, "c");
+          if (round % 5 === 0) throw undone;
+        });
+      if (round % 5 === 0) assert.throws(attempt, undone);
+      else {
+        attempt();
+        for (const id of ids) expected[id] = row(id, "c");
+      }
+      const found = await afterDeath(disk, disk.log.length, "SELECT * FROM pages ORDER BY id");
+      assert.ok(isDeepStrictEqual(found, expected.filter(Boolean)), `round ${round}`);
+    }
+  });
+}
