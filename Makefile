@@ -50,7 +50,7 @@ test-js: tests/js/node_modules/quaystore wasm/examples/node_modules/quaystore ww
 	cd tests/js && node20 --test --test-reporter=spec runtimes/*.test.js
 	cd tests/js && node_modules/deno/deno test --allow-all --no-lock --no-check runtimes/
 	cd tests/js && node_modules/.bin/bun test runtimes/
-	cd tests/js && $(NODE_TEST) --test-concurrency=2 runtimes/*.test.js hosts/*.test.js simulator/*.test.js
+	cd tests/js && $(NODE_TEST) --test-concurrency=3 runtimes/*.test.js hosts/*.test.js simulator/*.test.js
 
 # Its parts can be run alone, and made shorter: make soak-crashes KILLS=20
 soak: soak-simulator soak-crashes soak-resources
