@@ -46,6 +46,7 @@ lint: wasm/dist www/dist
 test-rust: tests/js/node_modules/quaystore | hosts
 	tests/tools/postgres with cargo test --locked $(NATIVE) --no-fail-fast -- --quiet --test-threads 4
 
+# More files run at once than two cores would suggest, since several mostly wait.
 test-js: tests/js/node_modules/quaystore wasm/examples/node_modules/quaystore www/dist actor | hosts
 	cd tests/js && node20 --test --test-reporter=spec runtimes/*.test.js
 	cd tests/js && node_modules/deno/deno test --allow-all --no-lock --no-check runtimes/
@@ -81,7 +82,7 @@ bench: tests/bench/js/node_modules/quaystore | hosts
 	node24 --no-warnings tests/bench/js/run.js
 
 actor: | toolchain
-	cargo build --quiet --locked $(NATIVE) --all-targets
+	cargo build --quiet --locked --profile test $(NATIVE) --all-targets
 
 toolchain:
 	@$(INSTALL) rust clang node
