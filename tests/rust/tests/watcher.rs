@@ -100,8 +100,10 @@ async fn threads_do_not_grow_with_listeners_and_end_with_the_store(db: Database)
 
 async fn the_watcher_rests_while_nobody_waits(db: Database) {
     let mut actor = actor(&db).await;
-    until(async || store_threads(&actor).len() == 3).await;
-    let (_, watcher) = store_threads(&actor).into_iter().find(|(name, _)| name.contains("watcher")).unwrap();
+    // A new thread has its parent's name until it first runs.
+    let find_watcher = || store_threads(&actor).into_iter().find(|(name, _)| name.contains("watcher"));
+    until(async || store_threads(&actor).len() == 3 && find_watcher().is_some()).await;
+    let (_, watcher) = find_watcher().unwrap();
     let sleeps_in_a_while = async || {
         let before = status(&watcher, "voluntary_ctxt_switches:");
         tokio::time::sleep(ms(250)).await;
