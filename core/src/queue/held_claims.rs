@@ -38,6 +38,10 @@ macro_rules! guarded {
     ($vis:vis $name:ident = $($text:expr),+ $(,)?) => {
         $vis static $name: $crate::queue::held_claims::Guarded =
             $crate::queue::held_claims::Guarded::new(stringify!($name), concat!($($text),+));
+        #[cfg(test)]
+        inventory::submit!($crate::sql::catalog::Declared { module: module_path!(), statement: &$name.skipping });
+        #[cfg(test)]
+        inventory::submit!($crate::sql::catalog::Declared { module: module_path!(), statement: &$name.waiting });
     };
 }
 
@@ -80,8 +84,8 @@ pub(super) struct Change<'a> {
 /// A statement that changes the jobs of valid claims. SQLite runs it for each claim, and Postgres
 /// once for the lists of all.
 pub(super) struct Guarded {
-    skipping: Statement,
-    waiting: Statement,
+    pub(super) skipping: Statement,
+    pub(super) waiting: Statement,
 }
 
 impl Guarded {

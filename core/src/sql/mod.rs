@@ -1,5 +1,7 @@
 //! Statements, the values bound to them, and the rows they return.
 
+#[cfg(test)]
+pub(crate) mod catalog;
 mod render;
 mod value;
 
@@ -77,6 +79,8 @@ macro_rules! statement {
     ($vis:vis $name:ident($($param:ident),*) = $($text:expr),+ $(,)?) => {
         $vis static $name: $crate::sql::Statement =
             $crate::sql::Statement::new(stringify!($name), &[$(stringify!($param)),*], concat!($($text),+));
+        #[cfg(test)]
+        inventory::submit!($crate::sql::catalog::Declared { module: module_path!(), statement: &$name });
     };
 }
 

@@ -1,0 +1,293 @@
+-- ack::ACK(now, id, token, number, words)
+WITH held AS MATERIALIZED ( SELECT job_id, number, words FROM unnest($2, $3, $4, $5) AS c(job_id, job_token, number, words), LATERAL (SELECT FROM "quaystore".jobs WHERE id = job_id AND token = job_token AND state = 'running' AND coalesce(due_at, 0) > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) FOR UPDATE SKIP LOCKED) locked) DELETE FROM "quaystore".jobs USING held WHERE id = held.job_id RETURNING id;
+
+-- ack::ACK(now, id, token, number, words)
+WITH held AS MATERIALIZED ( SELECT job_id, number, words FROM unnest($2, $3, $4, $5) AS c(job_id, job_token, number, words), LATERAL (SELECT FROM "quaystore".jobs WHERE id = job_id AND token = job_token AND state = 'running' AND coalesce(due_at, 0) > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) FOR UPDATE) locked) DELETE FROM "quaystore".jobs USING held WHERE id = held.job_id RETURNING id;
+
+-- ack::ACK_AND_KEEP_RESULT(now, id, token, number, words)
+WITH held AS MATERIALIZED ( SELECT job_id, number, words FROM unnest($2, $3, $4, $5) AS c(job_id, job_token, number, words), LATERAL (SELECT FROM "quaystore".jobs WHERE id = job_id AND token = job_token AND state = 'running' AND coalesce(due_at, 0) > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) FOR UPDATE SKIP LOCKED) locked) , acked AS (DELETE FROM "quaystore".jobs USING held WHERE id = held.job_id RETURNING id, queue, result_ttl_ms, words), kept AS ( INSERT INTO "quaystore".results (id, queue, expires_at, result) SELECT id, queue, CASE WHEN coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + result_ttl_ms > 9007199254740991 THEN 9007199254740991 ELSE coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + result_ttl_ms END, coalesce(words, 'null') FROM acked WHERE result_ttl_ms IS NOT NULL) SELECT id FROM acked;
+
+-- ack::ACK_AND_KEEP_RESULT(now, id, token, number, words)
+WITH held AS MATERIALIZED ( SELECT job_id, number, words FROM unnest($2, $3, $4, $5) AS c(job_id, job_token, number, words), LATERAL (SELECT FROM "quaystore".jobs WHERE id = job_id AND token = job_token AND state = 'running' AND coalesce(due_at, 0) > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) FOR UPDATE) locked) , acked AS (DELETE FROM "quaystore".jobs USING held WHERE id = held.job_id RETURNING id, queue, result_ttl_ms, words), kept AS ( INSERT INTO "quaystore".results (id, queue, expires_at, result) SELECT id, queue, CASE WHEN coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + result_ttl_ms > 9007199254740991 THEN 9007199254740991 ELSE coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + result_ttl_ms END, coalesce(words, 'null') FROM acked WHERE result_ttl_ms IS NOT NULL) SELECT id FROM acked;
+
+-- claim::CANDIDATES(now, queue, limit)
+SELECT (j.attempts = 0 AND j.max_attempts > 1), id, CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END, token, attempts, max_attempts, priority, run_at, enqueued_at, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms, expires_at, scheduled_for, claimed_at, CASE state WHEN 'running' THEN due_at END, died_at, key, dedupe_key, worker, last_error, payload FROM "quaystore".jobs j WHERE j.queue = $2 AND j.state = 'ready' AND (j.expires_at IS NULL OR j.expires_at > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint)) ORDER BY j.priority DESC, j.run_at, j.id LIMIT $3 FOR UPDATE OF j SKIP LOCKED;
+
+-- claim::CLAIM_AT_ONCE(now, queue, limit, slots, worker, timers_ran)
+WITH gate AS MATERIALIZED ( SELECT EXISTS (SELECT 1 FROM "quaystore".queues WHERE name = $2 AND (paused_until > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) OR ordered = 1 OR coalesce(max_running, max_running_per_key, rate_limit, key_rate_limit) IS NOT NULL)) AS controlled, $6 = 0 AND (EXISTS (SELECT FROM "quaystore".jobs WHERE queue = $2 AND state = 'running' AND due_at <= coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) ) OR EXISTS (SELECT FROM "quaystore".jobs WHERE queue = $2 AND state = 'waiting' AND due_at <= coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) ) OR EXISTS (SELECT FROM "quaystore".jobs WHERE queue = $2 AND state = (SELECT 'ready') AND expires_at <= coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) )) AS timers_due), litter AS ( DELETE FROM "quaystore".key_checks WHERE id = ANY(ARRAY( SELECT id FROM "quaystore".key_checks WHERE queue = $2 AND NOT (SELECT controlled FROM gate) FOR UPDATE SKIP LOCKED))), started AS ( UPDATE "quaystore".jobs SET state = 'running', token = token + 1, attempts = attempts + 1, place = 0, worker = $5, claimed_at = coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint), due_at = CASE WHEN coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + visibility_ms > 9007199254740991 THEN 9007199254740991 ELSE coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + visibility_ms END WHERE id = ANY(ARRAY( SELECT id FROM ( SELECT id, row_number() OVER () AS n, may_wait, bool_and(may_wait) OVER (ROWS UNBOUNDED PRECEDING) AS all_may_wait FROM (SELECT j.id, (j.attempts = 0 AND j.max_attempts > 1) AS may_wait FROM "quaystore".jobs j WHERE j.queue = $2 AND j.state = 'ready' AND (j.expires_at IS NULL OR j.expires_at > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint)) ORDER BY j.priority DESC, j.run_at, j.id LIMIT $3 FOR UPDATE OF j SKIP LOCKED) locked WHERE NOT (SELECT controlled OR timers_due FROM gate)) ranked WHERE n <= $4 OR all_may_wait)) RETURNING id, CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END, token, attempts, max_attempts, priority, run_at, enqueued_at, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms, expires_at, scheduled_for, claimed_at, CASE state WHEN 'running' THEN due_at END, died_at, key, dedupe_key, worker, last_error, payload ) SELECT controlled, timers_due, started.id IS NOT NULL, started.* FROM gate LEFT JOIN started ON true;
+
+-- claim::START(now, ids, worker)
+UPDATE "quaystore".jobs SET state = 'running', token = token + 1, attempts = attempts + 1, place = 0, worker = $3, claimed_at = coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint), due_at = CASE WHEN coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + visibility_ms > 9007199254740991 THEN 9007199254740991 ELSE coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + visibility_ms END WHERE id = ANY($2);
+
+-- controls::COUNT_RUNNING(now, queue, limit)
+SELECT count(*) FROM (SELECT 1 FROM "quaystore".jobs WHERE queue = $2 AND state = 'running' AND due_at IS NOT NULL LIMIT $3) running;
+
+-- controls::ENSURE_ROW(now, queue)
+INSERT INTO "quaystore".queues (name) VALUES ($2) ON CONFLICT DO NOTHING;
+
+-- controls::PAUSE(now, queue, until)
+INSERT INTO "quaystore".queues (name, paused_until) VALUES ($2, $3) ON CONFLICT (name) DO UPDATE SET paused_until = excluded.paused_until;
+
+-- controls::READ_SETTINGS(now, queue)
+SELECT paused_until, max_running, max_running_per_key, ordered, dead_blocks, rate_limit, rate_per_ms, key_rate_limit, key_rate_per_ms , max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms FROM "quaystore".queues WHERE name = $2 FOR UPDATE;
+
+-- controls::RESUME(now, queue)
+UPDATE "quaystore".queues SET paused_until = NULL WHERE name = $2;
+
+-- controls::TAKE_TURN(now, queue)
+SELECT 1 FROM "quaystore".queues WHERE name = $2 FOR UPDATE;
+
+-- controls::TRY_TURN(now, queue)
+SELECT 1 FROM "quaystore".queues WHERE name = $2 FOR UPDATE SKIP LOCKED;
+
+-- controls::WRITE_SETTINGS(now, queue, max_running, max_running_per_key, ordered, dead_blocks, rate_limit, rate_per_ms, key_rate_limit, key_rate_per_ms, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms)
+UPDATE "quaystore".queues SET max_running = $3, max_running_per_key = $4, ordered = $5, dead_blocks = $6, rate_limit = $7, rate_per_ms = $8, key_rate_limit = $9, key_rate_per_ms = $10, max_attempts = $11, visibility_ms = $12, backoff_base_ms = $13, backoff_max_ms = $14, result_ttl_ms = $15, dead_retention_ms = $16 WHERE name = $2;
+
+-- dedupe::ENQUEUE_EACH(now, queue, payload, delay_ms, run_at, priority, expires_in_ms, key, dedupe_key, replace, job_attempts, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms)
+SELECT "quaystore".enqueue_one(coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint), $2, payload, delay_ms, run_at, priority, expires_in_ms, key, dedupe_key, replace = 1, coalesce(job_attempts, $12), $13, $14, $15, $16, $17) FROM unnest($3, $4, $5, $6, $7, $8, $9, $10, $11) AS list(payload, delay_ms, run_at, priority, expires_in_ms, key, dedupe_key, replace, job_attempts);
+
+-- enqueue::INSERT_ALIKE(now, queue, payload, delay_ms, run_at, priority, expires_in_ms, key, dedupe_key, replace, job_attempts, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms)
+INSERT INTO "quaystore".jobs ( queue, payload, priority, key, dedupe_key, follow_up, scheduled_for, enqueued_at, run_at, expires_at, state, due_at, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms) SELECT n.queue, n.payload, n.priority, n.key, n.dedupe_key, n.follow_up, n.scheduled_for, n.now, n.ready_at, CASE WHEN n.now + n.expires_in_ms > 9007199254740991 THEN 9007199254740991 ELSE n.now + n.expires_in_ms END, CASE WHEN n.follow_up = 1 OR n.ready_at > n.now THEN 'waiting' ELSE 'ready' END, CASE WHEN n.follow_up = 1 THEN 9007199254740991 WHEN n.ready_at > n.now THEN n.ready_at END, coalesce(n.max_attempts, q.max_attempts, CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 5 ELSE 3 END), coalesce(n.visibility_ms, q.visibility_ms, CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 60000 ELSE 300000 END), coalesce(n.backoff_base_ms, q.backoff_base_ms, 5000), coalesce(n.backoff_max_ms, q.backoff_max_ms, 3600000), coalesce(n.result_ttl_ms, q.result_ttl_ms), coalesce(n.dead_retention_ms, q.dead_retention_ms) FROM (SELECT r.*, coalesce(CASE WHEN r.now + r.delay_ms > 9007199254740991 THEN 9007199254740991 ELSE r.now + r.delay_ms END, r.run_at, r.now) AS ready_at FROM (SELECT list.value AS payload, 0 AS follow_up, $4 AS delay_ms, $5 AS run_at, $6 AS priority, $7 AS expires_in_ms, $8 AS key, $9 AS dedupe_key, coalesce($11, $12) AS max_attempts , (SELECT coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint)) AS now, $2 AS queue, CAST(NULL AS bigint) AS scheduled_for, $13 AS visibility_ms, $14 AS backoff_base_ms, $15 AS backoff_max_ms, $16 AS result_ttl_ms, $17 AS dead_retention_ms FROM unnest($3) list(value)) r) n LEFT JOIN "quaystore".queues q ON q.name = n.queue RETURNING id;
+
+-- enqueue::INSERT_ONE(now, queue, payload, delay_ms, run_at, priority, expires_in_ms, key, dedupe_key, replace, job_attempts, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms)
+INSERT INTO "quaystore".jobs ( queue, payload, priority, key, dedupe_key, follow_up, scheduled_for, enqueued_at, run_at, expires_at, state, due_at, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms) SELECT n.queue, n.payload, n.priority, n.key, n.dedupe_key, n.follow_up, n.scheduled_for, n.now, n.ready_at, CASE WHEN n.now + n.expires_in_ms > 9007199254740991 THEN 9007199254740991 ELSE n.now + n.expires_in_ms END, CASE WHEN n.follow_up = 1 OR n.ready_at > n.now THEN 'waiting' ELSE 'ready' END, CASE WHEN n.follow_up = 1 THEN 9007199254740991 WHEN n.ready_at > n.now THEN n.ready_at END, coalesce(n.max_attempts, q.max_attempts, CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 5 ELSE 3 END), coalesce(n.visibility_ms, q.visibility_ms, CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 60000 ELSE 300000 END), coalesce(n.backoff_base_ms, q.backoff_base_ms, 5000), coalesce(n.backoff_max_ms, q.backoff_max_ms, 3600000), coalesce(n.result_ttl_ms, q.result_ttl_ms), coalesce(n.dead_retention_ms, q.dead_retention_ms) FROM (SELECT r.*, coalesce(CASE WHEN r.now + r.delay_ms > 9007199254740991 THEN 9007199254740991 ELSE r.now + r.delay_ms END, r.run_at, r.now) AS ready_at FROM (SELECT $3 AS payload, 0 AS follow_up, $4 AS delay_ms, $5 AS run_at, $6 AS priority, $7 AS expires_in_ms, $8 AS key, $9 AS dedupe_key, coalesce($11, $12) AS max_attempts , (SELECT coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint)) AS now, $2 AS queue, CAST(NULL AS bigint) AS scheduled_for, $13 AS visibility_ms, $14 AS backoff_base_ms, $15 AS backoff_max_ms, $16 AS result_ttl_ms, $17 AS dead_retention_ms ) r) n LEFT JOIN "quaystore".queues q ON q.name = n.queue RETURNING id;
+
+-- enqueue::INSERT_UNALIKE(now, queue, payload, delay_ms, run_at, priority, expires_in_ms, key, dedupe_key, replace, job_attempts, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms)
+INSERT INTO "quaystore".jobs ( queue, payload, priority, key, dedupe_key, follow_up, scheduled_for, enqueued_at, run_at, expires_at, state, due_at, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms) SELECT n.queue, n.payload, n.priority, n.key, n.dedupe_key, n.follow_up, n.scheduled_for, n.now, n.ready_at, CASE WHEN n.now + n.expires_in_ms > 9007199254740991 THEN 9007199254740991 ELSE n.now + n.expires_in_ms END, CASE WHEN n.follow_up = 1 OR n.ready_at > n.now THEN 'waiting' ELSE 'ready' END, CASE WHEN n.follow_up = 1 THEN 9007199254740991 WHEN n.ready_at > n.now THEN n.ready_at END, coalesce(n.max_attempts, q.max_attempts, CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 5 ELSE 3 END), coalesce(n.visibility_ms, q.visibility_ms, CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 60000 ELSE 300000 END), coalesce(n.backoff_base_ms, q.backoff_base_ms, 5000), coalesce(n.backoff_max_ms, q.backoff_max_ms, 3600000), coalesce(n.result_ttl_ms, q.result_ttl_ms), coalesce(n.dead_retention_ms, q.dead_retention_ms) FROM (SELECT r.*, coalesce(CASE WHEN r.now + r.delay_ms > 9007199254740991 THEN 9007199254740991 ELSE r.now + r.delay_ms END, r.run_at, r.now) AS ready_at FROM (SELECT payload, delay_ms, run_at, priority, expires_in_ms, key, NULL AS dedupe_key, 0 AS follow_up, coalesce(job_attempts, $12) AS max_attempts, (SELECT coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint)) AS now, $2 AS queue, CAST(NULL AS bigint) AS scheduled_for, $13 AS visibility_ms, $14 AS backoff_base_ms, $15 AS backoff_max_ms, $16 AS result_ttl_ms, $17 AS dead_retention_ms FROM unnest($3, $4, $5, $6, $7, $8, $11) AS list(payload, delay_ms, run_at, priority, expires_in_ms, key, job_attempts)) r) n LEFT JOIN "quaystore".queues q ON q.name = n.queue RETURNING id;
+
+-- held_claims::STILL_VALID(now, id, token)
+SELECT job_id FROM unnest($2, $3) AS c(job_id, job_token), LATERAL (SELECT FROM "quaystore".jobs WHERE id = job_id AND token = job_token AND state = 'running' AND coalesce(due_at, 0) > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) LIMIT 1) valid;
+
+-- inspect::GET(now, queue, id)
+SELECT id, CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END, token, attempts, max_attempts, priority, run_at, enqueued_at, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms, expires_at, scheduled_for, claimed_at, CASE state WHEN 'running' THEN due_at END, died_at, key, dedupe_key, worker, last_error, payload FROM "quaystore".jobs WHERE id = $3 AND queue = $2;
+
+-- inspect::LIST(now, queue, after, limit, pending_only)
+SELECT id, CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END, token, attempts, max_attempts, priority, run_at, enqueued_at, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms, expires_at, scheduled_for, claimed_at, CASE state WHEN 'running' THEN due_at END, died_at, key, dedupe_key, worker, last_error, payload FROM "quaystore".jobs WHERE id > $3 AND queue = $2 AND ($5 = 0 OR state IN ('ready', 'waiting', 'held')) ORDER BY id LIMIT $4;
+
+-- inspect::LIST_DEAD(now, queue, after, limit)
+SELECT id, CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END, token, attempts, max_attempts, priority, run_at, enqueued_at, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms, expires_at, scheduled_for, claimed_at, CASE state WHEN 'running' THEN due_at END, died_at, key, dedupe_key, worker, last_error, payload FROM "quaystore".jobs WHERE queue = $2 AND died_at IS NOT NULL AND id > $3 ORDER BY id LIMIT $4;
+
+-- inspect::LIST_PROCESSING(now, queue, after, limit)
+SELECT id, CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END, token, attempts, max_attempts, priority, run_at, enqueued_at, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms, expires_at, scheduled_for, claimed_at, CASE state WHEN 'running' THEN due_at END, died_at, key, dedupe_key, worker, last_error, payload FROM "quaystore".jobs WHERE queue = $2 AND state = 'running' AND due_at IS NOT NULL AND id > $3 ORDER BY id LIMIT $4;
+
+-- keys::BEST_HELD(now, queue, key, free)
+SELECT id FROM (SELECT * FROM (SELECT k.id, k.state, k.priority, k.run_at FROM "quaystore".jobs k WHERE k.queue = $2 AND k.state = 'held' AND k.key = $3 ORDER BY k.priority DESC, k.run_at, k.id LIMIT $4) one_state UNION ALL SELECT * FROM (SELECT k.id, k.state, k.priority, k.run_at FROM "quaystore".jobs k WHERE k.queue = $2 AND k.state = (SELECT 'ready') AND k.key = $3 ORDER BY k.priority DESC, k.run_at, k.id LIMIT $4) one_state ORDER BY priority DESC, run_at, id LIMIT $4) best WHERE state = 'held';
+
+-- keys::CHECK_SKIPPED_SOON(now, ids)
+INSERT INTO "quaystore".key_checks (queue, key, due_at) SELECT queue, key, coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + 250 FROM "quaystore".jobs WHERE state = 'held' AND id = ANY($2);
+
+-- keys::CHECK_WHEN_RATE_EASES(now, queue, keys)
+INSERT INTO "quaystore".key_checks (queue, key, due_at) SELECT $2, eases.key, eases.at FROM (SELECT list.value AS key, (SELECT min(l.lapses_at) FROM "quaystore".rate_log l WHERE l.scope = $2 AND l.key = list.value AND l.lapses_at > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint)) AS at FROM unnest($3) list(value) ) eases WHERE eases.at IS NOT NULL AND EXISTS (SELECT 1 FROM "quaystore".jobs k WHERE k.queue = $2 AND k.state = 'held' AND k.key = eases.key ) AND NOT EXISTS (SELECT 1 FROM "quaystore".key_checks c WHERE c.queue = $2 AND c.due_at = eases.at AND c.key = eases.key);
+
+-- keys::DROP_CHECKS(now, queue)
+DELETE FROM "quaystore".key_checks WHERE id = ANY(ARRAY(SELECT id FROM "quaystore".key_checks WHERE queue = $2 FOR UPDATE SKIP LOCKED));
+
+-- keys::FREE_ALL(now, queue)
+UPDATE "quaystore".jobs SET state = 'ready' WHERE queue = $2 AND state = 'held' AND key IS NOT NULL;
+
+-- keys::HOLD(now, queue, keys, heads)
+UPDATE "quaystore".jobs SET state = 'held' WHERE id = ANY(ARRAY( SELECT id FROM unnest($3, $4) AS list(key, head), LATERAL (SELECT id FROM "quaystore".jobs k WHERE k.queue = $2 AND k.state = (SELECT 'ready') AND k.key = list.key AND (head = 0 OR (coalesce(place, id), id) > (SELECT coalesce(place, id), id FROM "quaystore".jobs WHERE id = head)) FOR NO KEY UPDATE SKIP LOCKED) k));
+
+-- keys::LET_GO(now, ids)
+UPDATE "quaystore".jobs SET state = 'ready' WHERE id = ANY(ARRAY(SELECT id FROM "quaystore".jobs WHERE state = 'held' AND id = ANY($2) FOR NO KEY UPDATE SKIP LOCKED));
+
+-- keys::READ_KEYS(now, queue, keys, most_running, ordered, dead_blocks, rated)
+SELECT list.value, EXISTS (SELECT 1 FROM "quaystore".jobs k WHERE k.queue = $2 AND k.state = 'held' AND k.key = list.value ), (SELECT count(*) FROM (SELECT 1 FROM "quaystore".jobs k WHERE k.queue = $2 AND k.state = 'running' AND k.key = list.value LIMIT $4) running), CASE $7 WHEN 1 THEN coalesce( (SELECT l.total_after FROM "quaystore".rate_log l WHERE l.scope = $2 AND l.key = list.value ORDER BY l.lapses_at DESC LIMIT 1) - (SELECT l.total_before FROM "quaystore".rate_log l WHERE l.scope = $2 AND l.key = list.value AND l.lapses_at > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) ORDER BY l.lapses_at LIMIT 1), 0) ELSE 0 END, CASE $5 WHEN 1 THEN ( SELECT CASE WHEN $6 = 0 OR NOT EXISTS (SELECT 1 FROM "quaystore".jobs k WHERE k.queue = $2 AND k.state = 'dead' AND k.key = head.key AND coalesce(k.place, k.id) <= coalesce(head.place, head.id)) THEN head.id END FROM "quaystore".jobs head WHERE head.queue = $2 AND head.key = list.value AND head.died_at IS NULL ORDER BY coalesce(head.place, head.id), head.id LIMIT 1) END FROM unnest($3) list(value);
+
+-- keys::TAKE_CHECKS(now, queue)
+DELETE FROM "quaystore".key_checks WHERE id = ANY(ARRAY(SELECT id FROM "quaystore".key_checks WHERE queue = $2 AND due_at <= coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) FOR UPDATE SKIP LOCKED)) RETURNING key;
+
+-- lock::RELEASE(now, name, token)
+DELETE FROM "quaystore".locks WHERE name = $2 AND token = $3 AND expires_at + 0 > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint);
+
+-- lock::RENEW(now, name, token, ttl_ms)
+UPDATE "quaystore".locks SET expires_at = CASE WHEN coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + $4 > 9007199254740991 THEN 9007199254740991 ELSE coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + $4 END WHERE name = $2 AND token = $3 AND expires_at + 0 > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint);
+
+-- lock::TAKE_AT_ONCE(now, name, owner, ttl_ms)
+WITH holder AS MATERIALIZED (SELECT owner, token, expires_at, expires_at - coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) FROM "quaystore".locks WHERE name = $2 AND expires_at + 0 > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint)), turn AS MATERIALIZED ( SELECT pg_advisory_xact_lock(hashtextextended('quaystore' || ' lock ' || $2, 0)) WHERE NOT EXISTS (SELECT FROM holder)), taken AS ( INSERT INTO "quaystore".locks AS l (name, owner, expires_at) SELECT $2, $3, CASE WHEN coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + $4 > 9007199254740991 THEN 9007199254740991 ELSE coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + $4 END FROM turn ON CONFLICT (name) DO UPDATE SET owner = CASE WHEN l.expires_at > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) THEN l.owner ELSE excluded.owner END, token = CASE WHEN l.expires_at > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) THEN l.token ELSE excluded.token END, expires_at = CASE WHEN l.expires_at > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) THEN l.expires_at ELSE excluded.expires_at END RETURNING owner, token, expires_at, expires_at - coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint)), lapsed AS ( DELETE FROM "quaystore".locks WHERE name = ANY(ARRAY( SELECT name FROM "quaystore".locks WHERE expires_at <= coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) AND name <> $2 AND EXISTS (SELECT FROM taken) FOR UPDATE SKIP LOCKED))) SELECT * FROM holder UNION ALL SELECT * FROM taken;
+
+-- notify::SEND(now, name, payload)
+SELECT pg_notify('quaystore', 'n' || octet_length($2) || ' ' || $2 || $3);
+
+-- notify::SEND_WAKES(now, topics)
+SELECT pg_notify('quaystore', topic) FROM unnest($2) AS topic;
+
+-- operation::NOW(now, )
+SELECT coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint);
+
+-- outlook::OUTLOOK(now, queue)
+SELECT coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint), EXISTS (SELECT 1 FROM "quaystore".jobs WHERE queue = $2 AND state = 'ready'), (SELECT due_at FROM "quaystore".jobs WHERE queue = $2 AND state = 'running' AND due_at IS NOT NULL ORDER BY due_at LIMIT 1), (SELECT due_at FROM "quaystore".jobs WHERE queue = $2 AND state = 'waiting' AND due_at IS NOT NULL ORDER BY due_at LIMIT 1), (SELECT expires_at FROM "quaystore".jobs WHERE queue = $2 AND state = (SELECT 'ready') AND expires_at IS NOT NULL ORDER BY expires_at LIMIT 1), CASE WHEN name IS NOT NULL THEN (SELECT expires_at FROM "quaystore".jobs WHERE queue = $2 AND state = 'waiting' AND expires_at IS NOT NULL ORDER BY expires_at LIMIT 1) END, CASE WHEN name IS NOT NULL THEN (SELECT expires_at FROM "quaystore".jobs WHERE queue = $2 AND state = 'held' AND expires_at IS NOT NULL ORDER BY expires_at LIMIT 1) END, (SELECT min(due_at) FROM "quaystore".key_checks WHERE queue = $2), paused_until, max_running, max_running_per_key, ordered, dead_blocks, rate_limit, rate_per_ms, key_rate_limit, key_rate_per_ms FROM (SELECT 1) one LEFT JOIN "quaystore".queues ON name = $2;
+
+-- outlook::QUEUE_AFTER(now, after)
+SELECT min(queue) FROM ( SELECT min(queue) AS queue FROM "quaystore".jobs WHERE state = 'ready' AND queue > $2 UNION ALL SELECT min(queue) FROM "quaystore".jobs WHERE due_at IS NOT NULL AND queue > $2 UNION ALL SELECT min(queue) FROM "quaystore".jobs WHERE key IS NOT NULL AND queue > $2 UNION ALL SELECT min(name) FROM "quaystore".queues WHERE name > $2) firsts;
+
+-- rate::DELETE_LAPSED(now, scope)
+DELETE FROM "quaystore".rate_log WHERE ctid = ANY(ARRAY( SELECT ctid FROM "quaystore".rate_log WHERE scope = $2 AND lapses_at <= coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) FOR UPDATE SKIP LOCKED));
+
+-- rate::FORGET(now, scope, queue_wide, per_key)
+DELETE FROM "quaystore".rate_log WHERE scope = $2 AND CASE key WHEN '' THEN $3 ELSE $4 END = 1;
+
+-- rate::RECORD(now, scope, keys, count, per_ms)
+INSERT INTO "quaystore".rate_log (scope, key, lapses_at, total_before, total_after) SELECT $2, key, CASE WHEN newest > lapses_at THEN newest ELSE lapses_at END, total, total + $4 FROM (SELECT list.value AS key, CASE WHEN coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + $5 > 9007199254740991 THEN 9007199254740991 ELSE coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + $5 END AS lapses_at, (SELECT max(l.lapses_at) FROM "quaystore".rate_log l WHERE l.scope = $2 AND l.key = list.value ) AS newest, coalesce((SELECT l.total_after FROM "quaystore".rate_log l WHERE l.scope = $2 AND l.key = list.value ORDER BY l.lapses_at DESC LIMIT 1), 0) AS total FROM unnest($3) list(value)) starts WHERE true ON CONFLICT (scope, key, lapses_at) DO UPDATE SET total_after = excluded.total_after;
+
+-- rate::TAKE_TURN(now, name)
+SELECT 1 FROM pg_advisory_xact_lock(hashtextextended('quaystore' || ' rate ' || $2, 0));
+
+-- rate::WINDOW(now, scope, key, limit)
+SELECT coalesce( (SELECT l.total_after FROM "quaystore".rate_log l WHERE l.scope = $2 AND l.key = $3 ORDER BY l.lapses_at DESC LIMIT 1) - (SELECT l.total_before FROM "quaystore".rate_log l WHERE l.scope = $2 AND l.key = $3 AND l.lapses_at > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) ORDER BY l.lapses_at LIMIT 1), 0), (SELECT l.lapses_at FROM "quaystore".rate_log l WHERE l.scope = $2 AND l.key = $3 AND l.lapses_at > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) AND l.total_after > (SELECT l.total_after FROM "quaystore".rate_log l WHERE l.scope = $2 AND l.key = $3 ORDER BY l.lapses_at DESC LIMIT 1) - $4 ORDER BY l.lapses_at LIMIT 1);
+
+-- remove::BACK_OF_THE_LINE(now, )
+SELECT nextval(format('%I.job_ids', 'quaystore'));
+
+-- remove::CANCEL(now, queue, id)
+DELETE FROM "quaystore".jobs WHERE id = $3 AND queue = $2 AND state <> 'dead';
+
+-- remove::DELETE_OLD_DEAD(now, queue)
+DELETE FROM "quaystore".jobs WHERE id = ANY(ARRAY(SELECT id FROM "quaystore".jobs WHERE queue = $2 AND state = 'dead' AND due_at <= coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) AND (key IS NULL OR NOT EXISTS (SELECT 1 FROM "quaystore".queues WHERE name = $2 AND dead_blocks = 1)) FOR UPDATE SKIP LOCKED));
+
+-- remove::PURGE_DEAD(now, queue)
+DELETE FROM "quaystore".jobs WHERE queue = $2 AND died_at IS NOT NULL;
+
+-- remove::PURGE_PENDING(now, queue)
+DELETE FROM "quaystore".jobs WHERE queue = $2 AND state IN ('ready', 'waiting', 'held');
+
+-- remove::PURGE_PROCESSING(now, queue)
+DELETE FROM "quaystore".jobs WHERE queue = $2 AND state = 'running' AND due_at IS NOT NULL;
+
+-- remove::PURGE_SOME(now, queue, ids, state)
+DELETE FROM "quaystore".jobs WHERE id = ANY($3) AND queue = $2 AND CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END = $4;
+
+-- remove::REDRIVE_ALL(now, queue, back)
+UPDATE "quaystore".jobs SET state = 'ready', due_at = NULL, died_at = NULL, expires_at = NULL, attempts = 0, run_at = coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint), place = CASE WHEN EXISTS (SELECT 1 FROM "quaystore".queues WHERE name = $2 AND dead_blocks = 1) THEN place ELSE $3 END WHERE state = 'dead' AND id IN ( SELECT min(j.id) FROM "quaystore".jobs j WHERE j.queue = $2 AND j.died_at IS NOT NULL AND NOT EXISTS (SELECT 1 FROM "quaystore".jobs d WHERE d.queue = j.queue AND d.dedupe_key = j.dedupe_key AND d.died_at IS NULL ) GROUP BY j.dedupe_key, CASE WHEN j.dedupe_key IS NULL THEN j.id END) RETURNING id;
+
+-- remove::REDRIVE_SOME(now, queue, back, ids)
+UPDATE "quaystore".jobs SET state = 'ready', due_at = NULL, died_at = NULL, expires_at = NULL, attempts = 0, run_at = coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint), place = CASE WHEN EXISTS (SELECT 1 FROM "quaystore".queues WHERE name = $2 AND dead_blocks = 1) THEN place ELSE $3 END WHERE state = 'dead' AND id IN ( SELECT min(j.id) FROM "quaystore".jobs j WHERE j.queue = $2 AND j.state = 'dead' AND j.id = ANY($4) AND NOT EXISTS (SELECT 1 FROM "quaystore".jobs d WHERE d.queue = j.queue AND d.dedupe_key = j.dedupe_key AND d.died_at IS NULL ) GROUP BY j.dedupe_key, CASE WHEN j.dedupe_key IS NULL THEN j.id END) RETURNING id;
+
+-- results::DELETE_LAPSED(now, queue)
+DELETE FROM "quaystore".results WHERE id = ANY(ARRAY(SELECT id FROM "quaystore".results WHERE queue = $2 AND expires_at <= coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) FOR UPDATE SKIP LOCKED));
+
+-- results::READ(now, queue, id)
+SELECT (SELECT result FROM "quaystore".results WHERE id = $3 AND queue || '' = $2 AND expires_at + 0 > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint)), (SELECT state FROM "quaystore".jobs WHERE id = $3 AND queue = $2), (SELECT result_ttl_ms FROM "quaystore".jobs WHERE id = $3 AND queue = $2), (SELECT last_error FROM "quaystore".jobs WHERE id = $3 AND queue = $2);
+
+-- retry::FAIL(now, id, token, number, words)
+WITH held AS MATERIALIZED ( SELECT job_id, number, words FROM unnest($2, $3, $4, $5) AS c(job_id, job_token, number, words), LATERAL (SELECT FROM "quaystore".jobs WHERE id = job_id AND token = job_token AND state = 'running' AND coalesce(due_at, 0) > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) FOR UPDATE SKIP LOCKED) locked) UPDATE "quaystore".jobs SET state = 'dead', follow_up = 0, died_at = coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint), last_error = coalesce(held.words, 'failed'), due_at = coalesce(CASE WHEN coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + dead_retention_ms > 9007199254740991 THEN 9007199254740991 ELSE coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + dead_retention_ms END, 9007199254740991) FROM held WHERE id = held.job_id RETURNING id;
+
+-- retry::FAIL(now, id, token, number, words)
+WITH held AS MATERIALIZED ( SELECT job_id, number, words FROM unnest($2, $3, $4, $5) AS c(job_id, job_token, number, words), LATERAL (SELECT FROM "quaystore".jobs WHERE id = job_id AND token = job_token AND state = 'running' AND coalesce(due_at, 0) > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) FOR UPDATE) locked) UPDATE "quaystore".jobs SET state = 'dead', follow_up = 0, died_at = coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint), last_error = coalesce(held.words, 'failed'), due_at = coalesce(CASE WHEN coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + dead_retention_ms > 9007199254740991 THEN 9007199254740991 ELSE coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + dead_retention_ms END, 9007199254740991) FROM held WHERE id = held.job_id RETURNING id;
+
+-- retry::GIVE_UP(now, id, token, number, words)
+WITH held AS MATERIALIZED ( SELECT job_id, number, words FROM unnest($2, $3, $4, $5) AS c(job_id, job_token, number, words), LATERAL (SELECT FROM "quaystore".jobs WHERE id = job_id AND token = job_token AND state = 'running' AND coalesce(due_at, 0) > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) FOR UPDATE SKIP LOCKED) locked) UPDATE "quaystore".jobs SET state = 'dead', follow_up = 0, died_at = coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint), last_error = coalesce(held.words, last_error, 'max attempts exceeded'), due_at = coalesce(CASE WHEN coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + dead_retention_ms > 9007199254740991 THEN 9007199254740991 ELSE coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + dead_retention_ms END, 9007199254740991) FROM held WHERE id = held.job_id RETURNING id;
+
+-- retry::GIVE_UP(now, id, token, number, words)
+WITH held AS MATERIALIZED ( SELECT job_id, number, words FROM unnest($2, $3, $4, $5) AS c(job_id, job_token, number, words), LATERAL (SELECT FROM "quaystore".jobs WHERE id = job_id AND token = job_token AND state = 'running' AND coalesce(due_at, 0) > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) FOR UPDATE) locked) UPDATE "quaystore".jobs SET state = 'dead', follow_up = 0, died_at = coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint), last_error = coalesce(held.words, last_error, 'max attempts exceeded'), due_at = coalesce(CASE WHEN coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + dead_retention_ms > 9007199254740991 THEN 9007199254740991 ELSE coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + dead_retention_ms END, 9007199254740991) FROM held WHERE id = held.job_id RETURNING id;
+
+-- retry::RELEASE(now, id, token, number, words)
+WITH held AS MATERIALIZED ( SELECT job_id, number, words FROM unnest($2, $3, $4, $5) AS c(job_id, job_token, number, words), LATERAL (SELECT FROM "quaystore".jobs WHERE id = job_id AND token = job_token AND state = 'running' AND coalesce(due_at, 0) > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) FOR UPDATE SKIP LOCKED) locked) UPDATE "quaystore".jobs SET state = CASE WHEN held.number > 0 THEN 'waiting' ELSE 'ready' END, due_at = CASE WHEN held.number > 0 THEN CASE WHEN coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + held.number > 9007199254740991 THEN 9007199254740991 ELSE coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + held.number END END, run_at = coalesce(CASE WHEN coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + held.number > 9007199254740991 THEN 9007199254740991 ELSE coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + held.number END, run_at), attempts = attempts - 1 FROM held WHERE id = held.job_id RETURNING id;
+
+-- retry::RELEASE(now, id, token, number, words)
+WITH held AS MATERIALIZED ( SELECT job_id, number, words FROM unnest($2, $3, $4, $5) AS c(job_id, job_token, number, words), LATERAL (SELECT FROM "quaystore".jobs WHERE id = job_id AND token = job_token AND state = 'running' AND coalesce(due_at, 0) > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) FOR UPDATE) locked) UPDATE "quaystore".jobs SET state = CASE WHEN held.number > 0 THEN 'waiting' ELSE 'ready' END, due_at = CASE WHEN held.number > 0 THEN CASE WHEN coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + held.number > 9007199254740991 THEN 9007199254740991 ELSE coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + held.number END END, run_at = coalesce(CASE WHEN coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + held.number > 9007199254740991 THEN 9007199254740991 ELSE coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + held.number END, run_at), attempts = attempts - 1 FROM held WHERE id = held.job_id RETURNING id;
+
+-- retry::RETRY(now, id, token, number, words)
+WITH held AS MATERIALIZED ( SELECT job_id, number, words FROM unnest($2, $3, $4, $5) AS c(job_id, job_token, number, words), LATERAL (SELECT FROM "quaystore".jobs WHERE id = job_id AND token = job_token AND state = 'running' AND coalesce(due_at, 0) > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) FOR UPDATE SKIP LOCKED) locked) UPDATE "quaystore".jobs SET state = CASE WHEN held.number > 0 THEN 'waiting' ELSE 'ready' END, due_at = CASE WHEN held.number > 0 THEN CASE WHEN coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + held.number > 9007199254740991 THEN 9007199254740991 ELSE coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + held.number END END, run_at = coalesce(CASE WHEN coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + held.number > 9007199254740991 THEN 9007199254740991 ELSE coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + held.number END, run_at), last_error = coalesce(held.words, last_error) FROM held WHERE id = held.job_id RETURNING id;
+
+-- retry::RETRY(now, id, token, number, words)
+WITH held AS MATERIALIZED ( SELECT job_id, number, words FROM unnest($2, $3, $4, $5) AS c(job_id, job_token, number, words), LATERAL (SELECT FROM "quaystore".jobs WHERE id = job_id AND token = job_token AND state = 'running' AND coalesce(due_at, 0) > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) FOR UPDATE) locked) UPDATE "quaystore".jobs SET state = CASE WHEN held.number > 0 THEN 'waiting' ELSE 'ready' END, due_at = CASE WHEN held.number > 0 THEN CASE WHEN coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + held.number > 9007199254740991 THEN 9007199254740991 ELSE coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + held.number END END, run_at = coalesce(CASE WHEN coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + held.number > 9007199254740991 THEN 9007199254740991 ELSE coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + held.number END, run_at), last_error = coalesce(held.words, last_error) FROM held WHERE id = held.job_id RETURNING id;
+
+-- schedule::GET(now, name)
+SELECT name, spec, time_zone, missed, paused, next_at, queue, priority, max_attempts, expires_in_ms, payload FROM "quaystore".schedules WHERE name = $2 FOR UPDATE;
+
+-- schedule::LIST(now, )
+SELECT name, spec, time_zone, missed, paused, next_at, queue, priority, max_attempts, expires_in_ms, payload FROM "quaystore".schedules ORDER BY name;
+
+-- schedule::REGISTER(now, name, spec, time_zone, missed, next_at, queue, priority, expires_in_ms, payload, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms)
+INSERT INTO "quaystore".schedules AS s (name, spec, time_zone, missed, next_at, queue, priority, expires_in_ms, payload, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms) VALUES ($2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16) ON CONFLICT (name) DO UPDATE SET next_at = CASE WHEN s.spec = $3 AND s.time_zone = $4 THEN s.next_at ELSE $6 END, spec = $3, time_zone = $4, missed = $5, queue = $7, priority = $8, expires_in_ms = $9, payload = $10, max_attempts = $11, visibility_ms = $12, backoff_base_ms = $13, backoff_max_ms = $14, result_ttl_ms = $15, dead_retention_ms = $16 RETURNING name, spec, time_zone, missed, paused, next_at, queue, priority, max_attempts, expires_in_ms, payload;
+
+-- schedule::REMOVE(now, name)
+DELETE FROM "quaystore".schedules WHERE name = $2;
+
+-- schedule::SET_PAUSED(now, name, paused, next_at)
+UPDATE "quaystore".schedules SET paused = $3, next_at = $4 WHERE name = $2;
+
+-- schema::IS_INSTALLED(now, )
+SELECT 1 FROM pg_catalog.pg_tables WHERE schemaname = 'quaystore' AND tablename = 'format';
+
+-- schema::LOCK_OUT_OTHER_INSTALLERS(now, )
+SELECT 1 FROM pg_advisory_xact_lock(hashtextextended('quaystore', 0));
+
+-- schema::STORED_VERSION(now, )
+SELECT version FROM "quaystore".format;
+
+-- settle::HEARTBEAT(now, id, token, number, words)
+WITH held AS MATERIALIZED ( SELECT job_id, number, words FROM unnest($2, $3, $4, $5) AS c(job_id, job_token, number, words), LATERAL (SELECT FROM "quaystore".jobs WHERE id = job_id AND token = job_token AND state = 'running' AND coalesce(due_at, 0) > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) FOR NO KEY UPDATE SKIP LOCKED) locked) UPDATE "quaystore".jobs SET due_at = CASE WHEN coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + held.number > 9007199254740991 THEN 9007199254740991 ELSE coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + held.number END FROM held WHERE id = held.job_id RETURNING id;
+
+-- settle::HEARTBEAT(now, id, token, number, words)
+WITH held AS MATERIALIZED ( SELECT job_id, number, words FROM unnest($2, $3, $4, $5) AS c(job_id, job_token, number, words), LATERAL (SELECT FROM "quaystore".jobs WHERE id = job_id AND token = job_token AND state = 'running' AND coalesce(due_at, 0) > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) FOR NO KEY UPDATE) locked) UPDATE "quaystore".jobs SET due_at = CASE WHEN coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + held.number > 9007199254740991 THEN 9007199254740991 ELSE coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + held.number END FROM held WHERE id = held.job_id RETURNING id;
+
+-- settle::RENEW(now, id, token, number, words)
+WITH held AS MATERIALIZED ( SELECT job_id, number, words FROM unnest($2, $3, $4, $5) AS c(job_id, job_token, number, words), LATERAL (SELECT FROM "quaystore".jobs WHERE id = job_id AND token = job_token AND state = 'running' AND coalesce(due_at, 0) > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) FOR NO KEY UPDATE SKIP LOCKED) locked) UPDATE "quaystore".jobs SET due_at = greatest(due_at, CASE WHEN coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + held.number > 9007199254740991 THEN 9007199254740991 ELSE coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + held.number END) FROM held WHERE id = held.job_id RETURNING id;
+
+-- settle::RENEW(now, id, token, number, words)
+WITH held AS MATERIALIZED ( SELECT job_id, number, words FROM unnest($2, $3, $4, $5) AS c(job_id, job_token, number, words), LATERAL (SELECT FROM "quaystore".jobs WHERE id = job_id AND token = job_token AND state = 'running' AND coalesce(due_at, 0) > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) FOR NO KEY UPDATE) locked) UPDATE "quaystore".jobs SET due_at = greatest(due_at, CASE WHEN coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + held.number > 9007199254740991 THEN 9007199254740991 ELSE coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + held.number END) FROM held WHERE id = held.job_id RETURNING id;
+
+-- stats::CONSUMERS(now, stream)
+SELECT name, seq FROM "quaystore".consumers WHERE stream = $2 ORDER BY name;
+
+-- stats::HOT_KEYS(now, queue)
+SELECT key, CAST(sum(pending) AS bigint) AS pending, CAST(sum(running) AS bigint) FROM ( SELECT key, CASE state WHEN 'running' THEN 0 ELSE count(*) END AS pending, CASE state WHEN 'running' THEN count(*) ELSE 0 END AS running FROM "quaystore".jobs WHERE queue = $2 AND key IS NOT NULL AND state <> 'dead' GROUP BY state, key) by_state GROUP BY key ORDER BY sum(pending + running) DESC, key LIMIT 10;
+
+-- stats::LOCKS(now, )
+SELECT name, owner, token, expires_at FROM "quaystore".locks WHERE expires_at > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) ORDER BY name;
+
+-- stats::OVERDUE(now, )
+SELECT name, coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) - next_at FROM "quaystore".schedules WHERE paused = 0 AND next_at <= coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) ORDER BY name;
+
+-- stats::QUEUE(now, queue)
+SELECT ready.count, waiting.count - waiting.retrying - waiting.behind, waiting.retrying, (SELECT count(*) FROM "quaystore".jobs WHERE queue = $2 AND state = 'running' AND due_at > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint)), waiting.behind + (SELECT count(*) FROM "quaystore".jobs WHERE queue = $2 AND state = 'held' AND key IS NOT NULL), (SELECT count(*) FROM "quaystore".jobs WHERE queue = $2 AND died_at IS NOT NULL), ended.count, ready.oldest, ended.oldest, (SELECT min(run_at) FROM "quaystore".jobs WHERE queue = $2 AND state = 'held' AND key IS NOT NULL), (SELECT paused_until FROM "quaystore".queues WHERE name = $2 AND paused_until > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint)) FROM (SELECT count(*) AS count, min(run_at) AS oldest FROM "quaystore".jobs WHERE queue = $2 AND state = 'ready') ready, (SELECT count(*) AS count, min(due_at) AS oldest FROM "quaystore".jobs WHERE queue = $2 AND state IN ('waiting', 'running') AND due_at <= coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint)) ended, (SELECT count(*) AS count, count(CASE WHEN attempts > 0 AND due_at < 9007199254740991 THEN 1 END) AS retrying, count(CASE follow_up WHEN 1 THEN 1 END) AS behind FROM "quaystore".jobs WHERE queue = $2 AND state = 'waiting' AND due_at > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint)) waiting;
+
+-- stats::STREAMS(now, )
+SELECT name, head, coalesce(head + 1 - (SELECT min(seq) FROM "quaystore".events WHERE stream = name), 0) FROM "quaystore".streams ORDER BY name;
+
+-- stream::GET_OFFSET(now, stream, consumer)
+SELECT seq FROM "quaystore".consumers WHERE stream = $2 AND name = $3;
+
+-- stream::PUBLISH(now, stream, count, key, payloads)
+WITH advanced AS (INSERT INTO "quaystore".streams (name, head) VALUES ($2, $3) ON CONFLICT (name) DO UPDATE SET head = "quaystore".streams.head + excluded.head RETURNING head), appended AS ( INSERT INTO "quaystore".events (stream, seq, published_at, key, payload) SELECT $2, head - $3 + n, coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint), $4, payload FROM advanced, unnest($5) WITH ORDINALITY AS list(payload, n)) SELECT head FROM advanced;
+
+-- stream::READ(now, stream, after, consumer, limit)
+SELECT seq, published_at, key, payload FROM "quaystore".events WHERE stream = $2 AND seq > coalesce($3, (SELECT seq FROM "quaystore".consumers WHERE stream = $2 AND name = $4), 0) ORDER BY seq LIMIT $5;
+
+-- stream::RESET_OFFSET(now, stream, consumer, offset)
+INSERT INTO "quaystore".consumers (stream, name, seq) VALUES ($2, $3, $4) ON CONFLICT (stream, name) DO UPDATE SET seq = excluded.seq;
+
+-- stream::SAVE_OFFSET(now, stream, consumer, offset, expected)
+INSERT INTO "quaystore".consumers AS c (stream, name, seq) SELECT $2, $3, $4 WHERE coalesce($5, 0) = 0 OR EXISTS (SELECT 1 FROM "quaystore".consumers WHERE stream = $2 AND name = $3) ON CONFLICT (stream, name) DO UPDATE SET seq = CASE WHEN excluded.seq > c.seq THEN excluded.seq ELSE c.seq END WHERE coalesce(c.seq = $5, c.seq < excluded.seq);
+
+-- stream::TRIM(now, stream, horizon)
+DELETE FROM "quaystore".events WHERE stream = $2 AND seq <= $3;
+
+-- tick::ADVANCE_AND_ENQUEUE(now, name, spec, time_zone, queue, was_at, next_at, boundaries)
+WITH advanced AS (UPDATE "quaystore".schedules SET next_at = $7 WHERE name = $2 AND next_at + 0 = $6 AND spec = $3 AND time_zone = $4 AND queue = $5 AND paused + 0 = 0 RETURNING *), enqueued AS ( INSERT INTO "quaystore".jobs ( queue, payload, priority, key, dedupe_key, follow_up, scheduled_for, enqueued_at, run_at, expires_at, state, due_at, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms) SELECT n.queue, n.payload, n.priority, n.key, n.dedupe_key, n.follow_up, n.scheduled_for, n.now, n.ready_at, CASE WHEN n.now + n.expires_in_ms > 9007199254740991 THEN 9007199254740991 ELSE n.now + n.expires_in_ms END, CASE WHEN n.follow_up = 1 OR n.ready_at > n.now THEN 'waiting' ELSE 'ready' END, CASE WHEN n.follow_up = 1 THEN 9007199254740991 WHEN n.ready_at > n.now THEN n.ready_at END, coalesce(n.max_attempts, q.max_attempts, CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 5 ELSE 3 END), coalesce(n.visibility_ms, q.visibility_ms, CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 60000 ELSE 300000 END), coalesce(n.backoff_base_ms, q.backoff_base_ms, 5000), coalesce(n.backoff_max_ms, q.backoff_max_ms, 3600000), coalesce(n.result_ttl_ms, q.result_ttl_ms), coalesce(n.dead_retention_ms, q.dead_retention_ms) FROM (SELECT r.*, coalesce(CASE WHEN r.now + r.delay_ms > 9007199254740991 THEN 9007199254740991 ELSE r.now + r.delay_ms END, r.run_at, r.now) AS ready_at FROM (SELECT coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) AS now, s.queue, s.payload, CAST(NULL AS bigint) AS delay_ms, coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) AS run_at, s.priority, s.expires_in_ms, CAST(NULL AS text) AS key, CAST(NULL AS text) AS dedupe_key, 0 AS follow_up, list.value AS scheduled_for, s.max_attempts, s.visibility_ms, s.backoff_base_ms, s.backoff_max_ms, s.result_ttl_ms, s.dead_retention_ms FROM advanced s, unnest($8) list(value) WHERE s.name = $2) r) n LEFT JOIN "quaystore".queues q ON q.name = n.queue ) SELECT 1 FROM advanced;
+
+-- tick::DUE(now, )
+SELECT name, spec, time_zone, missed, queue, next_at FROM "quaystore".schedules WHERE paused = 0 AND next_at <= coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) ORDER BY next_at, name;
+
+-- tick::FIRST_AHEAD(now, )
+SELECT min(next_at) FROM "quaystore".schedules WHERE paused = 0 AND next_at > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint);
+
+-- timers::BURY_EXPIRED(now, queue, states)
+UPDATE "quaystore".jobs SET state = 'dead', follow_up = 0, died_at = coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint), last_error = 'expired', due_at = coalesce(CASE WHEN coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + dead_retention_ms > 9007199254740991 THEN 9007199254740991 ELSE coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + dead_retention_ms END, 9007199254740991) WHERE id = ANY(ARRAY(SELECT id FROM "quaystore".jobs WHERE queue = $2 AND expires_at <= coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) AND state = ANY($3) FOR UPDATE SKIP LOCKED));
+
+-- timers::BURY_EXPIRED_FOLLOW_UPS(now, queue)
+UPDATE "quaystore".jobs SET state = 'dead', follow_up = 0, died_at = coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint), last_error = 'expired', due_at = coalesce(CASE WHEN coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + dead_retention_ms > 9007199254740991 THEN 9007199254740991 ELSE coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + dead_retention_ms END, 9007199254740991) WHERE id = ANY(ARRAY(SELECT id FROM "quaystore".jobs WHERE queue = $2 AND state = 'waiting' AND expires_at <= coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) AND follow_up = 1 FOR UPDATE SKIP LOCKED));
+
+-- timers::BURY_LAPSED(now, queue)
+UPDATE "quaystore".jobs SET state = 'dead', follow_up = 0, died_at = coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint), last_error = 'max attempts exceeded', due_at = coalesce(CASE WHEN coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + dead_retention_ms > 9007199254740991 THEN 9007199254740991 ELSE coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + dead_retention_ms END, 9007199254740991) WHERE id = ANY(ARRAY(SELECT id FROM "quaystore".jobs WHERE queue = $2 AND state = 'running' AND due_at <= coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) AND attempts >= max_attempts FOR UPDATE SKIP LOCKED)) RETURNING id;
+
+-- timers::END_DELAYS(now, queue)
+UPDATE "quaystore".jobs SET state = 'ready', due_at = NULL WHERE id = ANY(ARRAY(SELECT id FROM "quaystore".jobs WHERE queue = $2 AND state = 'waiting' AND due_at <= coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) FOR NO KEY UPDATE SKIP LOCKED));
+
+-- timers::SET_ASIDE_EXPIRED(now, queue)
+UPDATE "quaystore".jobs SET state = 'waiting', run_at = run_at, due_at = 9007199254740991 WHERE id = ANY(ARRAY(SELECT id FROM "quaystore".jobs WHERE queue = $2 AND state = (SELECT 'ready') AND expires_at <= coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) FOR NO KEY UPDATE SKIP LOCKED));
+
+-- timers::TAKE_BACK_LAPSED(now, queue)
+UPDATE "quaystore".jobs SET state = 'ready', due_at = NULL, run_at = run_at WHERE id = ANY(ARRAY(SELECT id FROM "quaystore".jobs WHERE queue = $2 AND state = 'running' AND due_at <= coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) AND attempts < max_attempts FOR UPDATE SKIP LOCKED)) RETURNING id;
