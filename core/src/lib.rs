@@ -11,15 +11,13 @@
 // `Send` is left off the traits so that JavaScript hosts can implement them.
 #![allow(async_fn_in_trait)]
 
-mod door;
-mod effects;
+pub mod due;
 mod error;
+mod exec;
 pub mod lock;
 mod name;
 pub mod notify;
 pub mod number;
-mod operation;
-pub mod pace;
 mod payload;
 pub mod queue;
 pub mod rate;
@@ -31,11 +29,11 @@ pub mod sql;
 pub mod stats;
 pub mod stream;
 pub mod time;
+pub mod timing;
 pub mod worker;
 
-pub use effects::{Effects, Event, EventKind, Topic};
 pub use error::{Error, ErrorCode, Result};
+pub use exec::{Access, Context, Effects, Event, EventKind, Executor, Inputs, Operation, Topic, ZoneOffset, run_ready};
 pub use name::Name;
-pub use operation::{Access, Context, Executor, Inputs, Operation, ZoneOffset, run_ready};
 pub use payload::{DEFAULT_MAX_PAYLOAD_BYTES, ErrorText, Payload};
 pub use renewal::Renewal;

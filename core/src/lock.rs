@@ -8,57 +8,67 @@ use serde::Serialize;
 use crate::{
     Access, Context, Error, ErrorCode, Event, EventKind, Executor, Name, Operation, Result, Topic,
     error::quoted,
-    number::{after, positive},
+    number::positive,
     sql::{Row, params, statement},
 };
 
-/// SQL that reads a lock's live holder.
-macro_rules! holder {
-    () => {
-        "SELECT owner, token, expires_at, expires_at - :now FROM quaystore_locks WHERE name = :name AND expires_at + 0 > :now"
-    };
-}
+// In these statements `expires_at + 0` makes the planner find the lock by its name, and not by the index of expiries.
 
-/// SQL that picks a lock if the caller still holds it.
-macro_rules! if_held {
-    () => {
-        " WHERE name = :name AND token = :token AND expires_at + 0 > :now"
-    };
-}
-
-statement!(HOLDER(name) = holder!());
-statement!(DELETE_LAPSED() = "DELETE FROM quaystore_locks INDEXED BY quaystore_locks_expiry WHERE expires_at <= :now");
 statement! {
-    TAKE(name, owner, ttl_ms) = "INSERT INTO quaystore_locks (name, owner, expires_at) VALUES (:name, :owner, ",
-    after!(":now", ":ttl_ms"), ")"
+    HOLDER(name)
+    sqlite: "
+        SELECT owner, token, expires_at, expires_at - :now FROM quaystore_locks
+        WHERE name = :name AND expires_at + 0 > :now"
 }
 
-// Postgres only: all of the above in one round trip. The advisory lock makes contenders draw their
-// tokens in the order they win. Without it one could draw, stall, and win later with the lower token.
-statement! { TAKE_AT_ONCE(name, owner, ttl_ms) = "
-    WITH holder AS MATERIALIZED (", holder!(), "),
-    turn AS MATERIALIZED (
-        SELECT pg_advisory_xact_lock(hashtextextended(:channel || ' lock ' || :name, 0))
-        WHERE NOT EXISTS (SELECT FROM holder)),
-    taken AS (
-        INSERT INTO quaystore_locks AS l (name, owner, expires_at) SELECT :name, :owner, ", after!(":now", ":ttl_ms"),
-    " FROM turn
-        ON CONFLICT (name) DO UPDATE SET
-            owner = CASE WHEN l.expires_at > :now THEN l.owner ELSE excluded.owner END,
-            token = CASE WHEN l.expires_at > :now THEN l.token ELSE excluded.token END,
-            expires_at = CASE WHEN l.expires_at > :now THEN l.expires_at ELSE excluded.expires_at END
-        RETURNING owner, token, expires_at, expires_at - :now),
-    lapsed AS (
-        DELETE FROM quaystore_locks WHERE name = ANY(ARRAY(
-            SELECT name FROM quaystore_locks WHERE expires_at <= :now AND name <> :name AND EXISTS (SELECT FROM taken)
-            FOR UPDATE SKIP LOCKED)))
-    SELECT * FROM holder UNION ALL SELECT * FROM taken"
+statement! {
+    DELETE_LAPSED()
+    sqlite: "DELETE FROM quaystore_locks INDEXED BY quaystore_locks_expiry WHERE expires_at <= :now"
 }
 
-statement! { RENEW(name, token, ttl_ms) = "UPDATE quaystore_locks SET expires_at = ", after!(":now", ":ttl_ms"),
-    if_held!()
+statement! {
+    TAKE(name, owner, ttl_ms)
+    sqlite: "INSERT INTO quaystore_locks (name, owner, expires_at) VALUES (:name, :owner, {add_ms(:now, :ttl_ms)})"
 }
-statement!(RELEASE(name, token) = "DELETE FROM quaystore_locks", if_held!());
+
+statement! {
+    /// All of the above in one round trip. The advisory lock makes contenders draw their tokens in the order
+    /// they win. Without it one could draw, stall, and win later with the lower token.
+    TAKE_AT_ONCE(name, owner, ttl_ms)
+    postgres: "
+        WITH holder AS MATERIALIZED (
+            SELECT owner, token, expires_at, expires_at - :now FROM quaystore_locks
+            WHERE name = :name AND expires_at + 0 > :now),
+        one_at_a_time AS MATERIALIZED (
+            SELECT pg_advisory_xact_lock(hashtextextended(:channel || ' lock ' || :name, 0))
+            WHERE NOT EXISTS (SELECT FROM holder)),
+        taken AS (
+            INSERT INTO quaystore_locks AS l (name, owner, expires_at)
+            SELECT :name, :owner, {add_ms(:now, :ttl_ms)} FROM one_at_a_time
+            ON CONFLICT (name) DO UPDATE SET
+                owner = CASE WHEN l.expires_at > :now THEN l.owner ELSE excluded.owner END,
+                token = CASE WHEN l.expires_at > :now THEN l.token ELSE excluded.token END,
+                expires_at = CASE WHEN l.expires_at > :now THEN l.expires_at ELSE excluded.expires_at END
+            RETURNING owner, token, expires_at, expires_at - :now),
+        lapsed AS (
+            DELETE FROM quaystore_locks WHERE name = ANY(ARRAY(
+                SELECT name FROM quaystore_locks
+                WHERE expires_at <= :now AND name <> :name AND EXISTS (SELECT FROM taken)
+                FOR UPDATE SKIP LOCKED)))
+        SELECT * FROM holder UNION ALL SELECT * FROM taken"
+}
+
+statement! {
+    RENEW(name, token, ttl_ms)
+    both: "
+        UPDATE quaystore_locks SET expires_at = {add_ms(:now, :ttl_ms)}
+        WHERE name = :name AND token = :token AND expires_at + 0 > :now"
+}
+
+statement! {
+    RELEASE(name, token)
+    both: "DELETE FROM quaystore_locks WHERE name = :name AND token = :token AND expires_at + 0 > :now"
+}
 
 /// Who holds a lock after an attempt to take it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]

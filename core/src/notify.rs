@@ -19,30 +19,25 @@ pub const BACKLOG: usize = 10_000;
 
 const PAGE: i64 = 1_000;
 
-/// SQL that sends a notification. On Postgres it is an expression.
-macro_rules! send {
-    ($name:expr, $payload:expr) => {
-        concat! { "{sqlite INSERT INTO quaystore_notifications (channel, payload) VALUES (", $name, ", ", $payload, ")}
-{postgres pg_notify(:channel, 'n' || octet_length(", $name, ") || ' ' || ", $name, " || ", $payload,
-            ")}"
-        }
-    };
+statement! {
+    SEND(name, payload)
+    sqlite: "INSERT INTO quaystore_notifications (channel, payload) VALUES (:name, :payload)"
+    postgres: "SELECT {send_notification(:name, :payload)}"
 }
 
-pub(crate) use send;
-
-// The newest row always stays, so ids run on with no gap and are never reused.
-pub(crate) const ROUTINES: &str = "{sqlite
-    DROP TRIGGER IF EXISTS quaystore_prune_notifications;
-    CREATE TRIGGER quaystore_prune_notifications AFTER INSERT ON quaystore_notifications
-    BEGIN DELETE FROM quaystore_notifications WHERE id = NEW.id - 10000; END;}";
-
-statement!(SEND(name, payload) = "{postgres SELECT }", send!(":name", ":payload"));
-statement!(SEND_WAKES(topics) = "SELECT pg_notify(:channel, topic) FROM unnest(:topics) AS topic");
-statement!(NEWEST() = "SELECT coalesce(max(id), 0) FROM quaystore_notifications");
 statement! {
-    READ(after, limit) =
-    "SELECT id, channel, payload FROM quaystore_notifications WHERE id > :after ORDER BY id LIMIT :limit"
+    SEND_WAKES(topics)
+    postgres: "SELECT pg_notify(:channel, topic) FROM unnest(:topics) AS topic"
+}
+
+statement! {
+    NEWEST()
+    sqlite: "SELECT coalesce(max(id), 0) FROM quaystore_notifications"
+}
+
+statement! {
+    READ(after, limit)
+    sqlite: "SELECT id, channel, payload FROM quaystore_notifications WHERE id > :after ORDER BY id LIMIT :limit"
 }
 
 /// Sends a notification at commit.

@@ -46,21 +46,3 @@ pub fn exact(what: &str, value: i64) -> Result<i64> {
 pub(crate) fn earlier(a: Option<i64>, b: Option<i64>) -> Option<i64> {
     a.into_iter().chain(b).min()
 }
-
-/// SQL for [`MAX`].
-macro_rules! never {
-    () => {
-        "9007199254740991"
-    };
-}
-
-/// SQL for a time plus a duration, saturating. It is NULL if either is.
-macro_rules! after {
-    ($time:expr, $ms:expr) => {
-        concat! { "CASE WHEN ", $time, " + ", $ms, " > 9007199254740991 THEN 9007199254740991 ELSE ", $time, " + ",
-            $ms, " END"
-        }
-    };
-}
-
-pub(crate) use {after, never};

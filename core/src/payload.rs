@@ -48,7 +48,8 @@ fn is_too_deep(json: &str) -> bool {
     if json.len() <= 2 * MAX_DEPTH {
         return false;
     }
-    let (mut depth, mut in_string) = (0_usize, false);
+    let mut depth = 0_usize;
+    let mut in_string = false;
     let mut bytes = json.bytes();
     while let Some(byte) = bytes.next() {
         match byte {

@@ -5,8 +5,8 @@
 
 use crate::{
     Context, Executor, Name, Operation, Result,
-    number::{after, positive},
-    sql::{Row, list_table, params, statement},
+    number::positive,
+    sql::{Row, params, statement},
 };
 
 /// The key of a queue's own limit. A job's key is never blank.
@@ -15,64 +15,58 @@ pub(crate) const QUEUE_WIDE: Option<&str> = Some("");
 /// The scope of the limiters that stand alone, whose keys are their windows and names.
 const STANDALONE: &str = "__quaystore_limiters";
 
-/// SQL that follows a list of columns and picks one limiter's rows.
-macro_rules! log_of {
-    ($scope:expr, $key:expr) => {
-        concat!(" FROM quaystore_rate_log l WHERE l.scope = ", $scope, " AND l.key = ", $key, " ")
-    };
+statement! {
+    /// How many starts the window holds, and when enough will have lapsed to allow one more.
+    WINDOW(scope, key, limit)
+    both: "
+        SELECT {starts_in_window(:scope, :key)},
+            (SELECT l.lapses_at FROM quaystore_rate_log l
+             WHERE l.scope = :scope AND l.key = :key AND l.lapses_at > :now
+                AND l.total_after > (
+                    SELECT l.total_after FROM quaystore_rate_log l WHERE l.scope = :scope AND l.key = :key
+                    ORDER BY l.lapses_at DESC LIMIT 1) - :limit
+             ORDER BY l.lapses_at LIMIT 1)"
 }
 
-/// SQL for the number of starts in a limiter's current window.
-macro_rules! starts_in_window {
-    ($scope:expr, $key:expr) => {
-        concat! { "coalesce(
-            (SELECT l.total_after", $crate::rate::log_of!($scope, $key), "ORDER BY l.lapses_at DESC LIMIT 1)
-            - (SELECT l.total_before", $crate::rate::log_of!($scope, $key), "AND l.lapses_at > :now
-               ORDER BY l.lapses_at LIMIT 1), 0)"
-        }
-    };
+statement! {
+    /// If the clock stepped back, the starts join the newest row, so that totals still rise with time.
+    RECORD(scope, keys, count, per_ms)
+    both: "
+        INSERT INTO quaystore_rate_log (scope, key, lapses_at, total_before, total_after)
+        SELECT :scope, key, CASE WHEN newest > lapses_at THEN newest ELSE lapses_at END, total, total + :count
+        FROM (
+            SELECT list.value AS key, {add_ms(:now, :per_ms)} AS lapses_at,
+                (SELECT max(l.lapses_at) FROM quaystore_rate_log l
+                 WHERE l.scope = :scope AND l.key = list.value) AS newest,
+                coalesce(
+                    (SELECT l.total_after FROM quaystore_rate_log l WHERE l.scope = :scope AND l.key = list.value
+                     ORDER BY l.lapses_at DESC LIMIT 1),
+                    0) AS total
+            FROM {sqlite json_each(:keys) list}{postgres unnest(:keys) list(value)}) starts
+        WHERE true -- Without it, SQLite would read ON as part of a join.
+        ON CONFLICT (scope, key, lapses_at) DO UPDATE SET total_after = excluded.total_after"
 }
 
-/// SQL for when the oldest start in a limiter's window lapses.
-macro_rules! first_lapse {
-    ($scope:expr, $key:expr) => {
-        concat!("(SELECT min(l.lapses_at)", $crate::rate::log_of!($scope, $key), "AND l.lapses_at > :now)")
-    };
+statement! {
+    DELETE_LAPSED(scope)
+    sqlite: "
+        DELETE FROM quaystore_rate_log INDEXED BY quaystore_rate_log_lapse WHERE scope = :scope AND lapses_at <= :now"
+    postgres: "
+        DELETE FROM quaystore_rate_log WHERE ctid = ANY(ARRAY(
+            SELECT ctid FROM quaystore_rate_log WHERE scope = :scope AND lapses_at <= :now FOR UPDATE SKIP LOCKED))"
 }
 
-pub(crate) use {first_lapse, log_of, starts_in_window};
-
-statement! { WINDOW(scope, key, limit) = "
-    SELECT ", starts_in_window!(":scope", ":key"), ",
-        (SELECT l.lapses_at", log_of!(":scope", ":key"), "AND l.lapses_at > :now
-            AND l.total_after > (SELECT l.total_after", log_of!(":scope", ":key"), "
-                                 ORDER BY l.lapses_at DESC LIMIT 1) - :limit
-         ORDER BY l.lapses_at LIMIT 1)"
+statement! {
+    FORGET(scope, queue_wide, per_key)
+    both: "
+        DELETE FROM quaystore_rate_log
+        WHERE scope = :scope AND CASE key WHEN '' THEN :queue_wide ELSE :per_key END = 1"
 }
 
-// If the clock stepped back, the starts join the newest row, so that totals still rise with time.
-statement! { RECORD(scope, keys, count, per_ms) = "
-    INSERT INTO quaystore_rate_log (scope, key, lapses_at, total_before, total_after)
-    SELECT :scope, key, CASE WHEN newest > lapses_at THEN newest ELSE lapses_at END, total, total + :count
-    FROM (SELECT list.value AS key, ", after!(":now", ":per_ms"), " AS lapses_at,
-            (SELECT max(l.lapses_at)", log_of!(":scope", "list.value"), ") AS newest,
-            coalesce((SELECT l.total_after", log_of!(":scope", "list.value"), "
-                      ORDER BY l.lapses_at DESC LIMIT 1), 0) AS total
-          FROM ", list_table!(":keys"), ") starts
-    WHERE true
-    ON CONFLICT (scope, key, lapses_at) DO UPDATE SET total_after = excluded.total_after"
+statement! {
+    LOCK_LIMITER(name)
+    postgres: "SELECT 1 FROM pg_advisory_xact_lock(hashtextextended(:channel || ' rate ' || :name, 0))"
 }
-
-statement!(DELETE_LAPSED(scope) = "
-    {sqlite DELETE FROM quaystore_rate_log INDEXED BY quaystore_rate_log_lapse WHERE scope = :scope AND lapses_at <= :now}
-    {postgres DELETE FROM quaystore_rate_log WHERE ctid = ANY(ARRAY(
-        SELECT ctid FROM quaystore_rate_log WHERE scope = :scope AND lapses_at <= :now FOR UPDATE SKIP LOCKED))}");
-
-statement! { FORGET(scope, queue_wide, per_key) = "
-    DELETE FROM quaystore_rate_log WHERE scope = :scope AND CASE key WHEN '' THEN :queue_wide ELSE :per_key END = 1"
-}
-
-statement!(TAKE_TURN(name) = "SELECT 1 FROM pg_advisory_xact_lock(hashtextextended(:channel || ' rate ' || :name, 0))");
 
 /// At most `limit` starts in any window of `per_ms`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -159,7 +153,7 @@ impl Operation for RateLimit {
     async fn run<E: Executor>(&self, cx: &mut Context<E>) -> Result<Option<i64>> {
         if cx.on_postgres() {
             cx.executor.begin().await?;
-            cx.query(&TAKE_TURN, params![&self.name]).await?;
+            cx.query(&LOCK_LIMITER, params![&self.name]).await?;
         }
         cx.now().await?;
         // A start's lapse is fixed by its window, so each window has a log of its own.

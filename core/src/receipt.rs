@@ -9,14 +9,23 @@ use crate::{
 };
 
 statement! {
-    RECALL(client, request) = "SELECT reply FROM quaystore_receipts WHERE client = :client AND request = :request"
+    RECALL(client, request)
+    sqlite: "SELECT reply FROM quaystore_receipts WHERE client = :client AND request = :request"
 }
-statement!(KEEP(client, request, reply) = "INSERT INTO quaystore_receipts VALUES (:client, :request, :reply)");
+
 statement! {
-    DROP_ANSWERED(client, before) = "DELETE FROM quaystore_receipts WHERE client = :client AND request < :before"
+    KEEP(client, request, reply)
+    sqlite: "INSERT INTO quaystore_receipts VALUES (:client, :request, :reply)"
 }
+
 statement! {
-    DROP_GONE(clients) = "DELETE FROM quaystore_receipts WHERE client NOT IN (SELECT value FROM json_each(:clients))"
+    DROP_ANSWERED(client, before)
+    sqlite: "DELETE FROM quaystore_receipts WHERE client = :client AND request < :before"
+}
+
+statement! {
+    DROP_GONE(clients)
+    sqlite: "DELETE FROM quaystore_receipts WHERE client NOT IN (SELECT value FROM json_each(:clients))"
 }
 
 /// Reads the reply to a request, if that request has committed.

@@ -1,6 +1,6 @@
 //! When to renew a lock or a claim that the caller's own code holds, and when to count it as lost.
 
-use crate::pace::{after_failures_ms, renew_after_ms};
+use crate::timing::{after_failures_ms, renew_after_ms};
 
 /// The state of one lease's renewals. Times are milliseconds on any clock that does not go back.
 #[derive(Clone, Copy, Debug)]
@@ -14,7 +14,8 @@ pub struct Renewal {
 impl Renewal {
     /// For a lease that was granted by a request made at `asked_at`.
     pub fn new(lease_ms: i64, asked_at: f64) -> Self {
-        let (lapses_at, ask_at) = (asked_at + lease_ms as f64, asked_at + renew_after_ms(lease_ms) as f64);
+        let lapses_at = asked_at + lease_ms as f64;
+        let ask_at = asked_at + renew_after_ms(lease_ms) as f64;
         Self { lease_ms, lapses_at, ask_at, failures: 0 }
     }
 

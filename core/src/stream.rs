@@ -15,66 +15,67 @@ use crate::{
 /// How many events a subscription reads at a time, which bounds its memory.
 pub const PAGE: i64 = 256;
 
-/// SQL that moves a stream's head on by a number of events. Older SQLites refuse an alias in a trigger.
-macro_rules! advance_head {
-    ($stream:expr, $count:expr) => {
-        concat! { "INSERT INTO quaystore_streams (name, head) VALUES (", $stream, ", ", $count, ")
-ON CONFLICT (name) DO UPDATE SET head = quaystore_streams.head + excluded.head"
-        }
-    };
-}
-
-/// SQL that saves an offset. It changes no row if the save is not forward, or not as expected.
-macro_rules! save_offset {
-    ($stream:expr, $consumer:expr, $offset:expr, $expected:expr) => {
-        concat! { "INSERT INTO quaystore_consumers AS c (stream, name, seq)
-             SELECT ", $stream, ", ", $consumer, ", ", $offset, " WHERE coalesce(", $expected, ", 0) = 0
-                OR EXISTS (SELECT 1 FROM quaystore_consumers WHERE stream = ", $stream, " AND name = ", $consumer, ")
-             ON CONFLICT (stream, name) DO UPDATE SET seq = CASE WHEN excluded.seq > c.seq THEN excluded.seq ELSE c.seq END
-             WHERE coalesce(c.seq = ", $expected, ", c.seq < excluded.seq)"
-        }
-    };
-}
-
-pub(crate) use {advance_head, save_offset};
-
-statement!(ADVANCE_HEAD(stream, count) = advance_head!(":stream", ":count"));
-statement!(HEAD(stream) = "SELECT head FROM quaystore_streams WHERE name = :stream");
 statement! {
-    APPEND(stream, seq, key, payload) = "INSERT INTO quaystore_events (stream, seq, published_at, key, payload) VALUES (:stream, :seq, :now, :key, :payload)"
+    ADVANCE_HEAD(stream, count)
+    sqlite: "{advance_head(:stream, :count)}"
 }
 
-// Postgres only: all three of the above in one round trip.
-statement! { PUBLISH(stream, count, key, payloads) = "
-    WITH advanced AS (", advance_head!(":stream", ":count"), " RETURNING head),
-    appended AS (
+statement! {
+    HEAD(stream)
+    sqlite: "SELECT head FROM quaystore_streams WHERE name = :stream"
+}
+
+statement! {
+    APPEND(stream, seq, key, payload)
+    sqlite: "
         INSERT INTO quaystore_events (stream, seq, published_at, key, payload)
-        SELECT :stream, head - :count + n, :now, :key, payload
-        FROM advanced, unnest(:payloads) WITH ORDINALITY AS list(payload, n))
-    SELECT head FROM advanced"
-}
-
-statement! { READ(stream, after, consumer, limit) = "
-    SELECT seq, published_at, key, payload FROM quaystore_events {sqlite INDEXED BY quaystore_events_order}
-    WHERE stream = :stream
-        AND seq > coalesce(:after, (SELECT seq FROM quaystore_consumers WHERE stream = :stream AND name = :consumer), 0)
-    ORDER BY seq LIMIT :limit"
+        VALUES (:stream, :seq, :now, :key, :payload)"
 }
 
 statement! {
-    GET_OFFSET(stream, consumer) = "SELECT seq FROM quaystore_consumers WHERE stream = :stream AND name = :consumer"
+    /// All three of the above in one round trip.
+    PUBLISH(stream, count, key, payloads)
+    postgres: "
+        WITH advanced AS ({advance_head(:stream, :count)} RETURNING head),
+        appended AS (
+            INSERT INTO quaystore_events (stream, seq, published_at, key, payload)
+            SELECT :stream, head - :count + n, :now, :key, payload
+            FROM advanced, unnest(:payloads) WITH ORDINALITY AS list(payload, n))
+        SELECT head FROM advanced"
 }
+
 statement! {
-    SAVE_OFFSET(stream, consumer, offset, expected) = save_offset!(":stream", ":consumer", ":offset", ":expected")
+    READ(stream, after, consumer, limit)
+    both: "
+        SELECT seq, published_at, key, payload FROM quaystore_events {sqlite INDEXED BY quaystore_events_order}
+        WHERE stream = :stream AND seq > coalesce(
+            :after, (SELECT seq FROM quaystore_consumers WHERE stream = :stream AND name = :consumer), 0)
+        ORDER BY seq LIMIT :limit"
 }
-statement! { RESET_OFFSET(stream, consumer, offset) = "
-    INSERT INTO quaystore_consumers (stream, name, seq) VALUES (:stream, :consumer, :offset)
-    ON CONFLICT (stream, name) DO UPDATE SET seq = excluded.seq"
+
+statement! {
+    GET_OFFSET(stream, consumer)
+    both: "SELECT seq FROM quaystore_consumers WHERE stream = :stream AND name = :consumer"
 }
-statement!(
-    TRIM(stream, horizon) = "
-    DELETE FROM quaystore_events {sqlite INDEXED BY quaystore_events_order} WHERE stream = :stream AND seq <= :horizon"
-);
+
+statement! {
+    SAVE_OFFSET(stream, consumer, offset, expected)
+    both: "{save_offset(:stream, :consumer, :offset, :expected)}"
+}
+
+statement! {
+    RESET_OFFSET(stream, consumer, offset)
+    both: "
+        INSERT INTO quaystore_consumers (stream, name, seq) VALUES (:stream, :consumer, :offset)
+        ON CONFLICT (stream, name) DO UPDATE SET seq = excluded.seq"
+}
+
+statement! {
+    TRIM(stream, horizon)
+    both: "
+        DELETE FROM quaystore_events {sqlite INDEXED BY quaystore_events_order}
+        WHERE stream = :stream AND seq <= :horizon"
+}
 
 /// One entry in a stream.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]

@@ -136,7 +136,7 @@ fn a_schema_is_installed_only_if_it_is_missing_and_that_is_allowed() {
     let install = |migrate| schema::Install { schema: Default::default(), migrate };
     let mut bench = Bench::new();
     assert_eq!(bench.look(&install(false)), Some(()));
-    assert!(!schema::script(Target::Sqlite, schema::VERSION).contains("CREATE TABLE"));
+    assert!(!schema::script(Target::Sqlite, schema::VERSION).unwrap().contains("CREATE TABLE"));
     bench.connection.execute_batch("DROP TABLE quaystore_format").unwrap();
     assert_eq!(bench.look(&install(true)), None);
     assert!(bench.try_look(&install(false)).unwrap_err().to_string().contains("no quaystore tables"));
@@ -217,14 +217,14 @@ fn a_claim_runs_no_statement_that_it_can_do_without() {
     assert_eq!((bench.statements(), bench.woke()), (String::new(), false));
     let limited = Settings { max_running: Some(Some(3)), ..Default::default() };
     for (settings, statements) in [
-        (Settings::default(), "OUTLOOK CANDIDATES START"),
-        (limited, "OUTLOOK COUNT_RUNNING CANDIDATES START"),
-        (per_key(2), "OUTLOOK COUNT_RUNNING CANDIDATES READ_KEYS HOLD CANDIDATES"),
-        (Settings { max_running: Some(Some(2)), ..limited }, "OUTLOOK COUNT_RUNNING"),
-        (Settings { max_running: Some(Some(9)), ..limited }, "OUTLOOK COUNT_RUNNING CANDIDATES"),
+        (Settings::default(), "SNAPSHOT CANDIDATES START"),
+        (limited, "SNAPSHOT COUNT_RUNNING CANDIDATES START"),
+        (per_key(2), "SNAPSHOT COUNT_RUNNING CANDIDATES READ_KEYS HOLD CANDIDATES"),
+        (Settings { max_running: Some(Some(2)), ..limited }, "SNAPSHOT COUNT_RUNNING"),
+        (Settings { max_running: Some(Some(9)), ..limited }, "SNAPSHOT COUNT_RUNNING CANDIDATES"),
         (
             Settings { rate: Some(Rate::new(9, 9).ok()), ..Default::default() },
-            "OUTLOOK COUNT_RUNNING WINDOW CANDIDATES",
+            "SNAPSHOT COUNT_RUNNING WINDOW CANDIDATES",
         ),
     ] {
         bench.configure(settings);
@@ -239,9 +239,9 @@ fn a_claim_by_key_ends_once_it_is_full_or_has_seen_every_job() {
     bench.configure(per_key(2));
     bench.add(3, keyed("k"));
     bench.claim("q", 1);
-    assert_eq!(bench.statements(), "OUTLOOK CANDIDATES READ_KEYS START");
+    assert_eq!(bench.statements(), "SNAPSHOT CANDIDATES READ_KEYS START");
     bench.claim("q", 9);
-    assert_eq!(bench.statements(), "OUTLOOK CANDIDATES READ_KEYS START HOLD");
+    assert_eq!(bench.statements(), "SNAPSHOT CANDIDATES READ_KEYS START HOLD");
 }
 
 #[test]
@@ -317,20 +317,20 @@ fn a_receipt_is_kept_until_its_client_has_had_it_or_is_gone() {
 }
 
 #[test]
-fn neighbours_are_claimed_and_acked_a_run_at_a_time() {
+fn neighbours_are_claimed_and_acked_a_range_at_a_time() {
     let mut bench = Bench::new();
     for (now, count) in [(0, 4), (1, 3), (2, 5)] {
         bench.now = now;
         bench.add(count, EnqueueOptions::default());
     }
     let mut claims = bench.claim("q", 8);
-    assert_eq!(bench.statements(), "OUTLOOK CANDIDATES START_RUN START START START START");
+    assert_eq!(bench.statements(), "SNAPSHOT CANDIDATES START_RANGE START START START START");
     bench.now += 1;
     claims.extend(bench.claim("q", 4));
     claims.remove(4);
     claims.reverse();
     bench.settle("q", claims, &[Outcome::Ack(None)]);
-    assert_eq!((bench.statements().as_str(), bench.rows("jobs")), ("ACK_RUN ACK_RUN ACK ACK ACK", 1));
+    assert_eq!((bench.statements().as_str(), bench.rows("jobs")), ("ACK_RANGE ACK_RANGE ACK ACK ACK", 1));
 }
 
 #[test]
@@ -348,7 +348,7 @@ fn held_jobs_are_disturbed_only_for_a_reason() {
     bench.add(3, keyed("a"));
     bench.add(1, keyed("b"));
     let claims = bench.claim("q", 3);
-    assert_eq!(bench.statements(), "OUTLOOK CANDIDATES READ_KEYS START HOLD CANDIDATES READ_KEYS START");
+    assert_eq!(bench.statements(), "SNAPSHOT CANDIDATES READ_KEYS START HOLD CANDIDATES READ_KEYS START");
     bench.configure(Settings { max_running: Some(Some(9)), rate: Some(Rate::new(9, 9).ok()), ..Default::default() });
     assert_eq!(bench.rows("jobs WHERE state = 'held'"), 2);
 

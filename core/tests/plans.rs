@@ -3,7 +3,7 @@
 mod support;
 
 use quaystore_core::{
-    lock, notify,
+    due, lock, notify,
     queue::{self, EnqueueOptions, OnDead, OnDuplicate, Outcome, Settings},
     rate::{Rate, RateLimit},
     schedule, stream,
@@ -107,7 +107,7 @@ fn hot_statements_neither_scan_nor_sort_and_their_cost_ignores_the_crowd() {
         ["plain", "limited", "ordered"].into_iter().for_each(|queue| bench.work(queue));
         bench.use_the_rest("last");
         bench.run(schedule::Tick);
-        bench.run(queue::NextDue { served: None });
+        bench.run(due::NextDue { served: None });
 
         assert!(bench.seen.len() > 40, "only {} statements ran", bench.seen.len());
         for ((statement, _), Seen { plan, steps, compiled_again }) in &bench.seen {

@@ -4,8 +4,9 @@ mod support;
 
 use quaystore_core::{
     ErrorCode, Result,
+    due::NextDue,
     number::MAX,
-    queue::{EnqueueOptions, NextDue, Queue, QueueOptions},
+    queue::{EnqueueOptions, Queue, QueueOptions},
     schedule::{Definition, Missed, Register, Tick},
 };
 use serde_json::json;

@@ -2,7 +2,12 @@
 
 use std::{ffi::OsStr, time::Duration};
 
-use quaystore_core::{DEFAULT_MAX_PAYLOAD_BYTES, Inputs, pace, schema::Install, sql::SchemaName};
+use quaystore_core::{
+    DEFAULT_MAX_PAYLOAD_BYTES, Inputs,
+    schema::{self, Install},
+    sql::{SchemaName, Target},
+    timing,
+};
 
 use crate::{Error, ManualClock, Result, Store, clock};
 
@@ -50,8 +55,8 @@ impl Default for StoreBuilder {
         Self {
             clock: None,
             max_payload_bytes: DEFAULT_MAX_PAYLOAD_BYTES,
-            lock_timeout: clock::duration(pace::LOCK_TIMEOUT_MS),
-            safety_poll: clock::duration(pace::SAFETY_POLL_MS),
+            lock_timeout: clock::duration(timing::LOCK_TIMEOUT_MS),
+            safety_poll: clock::duration(timing::SAFETY_POLL_MS),
             poll_interval: None,
             migrate: true,
             durability: Durability::Normal,
@@ -147,12 +152,13 @@ impl StoreBuilder {
     /// The SQL that installs the current format in an empty Postgres database, for those who run
     /// migrations with their own tool or role. Run it in one transaction.
     pub fn postgres_migration(&self) -> Result<String> {
-        Ok(quaystore_core::schema::script(quaystore_core::sql::Target::Postgres(&self.install()?.schema), 0))
+        schema::script(Target::Postgres(&self.install()?.schema), 0)
     }
 
     /// The SQL that installs the current format in an empty SQLite database. Run it in one transaction.
     pub fn sqlite_migration(&self) -> String {
-        quaystore_core::schema::script(quaystore_core::sql::Target::Sqlite, 0)
+        // Only a mistake in our own SQL fails, and the core's tests render all of it. Running the message fails too.
+        schema::script(Target::Sqlite, 0).unwrap_or_else(|error| error.to_string())
     }
 
     pub(crate) fn checked(self) -> Result<Self> {

@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use futures_util::future::join_all;
-use quaystore_core::{number::positive, pace, queue::NextDue};
+use quaystore_core::{due::NextDue, number::positive, timing};
 use tokio::time::Instant;
 
 use crate::{Call, Result, Store, clock};
@@ -26,7 +26,7 @@ impl Store {
 
     /// [Runs what is due](Self::run_due_within) for up to 30 s.
     pub async fn run_due(&self) -> Result<RunDue> {
-        self.run_due_within(clock::duration(pace::RUN_DUE_TIMEOUT_MS)).await
+        self.run_due_within(clock::duration(timing::RUN_DUE_TIMEOUT_MS)).await
     }
 
     /// Fires due schedules, and runs this store's workers until nothing is ready or `timeout` is up.

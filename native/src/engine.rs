@@ -4,7 +4,9 @@ use std::{ffi::OsStr, sync::Arc};
 
 #[cfg(feature = "postgres")]
 use futures_util::future::BoxFuture;
-use quaystore_core::{Access, Context, Operation, lock, notify, queue, rate, schedule, schema, stats, stream, worker};
+use quaystore_core::{
+    Access, Context, Operation, due, lock, notify, queue, rate, schedule, schema, stats, stream, worker,
+};
 use tokio_util::sync::CancellationToken;
 
 #[cfg(feature = "postgres")]
@@ -123,9 +125,10 @@ macro_rules! sendable {
 }
 
 sendable! {
+    due: NextDue;
     lock: Release, Renew, TryLock;
     notify: Notify, ReadNotifications, SendWakes;
-    queue: AckOrRollBack, Cancel, ClaimJobs, Configure, Enqueue, Get, Heartbeat, KeepAlive, List, NextDue, Pause, Purge,
+    queue: AckOrRollBack, Cancel, ClaimJobs, Configure, Enqueue, Get, Heartbeat, KeepAlive, List, Pause, Purge,
         ReadResult, Redrive, Resume, Settle, Sweep;
     rate: RateLimit;
     schedule: ListSchedules, Register, SetPaused, Tick, Unschedule;

@@ -5,7 +5,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use quaystore_core::{Name, Topic, pace, queue::EnqueueOptions, schedule as rules};
+use quaystore_core::{Name, Topic, queue::EnqueueOptions, schedule as rules, timing};
 use serde::Serialize;
 use tokio_util::sync::DropGuard;
 
@@ -85,7 +85,7 @@ impl Store {
                 Err(error) => {
                     failures += 1;
                     telemetry::survived("tickSchedules", &error);
-                    tokio::time::sleep(clock::duration(pace::after_failures_ms(failures))).await;
+                    tokio::time::sleep(clock::duration(timing::after_failures_ms(failures))).await;
                 }
             }
         }

@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use quaystore_core::{Name, pace, stats::ReadStats};
+use quaystore_core::{Name, stats::ReadStats, timing};
 
 use crate::{
     Call, Queue, Result, Row, StoreBuilder, Stream, ToSql, Transaction,
@@ -135,7 +135,7 @@ impl Store {
     /// Stops the store's workers, giving running handlers 30 s, and then closes it.
     /// See [`Store::close_within`].
     pub async fn close(&self) {
-        self.close_within(clock::duration(pace::STOP_TIMEOUT_MS)).await;
+        self.close_within(clock::duration(timing::STOP_TIMEOUT_MS)).await;
     }
 
     /// Stops the store's workers as [`Worker::stop_within`](crate::Worker::stop_within) does, ends its

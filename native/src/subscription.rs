@@ -8,8 +8,9 @@ use std::{
 
 use futures_util::{StreamExt, stream::BoxStream};
 use quaystore_core::{
-    Name, Topic, pace,
+    Name, Topic,
     stream::{self as rules, After, Consumer, Entry},
+    timing,
 };
 
 use crate::{Result, Store, Stream, StreamEvent, clock, hub::Waiter};
@@ -50,7 +51,7 @@ impl Follower {
                 return Ok(entry);
             }
             if self.failures > 0 {
-                tokio::time::sleep(clock::duration(pace::after_failures_ms(self.failures))).await;
+                tokio::time::sleep(clock::duration(timing::after_failures_ms(self.failures))).await;
             } else if self.caught_up {
                 self.waiter.woken_within(self.store.shared().options.safety_poll).await;
             }

@@ -98,7 +98,7 @@ fn to_js(value: ValueRef<'_>) -> JsValue {
 }
 
 fn prepare<'c>(connection: &'c Connection, bound: Bound<'_>) -> Result<CachedStatement<'c>> {
-    let mut statement = connection.prepare_cached(bound.statement.sqlite()).map_err(from_sqlite)?;
+    let mut statement = connection.prepare_cached(bound.sqlite()?).map_err(from_sqlite)?;
     for (param, index) in bound.values().zip(1..=statement.parameter_count()) {
         match param.for_sqlite()? {
             SqliteValue::Null => {}

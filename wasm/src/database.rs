@@ -71,7 +71,7 @@ impl quaystore_core::Executor for Executor<'_> {
     async fn query(&mut self, bound: Bound<'_>) -> Result<Rows> {
         let rows = match self.backend {
             Backend::Bundled(connection) => return bundled::query(connection, bound),
-            Backend::Host(host) => self.unless_thrown(host.rows(bound.statement.sqlite(), &host_values(bound)?))?,
+            Backend::Host(host) => self.unless_thrown(host.rows(bound.sqlite()?, &host_values(bound)?))?,
         };
         let (mut width, mut values) = (0, Vec::new());
         for row in rows.iter().map(JsCast::unchecked_into::<Array>) {
@@ -87,9 +87,7 @@ impl quaystore_core::Executor for Executor<'_> {
     async fn execute(&mut self, bound: Bound<'_>) -> Result<u64> {
         match self.backend {
             Backend::Bundled(connection) => bundled::execute(connection, bound),
-            Backend::Host(host) => {
-                Ok(self.unless_thrown(host.changes(bound.statement.sqlite(), &host_values(bound)?))? as u64)
-            }
+            Backend::Host(host) => Ok(self.unless_thrown(host.changes(bound.sqlite()?, &host_values(bound)?))? as u64),
         }
     }
 

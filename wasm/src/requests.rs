@@ -1,7 +1,7 @@
 //! From a method's name and its JSON arguments to the core's operation.
 
 use quaystore_core::{
-    Error, ErrorText, Name, Payload, Result, lock, notify,
+    Error, ErrorText, Name, Payload, Result, due, lock, notify,
     queue::{self, Claim, EnqueueOptions, OnDead, OnDuplicate, Outcome, Queue, Settings},
     rate::{Rate, RateLimit},
     receipt, schedule, schema, stats,
@@ -215,7 +215,7 @@ impl Request<'_> {
                 let names = |name: &str, queues| {
                     list(name, queues)?.into_iter().map(|queue| parse(&queue.to_string())).collect()
                 };
-                work(queue::NextDue { served: args.maybe("served", names)? })
+                work(due::NextDue { served: args.maybe("served", names)? })
             }
             "notify" => {
                 let channel = Name::new("channel name", self.subject)?;

@@ -3,9 +3,8 @@
 use quaystore_core::{
     DEFAULT_MAX_PAYLOAD_BYTES, Error, Name, Result, lock, notify,
     number::{not_negative, positive},
-    pace,
     queue::{Queue, QueueOptions},
-    schema, stream,
+    schema, stream, timing,
 };
 use serde_json::{Value, json};
 use wasm_bindgen::prelude::*;
@@ -31,12 +30,12 @@ fn count(name: &str, value: Value) -> Result<i64> {
 fn store(method: &str, args: &mut Args) -> Result<Value> {
     let mut settings = json!({
         "maxPayloadBytes": args.maybe("maxPayloadBytes", count)?.map_or(DEFAULT_MAX_PAYLOAD_BYTES, |n| n.min(1 << 29) as usize),
-        "lockTimeout": args.maybe("lockTimeout", span)?.unwrap_or(pace::LOCK_TIMEOUT_MS),
-        "safetyPoll": args.maybe("safetyPoll", span)?.unwrap_or(pace::SAFETY_POLL_MS),
-        "pollInterval": args.maybe("pollInterval", span)?.unwrap_or(pace::POLL_INTERVAL_MS),
+        "lockTimeout": args.maybe("lockTimeout", span)?.unwrap_or(timing::LOCK_TIMEOUT_MS),
+        "safetyPoll": args.maybe("safetyPoll", span)?.unwrap_or(timing::SAFETY_POLL_MS),
+        "pollInterval": args.maybe("pollInterval", span)?.unwrap_or(timing::POLL_INTERVAL_MS),
         "maxNotifyBytes": notify::MAX_PAYLOAD_BYTES,
         "streamPage": stream::PAGE,
-        "stopGrace": pace::STOP_GRACE_MS,
+        "stopGrace": timing::STOP_GRACE_MS,
     });
     if method != "attach" {
         let full = args.maybe("durability", |name, value| either(name, value, [("normal", false), ("full", true)]))?;
@@ -47,7 +46,7 @@ fn store(method: &str, args: &mut Args) -> Result<Value> {
     }
     if method == "connect" {
         settings["transactionTimeout"] =
-            args.maybe("transactionTimeout", span)?.unwrap_or(pace::IDLE_TRANSACTION_MS).into();
+            args.maybe("transactionTimeout", span)?.unwrap_or(timing::IDLE_TRANSACTION_MS).into();
     }
     Ok(settings)
 }
@@ -63,8 +62,8 @@ pub fn read_options(method: &str, options: &str) -> Result<String, Thrown> {
                 "worker": args.maybe("worker", label)?,
                 "autoStart": args.maybe("autoStart", flag)?.unwrap_or(true),
             }),
-            "stop" => json!({ "timeout": args.maybe("timeout", span)?.unwrap_or(pace::STOP_TIMEOUT_MS) }),
-            "runDue" => json!({ "timeout": args.maybe("timeout", span)?.unwrap_or(pace::RUN_DUE_TIMEOUT_MS) }),
+            "stop" => json!({ "timeout": args.maybe("timeout", span)?.unwrap_or(timing::STOP_TIMEOUT_MS) }),
+            "runDue" => json!({ "timeout": args.maybe("timeout", span)?.unwrap_or(timing::RUN_DUE_TIMEOUT_MS) }),
             "waitFor" => json!({ "timeout": args.maybe("timeout", span)? }),
             "withLock" => json!({ "ttl": args.need("ttl", span)?, "wait": args.maybe("wait", span_or_zero)? }),
             _ => json!({}),
@@ -105,5 +104,5 @@ pub fn lock_still_held(name: &str) -> JsValue {
 /// How long to wait after this many failures in a row.
 #[wasm_bindgen(js_name = afterFailures)]
 pub fn after_failures(failures: u32) -> f64 {
-    pace::after_failures_ms(failures) as f64
+    timing::after_failures_ms(failures) as f64
 }

@@ -140,247 +140,333 @@ CREATE TABLE "quaystore".schedules (
 );
 CREATE INDEX schedules_due ON "quaystore".schedules (next_at) WHERE paused = 0;
 
-    CREATE OR REPLACE FUNCTION "quaystore".let_follow_up_go() RETURNS trigger
-    LANGUAGE plpgsql SET enable_seqscan = off SET jit = off AS $$
-    DECLARE _probe bigint;
-    BEGIN
-            UPDATE "quaystore".jobs SET place = OLD.place WHERE id = (SELECT d.id FROM "quaystore".jobs d  
-WHERE d.queue = OLD.queue AND d.dedupe_key = OLD.dedupe_key AND d.died_at IS NULL AND d.follow_up = 1) AND coalesce(key = OLD.key, false)
-            AND EXISTS (SELECT 1 FROM "quaystore".jobs pending WHERE pending.id = OLD.id AND pending.state <> 'dead');
-            DELETE FROM "quaystore".jobs WHERE id = OLD.id AND state <> 'dead' AND (SELECT d.id FROM "quaystore".jobs d  
+-- When a job with a dedupe key stops running, its follow-up is released.
+CREATE OR REPLACE FUNCTION "quaystore".let_follow_up_go() RETURNS trigger
+LANGUAGE plpgsql SET enable_seqscan = off SET jit = off AS $$
+DECLARE _probe bigint;
+BEGIN
+    UPDATE "quaystore".jobs SET place = OLD.place
+WHERE id = (SELECT d.id FROM "quaystore".jobs d 
+WHERE d.queue = OLD.queue AND d.dedupe_key = OLD.dedupe_key AND d.died_at IS NULL AND d.follow_up = 1)
+    AND coalesce(key = OLD.key, false)
+    AND EXISTS (SELECT 1 FROM "quaystore".jobs pending WHERE pending.id = OLD.id AND pending.state <> 'dead');
+DELETE FROM "quaystore".jobs
+WHERE id = OLD.id AND state <> 'dead'
+    AND (SELECT d.id FROM "quaystore".jobs d 
 WHERE d.queue = OLD.queue AND d.dedupe_key = OLD.dedupe_key AND d.died_at IS NULL AND d.follow_up = 1) IS NOT NULL;
-            UPDATE "quaystore".jobs SET follow_up = 0, due_at = run_at WHERE id = (SELECT d.id FROM "quaystore".jobs d  
+UPDATE "quaystore".jobs SET follow_up = 0, due_at = run_at
+WHERE id = (SELECT d.id FROM "quaystore".jobs d 
 WHERE d.queue = OLD.queue AND d.dedupe_key = OLD.dedupe_key AND d.died_at IS NULL AND d.follow_up = 1) AND follow_up = 1;
-        IF NOT FOUND AND current_setting('transaction_isolation') <> 'read committed' THEN
-            -- This snapshot would miss a follow-up committed since it was taken, and strand it.
-            -- Meeting one in the unique index raises a serialization failure instead.
-            OLD.follow_up := 1; OLD.state := 'waiting'; OLD.key := NULL; OLD.id := -OLD.id;
-            INSERT INTO "quaystore".jobs SELECT OLD.* ON CONFLICT DO NOTHING RETURNING id INTO _probe;
-            DELETE FROM "quaystore".jobs WHERE id = _probe;
+    IF NOT FOUND AND current_setting('transaction_isolation') <> 'read committed' THEN
+        -- This snapshot would miss a follow-up committed since it was taken, and strand it.
+        -- Meeting one in the unique index raises a serialization failure instead.
+        OLD.follow_up := 1;
+        OLD.state := 'waiting';
+        OLD.key := NULL;
+        OLD.id := -OLD.id;
+        INSERT INTO "quaystore".jobs SELECT OLD.* ON CONFLICT DO NOTHING RETURNING id INTO _probe;
+        DELETE FROM "quaystore".jobs WHERE id = _probe;
+    END IF;
+    RETURN NULL;
+END $$;
+
+DROP TRIGGER IF EXISTS follow_up ON "quaystore".jobs;
+CREATE TRIGGER follow_up AFTER UPDATE OF state OR DELETE ON "quaystore".jobs FOR EACH ROW
+WHEN (OLD.dedupe_key IS NOT NULL AND OLD.state = 'running') EXECUTE FUNCTION "quaystore".let_follow_up_go();
+
+-- Enqueues one job, which may have a dedupe key, and returns the id of the job that stands for it.
+-- It goes round again whenever another transaction has taken or freed the key in between.
+CREATE OR REPLACE FUNCTION "quaystore".enqueue_one(
+    _now bigint, _queue text, _payload text, _delay_ms bigint, _run_at bigint, _priority bigint,
+    _expires_in_ms bigint, _key text, _dedupe_key text, _replace boolean, _max_attempts bigint,
+    _visibility_ms bigint, _backoff_base_ms bigint, _backoff_max_ms bigint, _result_ttl_ms bigint,
+    _dead_retention_ms bigint
+) RETURNS bigint LANGUAGE plpgsql SET enable_seqscan = off SET jit = off AS $$
+DECLARE
+    _id bigint;
+    _state text;
+BEGIN
+    LOOP
+        IF _dedupe_key IS NOT NULL THEN
+            UPDATE "quaystore".jobs SET state = 'dead', follow_up = 0, died_at = _now, last_error = 'expired',
+due_at = coalesce(CASE WHEN _now + dead_retention_ms > 9007199254740991 THEN 9007199254740991 ELSE _now + dead_retention_ms END, 9007199254740991)
+WHERE id = ANY(ARRAY(
+    SELECT d.id FROM "quaystore".jobs d 
+WHERE d.queue = _queue AND d.dedupe_key = _dedupe_key AND d.died_at IS NULL
+        AND (d.state <> 'running' OR coalesce(d.due_at, 0) <= _now)
+        AND coalesce(d.expires_at, 9007199254740991) <= _now
+    FOR UPDATE SKIP LOCKED));
+            SELECT d.id, d.state INTO _id, _state FROM "quaystore".jobs d 
+WHERE d.queue = _queue AND d.dedupe_key = _dedupe_key AND d.died_at IS NULL
+                AND (d.follow_up = 0 OR NOT _replace)
+            ORDER BY d.follow_up DESC LIMIT 1;
         END IF;
-        RETURN NULL;
-    END $$;
-    DROP TRIGGER IF EXISTS follow_up ON "quaystore".jobs;
-    CREATE TRIGGER follow_up AFTER UPDATE OF state OR DELETE ON "quaystore".jobs FOR EACH ROW
-    WHEN (OLD.dedupe_key IS NOT NULL AND OLD.state = 'running') EXECUTE FUNCTION "quaystore".let_follow_up_go();
-
-    CREATE OR REPLACE FUNCTION "quaystore".enqueue_one(
-        _now bigint, _queue text, _payload text, _delay_ms bigint, _run_at bigint, _priority bigint,
-        _expires_in_ms bigint, _key text, _dedupe_key text, _replace boolean, _max_attempts bigint,
-        _visibility_ms bigint, _backoff_base_ms bigint, _backoff_max_ms bigint, _result_ttl_ms bigint,
-        _dead_retention_ms bigint
-    ) RETURNS bigint LANGUAGE plpgsql SET enable_seqscan = off SET jit = off AS $$
-    DECLARE _id bigint; _state text;
-    BEGIN
-        LOOP
-            IF _dedupe_key IS NOT NULL THEN
-                
-            UPDATE "quaystore".jobs SET state = 'dead', follow_up = 0, died_at = _now, last_error = 'expired', due_at = coalesce(CASE WHEN _now + dead_retention_ms > 9007199254740991 THEN 9007199254740991 ELSE _now + dead_retention_ms END, 9007199254740991) WHERE id = ANY(ARRAY(
-                SELECT d.id FROM "quaystore".jobs d  
-WHERE d.queue = _queue AND d.dedupe_key = _dedupe_key AND d.died_at IS NULL 
-                    AND (d.state <> 'running' OR coalesce(d.due_at, 0) <= _now)
-                    AND coalesce(d.expires_at, 9007199254740991) <= _now
-                FOR UPDATE SKIP LOCKED));
-                SELECT d.id, d.state INTO _id, _state FROM "quaystore".jobs d  
-WHERE d.queue = _queue AND d.dedupe_key = _dedupe_key AND d.died_at IS NULL 
-                    AND (d.follow_up = 0 OR NOT _replace) ORDER BY d.follow_up DESC LIMIT 1;
-            END IF;
-            IF _id IS NULL THEN
-                
+        IF _id IS NULL THEN
             INSERT INTO "quaystore".jobs (
-                queue, payload, priority, key, dedupe_key, follow_up, scheduled_for, enqueued_at, run_at, expires_at,
-                state, due_at,
-                max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms)
-            SELECT n.queue, n.payload, n.priority, n.key, n.dedupe_key, n.follow_up, n.scheduled_for, n.now,
-                n.ready_at, CASE WHEN n.now + n.expires_in_ms > 9007199254740991 THEN 9007199254740991 ELSE n.now + n.expires_in_ms END,
-                CASE WHEN n.follow_up = 1 OR n.ready_at > n.now THEN 'waiting' ELSE 'ready' END,
-                CASE WHEN n.follow_up = 1 THEN 9007199254740991
-                     WHEN n.ready_at > n.now THEN n.ready_at END,
-                coalesce(n.max_attempts, q.max_attempts,
-                  CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 5 ELSE 3 END),
-         coalesce(n.visibility_ms, q.visibility_ms,
-                  CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 60000 ELSE 300000 END),
-         coalesce(n.backoff_base_ms, q.backoff_base_ms, 5000),
-         coalesce(n.backoff_max_ms, q.backoff_max_ms, 3600000),
-         coalesce(n.result_ttl_ms, q.result_ttl_ms),
-         coalesce(n.dead_retention_ms, q.dead_retention_ms)
-            FROM (SELECT r.*, coalesce(CASE WHEN r.now + r.delay_ms > 9007199254740991 THEN 9007199254740991 ELSE r.now + r.delay_ms END, r.run_at, r.now) AS ready_at
-                  FROM (SELECT _now AS now, _queue AS queue, _payload AS payload, _delay_ms AS delay_ms, _run_at AS run_at,
+    queue, payload, priority, key, dedupe_key, follow_up, scheduled_for, enqueued_at, run_at, expires_at,
+    state, due_at,
+    max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms)
+SELECT n.queue, n.payload, n.priority, n.key, n.dedupe_key, n.follow_up, n.scheduled_for, n.now, n.ready_at,
+    CASE WHEN n.now + n.expires_in_ms > 9007199254740991 THEN 9007199254740991 ELSE n.now + n.expires_in_ms END,
+    CASE WHEN n.follow_up = 1 OR n.ready_at > n.now THEN 'waiting' ELSE 'ready' END,
+    CASE WHEN n.follow_up = 1 THEN 9007199254740991 WHEN n.ready_at > n.now THEN n.ready_at END,
+    coalesce(n.max_attempts, q.max_attempts,
+        CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 5 ELSE 3 END),
+    coalesce(n.visibility_ms, q.visibility_ms,
+        CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 60000 ELSE 300000 END),
+    coalesce(n.backoff_base_ms, q.backoff_base_ms, 5000),
+    coalesce(n.backoff_max_ms, q.backoff_max_ms, 3600000),
+    coalesce(n.result_ttl_ms, q.result_ttl_ms),
+    coalesce(n.dead_retention_ms, q.dead_retention_ms)
+FROM (
+    SELECT r.*, coalesce(CASE WHEN r.now + r.delay_ms > 9007199254740991 THEN 9007199254740991 ELSE r.now + r.delay_ms END, r.run_at, r.now) AS ready_at
+    FROM (
+                SELECT _now AS now, _queue AS queue, _payload AS payload, _delay_ms AS delay_ms, _run_at AS run_at,
+                    _priority AS priority, _expires_in_ms AS expires_in_ms, _key AS key, _dedupe_key AS dedupe_key,
+                    NULL::bigint AS scheduled_for, _max_attempts AS max_attempts, _visibility_ms AS visibility_ms,
+                    _backoff_base_ms AS backoff_base_ms, _backoff_max_ms AS backoff_max_ms,
+                    _result_ttl_ms AS result_ttl_ms, _dead_retention_ms AS dead_retention_ms,
+                    CASE WHEN _id IS NOT NULL AND EXISTS (SELECT 1 FROM "quaystore".jobs d 
+WHERE d.queue = _queue AND d.dedupe_key = _dedupe_key AND d.died_at IS NULL AND d.state = 'running')
+THEN 1 ELSE 0 END AS follow_up) r) n
+LEFT JOIN "quaystore".queues q ON q.name = n.queue
+            ON CONFLICT DO NOTHING RETURNING id INTO _id;
+            EXIT WHEN FOUND;
+            CONTINUE;
+        END IF;
+        EXIT WHEN _state = 'running' AND NOT _replace;
+        -- KEY SHARE keeps the job from being claimed or settled until this transaction ends,
+        -- yet lets its heartbeats and other duplicates through.
+        PERFORM FROM "quaystore".jobs WHERE id = _id AND died_at IS NULL FOR KEY SHARE;
+        CONTINUE WHEN NOT FOUND;
+        EXIT WHEN NOT _replace;
+        INSERT INTO "quaystore".jobs (
+    queue, payload, priority, key, dedupe_key, follow_up, scheduled_for, enqueued_at, run_at, expires_at,
+    state, due_at,
+    max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms)
+SELECT n.queue, n.payload, n.priority, n.key, n.dedupe_key, n.follow_up, n.scheduled_for, n.now, n.ready_at,
+    CASE WHEN n.now + n.expires_in_ms > 9007199254740991 THEN 9007199254740991 ELSE n.now + n.expires_in_ms END,
+    CASE WHEN n.follow_up = 1 OR n.ready_at > n.now THEN 'waiting' ELSE 'ready' END,
+    CASE WHEN n.follow_up = 1 THEN 9007199254740991 WHEN n.ready_at > n.now THEN n.ready_at END,
+    coalesce(n.max_attempts, q.max_attempts,
+        CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 5 ELSE 3 END),
+    coalesce(n.visibility_ms, q.visibility_ms,
+        CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 60000 ELSE 300000 END),
+    coalesce(n.backoff_base_ms, q.backoff_base_ms, 5000),
+    coalesce(n.backoff_max_ms, q.backoff_max_ms, 3600000),
+    coalesce(n.result_ttl_ms, q.result_ttl_ms),
+    coalesce(n.dead_retention_ms, q.dead_retention_ms)
+FROM (
+    SELECT r.*, coalesce(CASE WHEN r.now + r.delay_ms > 9007199254740991 THEN 9007199254740991 ELSE r.now + r.delay_ms END, r.run_at, r.now) AS ready_at
+    FROM (
+            SELECT _now AS now, _queue AS queue, _payload AS payload, _delay_ms AS delay_ms, _run_at AS run_at,
                 _priority AS priority, _expires_in_ms AS expires_in_ms, _key AS key, _dedupe_key AS dedupe_key,
                 NULL::bigint AS scheduled_for, _max_attempts AS max_attempts, _visibility_ms AS visibility_ms,
                 _backoff_base_ms AS backoff_base_ms, _backoff_max_ms AS backoff_max_ms,
-                _result_ttl_ms AS result_ttl_ms, _dead_retention_ms AS dead_retention_ms, CASE WHEN _id IS NOT NULL AND EXISTS (SELECT 1 FROM "quaystore".jobs d  
-WHERE d.queue = _queue AND d.dedupe_key = _dedupe_key AND d.died_at IS NULL AND d.state = 'running') THEN 1 ELSE 0 END AS follow_up) r) n
-            LEFT JOIN "quaystore".queues q ON q.name = n.queue  ON CONFLICT DO NOTHING RETURNING id INTO _id;
-                EXIT WHEN FOUND;
-                CONTINUE;
-            END IF;
-            EXIT WHEN _state = 'running' AND NOT _replace;
-            -- KEY SHARE keeps the job from being claimed or settled until this transaction ends,
-            -- yet lets its heartbeats and other duplicates through.
-            PERFORM FROM "quaystore".jobs WHERE id = _id AND died_at IS NULL FOR KEY SHARE;
-            CONTINUE WHEN NOT FOUND;
-            EXIT WHEN NOT _replace;
-            
-            INSERT INTO "quaystore".jobs (
-                queue, payload, priority, key, dedupe_key, follow_up, scheduled_for, enqueued_at, run_at, expires_at,
-                state, due_at,
-                max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms)
-            SELECT n.queue, n.payload, n.priority, n.key, n.dedupe_key, n.follow_up, n.scheduled_for, n.now,
-                n.ready_at, CASE WHEN n.now + n.expires_in_ms > 9007199254740991 THEN 9007199254740991 ELSE n.now + n.expires_in_ms END,
-                CASE WHEN n.follow_up = 1 OR n.ready_at > n.now THEN 'waiting' ELSE 'ready' END,
-                CASE WHEN n.follow_up = 1 THEN 9007199254740991
-                     WHEN n.ready_at > n.now THEN n.ready_at END,
-                coalesce(n.max_attempts, q.max_attempts,
-                  CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 5 ELSE 3 END),
-         coalesce(n.visibility_ms, q.visibility_ms,
-                  CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 60000 ELSE 300000 END),
-         coalesce(n.backoff_base_ms, q.backoff_base_ms, 5000),
-         coalesce(n.backoff_max_ms, q.backoff_max_ms, 3600000),
-         coalesce(n.result_ttl_ms, q.result_ttl_ms),
-         coalesce(n.dead_retention_ms, q.dead_retention_ms)
-            FROM (SELECT r.*, coalesce(CASE WHEN r.now + r.delay_ms > 9007199254740991 THEN 9007199254740991 ELSE r.now + r.delay_ms END, r.run_at, r.now) AS ready_at
-                  FROM (SELECT _now AS now, _queue AS queue, _payload AS payload, _delay_ms AS delay_ms, _run_at AS run_at,
-                _priority AS priority, _expires_in_ms AS expires_in_ms, _key AS key, _dedupe_key AS dedupe_key,
-                NULL::bigint AS scheduled_for, _max_attempts AS max_attempts, _visibility_ms AS visibility_ms,
-                _backoff_base_ms AS backoff_base_ms, _backoff_max_ms AS backoff_max_ms,
-                _result_ttl_ms AS result_ttl_ms, _dead_retention_ms AS dead_retention_ms, CASE WHEN _id IS NOT NULL AND EXISTS (SELECT 1 FROM "quaystore".jobs d  
-WHERE d.queue = _queue AND d.dedupe_key = _dedupe_key AND d.died_at IS NULL AND d.state = 'running') THEN 1 ELSE 0 END AS follow_up) r) n
-            LEFT JOIN "quaystore".queues q ON q.name = n.queue 
-            WHERE true
-            ON CONFLICT (queue, dedupe_key, follow_up) WHERE dedupe_key IS NOT NULL AND died_at IS NULL
-            DO UPDATE SET payload = excluded.payload, state = excluded.state, due_at = excluded.due_at,
-                run_at = excluded.run_at, expires_at = excluded.expires_at,
-                attempts = 0, max_attempts = excluded.max_attempts
-            WHERE true RETURNING id INTO _id;
-            EXIT;
-        END LOOP;
-        RETURN _id;
-    END $$;
-    CREATE OR REPLACE FUNCTION "quaystore".check_key() RETURNS trigger LANGUAGE plpgsql AS $$
-    BEGIN
-            INSERT INTO "quaystore".key_checks (queue, key, due_at) SELECT OLD.queue, OLD.key, 0
-            ;
-        RETURN NULL;
-    END $$;
-    DROP TRIGGER IF EXISTS check_key_on_update ON "quaystore".jobs;
-    CREATE TRIGGER check_key_on_update AFTER UPDATE OF state ON "quaystore".jobs FOR EACH ROW
-    WHEN (OLD.key IS NOT NULL
-            AND (OLD.state IN ('running', 'dead') OR NEW.state IN ('waiting', 'dead') OR NEW.run_at <> OLD.run_at)) EXECUTE FUNCTION "quaystore".check_key();
-    DROP TRIGGER IF EXISTS check_key_on_delete ON "quaystore".jobs;
-    CREATE TRIGGER check_key_on_delete AFTER DELETE ON "quaystore".jobs FOR EACH ROW
-    WHEN (OLD.key IS NOT NULL) EXECUTE FUNCTION "quaystore".check_key();
+                _result_ttl_ms AS result_ttl_ms, _dead_retention_ms AS dead_retention_ms,
+                CASE WHEN _id IS NOT NULL AND EXISTS (SELECT 1 FROM "quaystore".jobs d 
+WHERE d.queue = _queue AND d.dedupe_key = _dedupe_key AND d.died_at IS NULL AND d.state = 'running')
+THEN 1 ELSE 0 END AS follow_up) r) n
+LEFT JOIN "quaystore".queues q ON q.name = n.queue
+        WHERE true
+ON CONFLICT (queue, dedupe_key, follow_up) WHERE dedupe_key IS NOT NULL AND died_at IS NULL
+DO UPDATE SET payload = excluded.payload, state = excluded.state, due_at = excluded.due_at,
+    run_at = excluded.run_at, expires_at = excluded.expires_at, attempts = 0, max_attempts = excluded.max_attempts
+WHERE true
+        RETURNING id INTO _id;
+        EXIT;
+    END LOOP;
+    RETURN _id;
+END $$;
 
+-- A change that may give a key room leaves a key check for the next claim. It does so even if the key
+-- seems to have no held jobs, because a claim that has not yet committed may be holding some.
+CREATE OR REPLACE FUNCTION "quaystore".check_key() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO "quaystore".key_checks (queue, key, due_at) SELECT OLD.queue, OLD.key, 0;
+    RETURN NULL;
+END $$;
 
+DROP TRIGGER IF EXISTS check_key_on_update ON "quaystore".jobs;
+CREATE TRIGGER check_key_on_update AFTER UPDATE OF state ON "quaystore".jobs FOR EACH ROW
+WHEN (OLD.key IS NOT NULL
+AND (OLD.state IN ('running', 'dead') OR NEW.state IN ('waiting', 'dead') OR NEW.run_at <> OLD.run_at)) EXECUTE FUNCTION "quaystore".check_key();
 
-CREATE OR REPLACE FUNCTION "quaystore".checked_label(what text, name text) RETURNS text LANGUAGE plpgsql SET standard_conforming_strings = on AS $$
+DROP TRIGGER IF EXISTS check_key_on_delete ON "quaystore".jobs;
+CREATE TRIGGER check_key_on_delete AFTER DELETE ON "quaystore".jobs FOR EACH ROW
+WHEN (OLD.key IS NOT NULL) EXECUTE FUNCTION "quaystore".check_key();
+
+-- The SQL API needs no extension, so the checks that Rust makes on names and payloads are made again here.
+-- Each function returns the value that it was given. The message of a refusal starts with the error code.
+
+-- The characters are those that Unicode calls white space.
+CREATE OR REPLACE FUNCTION "quaystore".checked_label(what text, name text) RETURNS text
+LANGUAGE plpgsql SET standard_conforming_strings = on AS $$
 #variable_conflict use_column
 BEGIN
-    IF octet_length(name) > 255 OR name !~ ('[^' || 
-         '\u0009-\u000D\u0020\u0085\u00A0\u1680\u2000-\u200A\u2028\u2029\u202F\u205F\u3000' || ']') THEN RAISE invalid_parameter_value USING MESSAGE = 'InvalidName: ' || what || ' must be text of 1 to 255 bytes, and not blank'; END IF;RETURN name; END $$;
-CREATE OR REPLACE FUNCTION "quaystore".checked_name(what text, name text) RETURNS text LANGUAGE plpgsql SET standard_conforming_strings = on AS $$
+    IF octet_length(name) > 255
+        OR name !~ ('[^' || '\u0009-\u000D\u0020\u0085\u00A0\u1680\u2000-\u200A\u2028\u2029\u202F\u205F\u3000' || ']')
+    THEN
+        RAISE invalid_parameter_value
+        USING MESSAGE = 'InvalidName: ' || what || ' must be text of 1 to 255 bytes, and not blank';
+    END IF;
+    RETURN name;
+END $$;
+
+CREATE OR REPLACE FUNCTION "quaystore".checked_name(what text, name text) RETURNS text
+LANGUAGE plpgsql SET standard_conforming_strings = on AS $$
 #variable_conflict use_column
 BEGIN
-    IF name IS NULL THEN RAISE invalid_parameter_value USING MESSAGE = 'InvalidName: give a ' || what; END IF;
-    IF starts_with(name, '__quaystore_') THEN RAISE invalid_parameter_value USING MESSAGE = 'ReservedName: ' || what || ' may not start with __quaystore_'; END IF;RETURN "quaystore".checked_label(what, name); END $$;
-CREATE OR REPLACE FUNCTION "quaystore".checked_number(what text, number bigint, least_allowed bigint) RETURNS bigint LANGUAGE plpgsql SET standard_conforming_strings = on AS $$
+    IF name IS NULL THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'InvalidName: give a ' || what;
+    END IF;
+    IF starts_with(name, '__quaystore_') THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'ReservedName: ' || what || ' may not start with __quaystore_';
+    END IF;
+    RETURN "quaystore".checked_label(what, name);
+END $$;
+
+CREATE OR REPLACE FUNCTION "quaystore".checked_number(what text, number bigint, least_allowed bigint) RETURNS bigint
+LANGUAGE plpgsql SET standard_conforming_strings = on AS $$
 #variable_conflict use_column
 BEGIN
-    IF number NOT BETWEEN least_allowed AND 9007199254740991 THEN RAISE invalid_parameter_value USING MESSAGE = 'InvalidArgument: ' || what || ' must be from ' || least_allowed || ' to 9007199254740991'; END IF;RETURN number; END $$;
-CREATE OR REPLACE FUNCTION "quaystore".checked_payload(payload text, max_bytes int) RETURNS text LANGUAGE plpgsql SET standard_conforming_strings = on AS $$
+    IF number NOT BETWEEN least_allowed AND 9007199254740991 THEN
+        RAISE invalid_parameter_value
+        USING MESSAGE = 'InvalidArgument: ' || what || ' must be from ' || least_allowed || ' to 9007199254740991';
+    END IF;
+    RETURN number;
+END $$;
+
+CREATE OR REPLACE FUNCTION "quaystore".checked_payload(payload text, max_bytes int) RETURNS text
+LANGUAGE plpgsql SET standard_conforming_strings = on AS $$
 #variable_conflict use_column
 BEGIN
-    IF payload IS NULL THEN RAISE invalid_parameter_value USING MESSAGE = 'Codec: payload must be JSON text, not NULL'; END IF;
-    IF octet_length(payload) > max_bytes THEN RAISE invalid_parameter_value USING MESSAGE = 'PayloadTooLarge: payload is over ' || max_bytes || ' bytes'; END IF;
+    IF payload IS NULL THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'Codec: payload must be JSON text, not NULL';
+    END IF;
+    IF octet_length(payload) > max_bytes THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'PayloadTooLarge: payload is over ' || max_bytes || ' bytes';
+    END IF;
+    -- Drop the escapes, then the strings, then all but the brackets and braces, and count how deep those go.
     IF octet_length(payload) > 254 AND EXISTS (
-            SELECT FROM (
-                SELECT sum(CASE WHEN mark IN ('[', chr(123)) THEN 1 ELSE -1 END) OVER (ROWS UNBOUNDED PRECEDING) AS depth
-                FROM unnest(string_to_array(regexp_replace(regexp_replace(regexp_replace(
-                    payload, '\\.', '', 'g'), '"[^"]*"', '', 'g'), '[^][\u007B\u007D]', '', 'g'), NULL)) AS mark) nest
-            WHERE depth > 127) THEN RAISE invalid_parameter_value USING MESSAGE = 'Codec: payload nests deeper than 127 levels'; END IF;
-        BEGIN PERFORM payload::json;
-        EXCEPTION WHEN invalid_text_representation THEN
-            RAISE invalid_parameter_value USING MESSAGE = 'Codec: payload must be JSON text; build it with to_json()::text';
-        END;
-        RETURN payload;
-    END $$;
+        SELECT FROM (
+            SELECT sum(CASE WHEN mark IN ('[', chr(123)) THEN 1 ELSE -1 END) OVER (ROWS UNBOUNDED PRECEDING) AS depth
+            FROM unnest(string_to_array(regexp_replace(regexp_replace(regexp_replace(
+                payload, '\\.', '', 'g'), '"[^"]*"', '', 'g'), '[^][\u007B\u007D]', '', 'g'), NULL)) AS mark) nest
+        WHERE depth > 127)
+    THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'Codec: payload nests deeper than 127 levels';
+    END IF;
+    BEGIN
+        PERFORM payload::json;
+    EXCEPTION WHEN invalid_text_representation THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'Codec: payload must be JSON text; build it with to_json()::text';
+    END;
+    RETURN payload;
+END $$;
+
+-- The SQL API. Arguments are copied to variables with a leading underscore, which no column has.
+
 CREATE OR REPLACE FUNCTION "quaystore".enqueue(
-        queue text DEFAULT NULL, payload text DEFAULT NULL, delay_ms bigint DEFAULT NULL, run_at bigint DEFAULT NULL,
-        priority bigint DEFAULT 0, max_attempts bigint DEFAULT NULL, expires_in_ms bigint DEFAULT NULL,
-        key text DEFAULT NULL, dedupe_key text DEFAULT NULL, on_duplicate text DEFAULT NULL, outbox text DEFAULT NULL
-    ) RETURNS bigint LANGUAGE plpgsql SET standard_conforming_strings = on AS $$
+    queue text DEFAULT NULL, payload text DEFAULT NULL, delay_ms bigint DEFAULT NULL, run_at bigint DEFAULT NULL,
+    priority bigint DEFAULT 0, max_attempts bigint DEFAULT NULL, expires_in_ms bigint DEFAULT NULL,
+    key text DEFAULT NULL, dedupe_key text DEFAULT NULL, on_duplicate text DEFAULT NULL, outbox text DEFAULT NULL
+) RETURNS bigint LANGUAGE plpgsql SET standard_conforming_strings = on AS $$
 #variable_conflict use_column
-DECLARE _queue text; BEGIN
-    IF (queue IS NULL) = (outbox IS NULL) THEN RAISE invalid_parameter_value USING MESSAGE = 'InvalidName: give either queue or outbox'; END IF;
-    IF on_duplicate IS NOT NULL AND (on_duplicate NOT IN ('keep', 'replace') OR dedupe_key IS NULL) THEN RAISE invalid_parameter_value USING MESSAGE = 'InvalidArgument: on_duplicate must be keep or replace, and needs a dedupe_key'; END IF;
-        _queue := CASE WHEN outbox IS NULL THEN "quaystore".checked_name('queue', queue)
-                       ELSE '__quaystore_outbox:' || "quaystore".checked_name('outbox', outbox) END;
-        PERFORM pg_notify('quaystore', 'q' || _queue);
-        RETURN "quaystore".enqueue_one(floor(date_part('epoch', clock_timestamp()) * 1000)::bigint, _queue, "quaystore".checked_payload(payload, 1048576),
-            "quaystore".checked_number('delay_ms', delay_ms, -9007199254740991),
-            "quaystore".checked_number('run_at', run_at, -9007199254740991),
-            "quaystore".checked_number('priority', coalesce(priority, 0), -9007199254740991),
-            "quaystore".checked_number('expires_in_ms', expires_in_ms, 1),
-            "quaystore".checked_label('key', key), "quaystore".checked_label('dedupe_key', dedupe_key),
-            on_duplicate IS NOT DISTINCT FROM 'replace', "quaystore".checked_number('max_attempts', max_attempts, 1),
-            NULL, NULL, NULL, NULL, NULL);
-    END $$;
-CREATE OR REPLACE FUNCTION "quaystore".publish(stream text, payload text, key text DEFAULT NULL) RETURNS bigint LANGUAGE plpgsql SET standard_conforming_strings = on AS $$
-#variable_conflict use_column
+DECLARE _queue text;
+BEGIN
+    IF (queue IS NULL) = (outbox IS NULL) THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'InvalidName: give either queue or outbox';
+    END IF;
+    IF on_duplicate IS NOT NULL AND (on_duplicate NOT IN ('keep', 'replace') OR dedupe_key IS NULL) THEN
+        RAISE invalid_parameter_value
+        USING MESSAGE = 'InvalidArgument: on_duplicate must be keep or replace, and needs a dedupe_key';
+    END IF;
+    _queue := CASE WHEN outbox IS NULL THEN "quaystore".checked_name('queue', queue)
+        ELSE '__quaystore_outbox:' || "quaystore".checked_name('outbox', outbox) END;
+    PERFORM pg_notify('quaystore', 'q' || _queue);
+    RETURN "quaystore".enqueue_one(
+        floor(date_part('epoch', clock_timestamp()) * 1000)::bigint,
+        _queue,
+        "quaystore".checked_payload(payload, 1048576),
+        "quaystore".checked_number('delay_ms', delay_ms, -9007199254740991),
+        "quaystore".checked_number('run_at', run_at, -9007199254740991),
+        "quaystore".checked_number('priority', coalesce(priority, 0), -9007199254740991),
+        "quaystore".checked_number('expires_in_ms', expires_in_ms, 1),
+        "quaystore".checked_label('key', key),
+        "quaystore".checked_label('dedupe_key', dedupe_key),
+        on_duplicate IS NOT DISTINCT FROM 'replace',
+        "quaystore".checked_number('max_attempts', max_attempts, 1),
+        NULL, NULL, NULL, NULL, NULL);
+END $$;
 
-    DECLARE
-        _stream text := "quaystore".checked_name('stream', stream);
-        _key text := "quaystore".checked_label('key', key);
-        _payload text := "quaystore".checked_payload(payload, 1048576);
-        _offset bigint;
-    BEGIN
-        INSERT INTO "quaystore".streams (name, head) VALUES (_stream, 1)
-ON CONFLICT (name) DO UPDATE SET head = "quaystore".streams.head + excluded.head RETURNING head INTO _offset;
-        INSERT INTO "quaystore".events (stream, seq, published_at, key, payload) VALUES (_stream, _offset, floor(date_part('epoch', clock_timestamp()) * 1000)::bigint, _key, _payload);
-        PERFORM pg_notify('quaystore', 's' || _stream);
-        RETURN _offset;
-    END $$;
-CREATE OR REPLACE FUNCTION "quaystore".notify(channel text, payload text DEFAULT NULL) RETURNS void LANGUAGE plpgsql SET standard_conforming_strings = on AS $$
+CREATE OR REPLACE FUNCTION "quaystore".publish(stream text, payload text, key text DEFAULT NULL) RETURNS bigint
+LANGUAGE plpgsql SET standard_conforming_strings = on AS $$
 #variable_conflict use_column
+DECLARE
+    _stream text := "quaystore".checked_name('stream', stream);
+    _key text := "quaystore".checked_label('key', key);
+    _payload text := "quaystore".checked_payload(payload, 1048576);
+    _offset bigint;
+BEGIN
+    INSERT INTO "quaystore".streams (name, head) VALUES (_stream, 1)
+ON CONFLICT (name) DO UPDATE SET head = "quaystore".streams.head + excluded.head
+    RETURNING head INTO _offset;
+    INSERT INTO "quaystore".events (stream, seq, published_at, key, payload)
+    VALUES (_stream, _offset, floor(date_part('epoch', clock_timestamp()) * 1000)::bigint, _key, _payload);
+    PERFORM pg_notify('quaystore', 's' || _stream);
+    RETURN _offset;
+END $$;
 
-    DECLARE _name text := "quaystore".checked_name('channel', channel);
-    BEGIN
-        PERFORM 
-pg_notify('quaystore', 'n' || octet_length(_name) || ' ' || _name || "quaystore".checked_payload(coalesce(payload, 'null'), 7000));
-    END $$;
-CREATE OR REPLACE FUNCTION "quaystore".ack(id bigint, token bigint, result text DEFAULT NULL) RETURNS void LANGUAGE plpgsql SET standard_conforming_strings = on AS $$
+CREATE OR REPLACE FUNCTION "quaystore".notify(channel text, payload text DEFAULT NULL) RETURNS void
+LANGUAGE plpgsql SET standard_conforming_strings = on AS $$
 #variable_conflict use_column
+DECLARE _name text := "quaystore".checked_name('channel', channel);
+BEGIN
+    PERFORM pg_notify('quaystore', 'n' || octet_length(_name) || ' ' || _name || "quaystore".checked_payload(coalesce(payload, 'null'), 7000));
+END $$;
 
-    DECLARE
-        _id bigint := id; _token bigint := token; _queue text; _ttl_ms bigint;
-        _result text := "quaystore".checked_payload(coalesce(result, 'null'), 1048576);
-    BEGIN
-        DELETE FROM "quaystore".jobs WHERE id = _id AND token = _token AND state = 'running' AND coalesce(due_at, 0) > floor(date_part('epoch', clock_timestamp()) * 1000)::bigint RETURNING queue, result_ttl_ms INTO _queue, _ttl_ms;
-        IF NOT FOUND THEN
-            RAISE object_not_in_prerequisite_state
-            USING MESSAGE = 'ClaimLost: the claim on job ' || coalesce(_id, 0) || ' lapsed, was cancelled or was settled already';
-        END IF;
-        INSERT INTO "quaystore".results (id, queue, expires_at, result)
-        SELECT _id, _queue, CASE WHEN floor(date_part('epoch', clock_timestamp()) * 1000)::bigint + _ttl_ms > 9007199254740991 THEN 9007199254740991 ELSE floor(date_part('epoch', clock_timestamp()) * 1000)::bigint + _ttl_ms END, _result WHERE _ttl_ms IS NOT NULL;
-        PERFORM pg_notify('quaystore', 'q' || _queue);
-    END $$;
-CREATE OR REPLACE FUNCTION "quaystore".save_offset(stream text, consumer text, new_offset bigint, expected bigint DEFAULT NULL) RETURNS boolean LANGUAGE plpgsql SET standard_conforming_strings = on AS $$
+CREATE OR REPLACE FUNCTION "quaystore".ack(id bigint, token bigint, result text DEFAULT NULL) RETURNS void
+LANGUAGE plpgsql SET standard_conforming_strings = on AS $$
 #variable_conflict use_column
+DECLARE
+    _id bigint := id;
+    _token bigint := token;
+    _queue text;
+    _ttl_ms bigint;
+    _result text := "quaystore".checked_payload(coalesce(result, 'null'), 1048576);
+BEGIN
+    DELETE FROM "quaystore".jobs WHERE id = _id AND token = _token AND state = 'running' AND coalesce(due_at, 0) > floor(date_part('epoch', clock_timestamp()) * 1000)::bigint
+    RETURNING queue, result_ttl_ms INTO _queue, _ttl_ms;
+    IF NOT FOUND THEN
+        RAISE object_not_in_prerequisite_state USING MESSAGE =
+            'ClaimLost: the claim on job ' || coalesce(_id, 0) || ' lapsed, was cancelled or was settled already';
+    END IF;
+    INSERT INTO "quaystore".results (id, queue, expires_at, result)
+    SELECT _id, _queue, CASE WHEN floor(date_part('epoch', clock_timestamp()) * 1000)::bigint + _ttl_ms > 9007199254740991 THEN 9007199254740991 ELSE floor(date_part('epoch', clock_timestamp()) * 1000)::bigint + _ttl_ms END, _result WHERE _ttl_ms IS NOT NULL;
+    PERFORM pg_notify('quaystore', 'q' || _queue);
+END $$;
 
-    DECLARE
-        _stream text := "quaystore".checked_name('stream', stream);
-        _consumer text := "quaystore".checked_label('consumer', coalesce(consumer, ''));
-        _offset bigint := "quaystore".checked_number('new_offset', coalesce(new_offset, -1), 0);
-    BEGIN
-        INSERT INTO "quaystore".consumers AS c (stream, name, seq)
-             SELECT _stream, _consumer, _offset WHERE coalesce(expected, 0) = 0
-                OR EXISTS (SELECT 1 FROM "quaystore".consumers WHERE stream = _stream AND name = _consumer)
-             ON CONFLICT (stream, name) DO UPDATE SET seq = CASE WHEN excluded.seq > c.seq THEN excluded.seq ELSE c.seq END
-             WHERE coalesce(c.seq = expected, c.seq < excluded.seq);
-        IF NOT FOUND AND expected IS NOT NULL THEN
-            RAISE object_not_in_prerequisite_state
-            USING MESSAGE = 'OffsetConflict: the consumer is no longer at offset ' || expected;
-        END IF;
-        RETURN FOUND AND _offset > coalesce(expected, 0);
-    END $$;
+CREATE OR REPLACE FUNCTION "quaystore".save_offset(
+    stream text, consumer text, new_offset bigint, expected bigint DEFAULT NULL
+) RETURNS boolean LANGUAGE plpgsql SET standard_conforming_strings = on AS $$
+#variable_conflict use_column
+DECLARE
+    _stream text := "quaystore".checked_name('stream', stream);
+    _consumer text := "quaystore".checked_label('consumer', coalesce(consumer, ''));
+    _offset bigint := "quaystore".checked_number('new_offset', coalesce(new_offset, -1), 0);
+BEGIN
+    INSERT INTO "quaystore".consumers AS c (stream, name, seq)
+SELECT _stream, _consumer, _offset
+WHERE coalesce(expected, 0) = 0
+    OR EXISTS (SELECT 1 FROM "quaystore".consumers WHERE stream = _stream AND name = _consumer)
+ON CONFLICT (stream, name) DO UPDATE SET seq = CASE WHEN excluded.seq > c.seq THEN excluded.seq ELSE c.seq END
+WHERE coalesce(c.seq = expected, c.seq < excluded.seq);
+    IF NOT FOUND AND expected IS NOT NULL THEN
+        RAISE object_not_in_prerequisite_state
+        USING MESSAGE = 'OffsetConflict: the consumer is no longer at offset ' || expected;
+    END IF;
+    RETURN FOUND AND _offset > coalesce(expected, 0);
+END $$;
+
 UPDATE "quaystore".format SET version = 1;

@@ -143,211 +143,274 @@ CREATE TABLE quaystore_receipts (
   PRIMARY KEY (client, request)
 ) STRICT;
 
-    DROP TRIGGER IF EXISTS quaystore_follow_up_on_update;
-    CREATE TRIGGER quaystore_follow_up_on_update AFTER UPDATE OF run_at, died_at ON quaystore_jobs
-    WHEN OLD.dedupe_key IS NOT NULL AND OLD.state = 'running' BEGIN
-            UPDATE quaystore_jobs SET place = OLD.place WHERE id = (SELECT d.id FROM quaystore_jobs d INDEXED BY quaystore_jobs_dedupe 
-WHERE d.queue = OLD.queue AND d.dedupe_key = OLD.dedupe_key AND d.died_at IS NULL AND d.follow_up = 1) AND coalesce(key = OLD.key, false)
-            AND EXISTS (SELECT 1 FROM quaystore_jobs pending WHERE pending.id = OLD.id AND pending.state <> 'dead');
-            DELETE FROM quaystore_jobs WHERE id = OLD.id AND state <> 'dead' AND (SELECT d.id FROM quaystore_jobs d INDEXED BY quaystore_jobs_dedupe 
+-- When a job with a dedupe key stops running, its follow-up is released.
+DROP TRIGGER IF EXISTS quaystore_follow_up_on_update;
+CREATE TRIGGER quaystore_follow_up_on_update AFTER UPDATE OF run_at, died_at ON quaystore_jobs
+WHEN OLD.dedupe_key IS NOT NULL AND OLD.state = 'running' BEGIN
+    UPDATE quaystore_jobs SET place = OLD.place
+WHERE id = (SELECT d.id FROM quaystore_jobs d INDEXED BY quaystore_jobs_dedupe
+WHERE d.queue = OLD.queue AND d.dedupe_key = OLD.dedupe_key AND d.died_at IS NULL AND d.follow_up = 1)
+    AND coalesce(key = OLD.key, false)
+    AND EXISTS (SELECT 1 FROM quaystore_jobs pending WHERE pending.id = OLD.id AND pending.state <> 'dead');
+DELETE FROM quaystore_jobs
+WHERE id = OLD.id AND state <> 'dead'
+    AND (SELECT d.id FROM quaystore_jobs d INDEXED BY quaystore_jobs_dedupe
 WHERE d.queue = OLD.queue AND d.dedupe_key = OLD.dedupe_key AND d.died_at IS NULL AND d.follow_up = 1) IS NOT NULL;
-            UPDATE quaystore_jobs SET follow_up = 0, due_at = run_at WHERE id = (SELECT d.id FROM quaystore_jobs d INDEXED BY quaystore_jobs_dedupe 
-WHERE d.queue = OLD.queue AND d.dedupe_key = OLD.dedupe_key AND d.died_at IS NULL AND d.follow_up = 1) AND follow_up = 1; END;
-    DROP TRIGGER IF EXISTS quaystore_follow_up_on_delete;
-    CREATE TRIGGER quaystore_follow_up_on_delete AFTER DELETE ON quaystore_jobs
-    WHEN OLD.dedupe_key IS NOT NULL AND OLD.state = 'running' BEGIN
-            UPDATE quaystore_jobs SET place = OLD.place WHERE id = (SELECT d.id FROM quaystore_jobs d INDEXED BY quaystore_jobs_dedupe 
-WHERE d.queue = OLD.queue AND d.dedupe_key = OLD.dedupe_key AND d.died_at IS NULL AND d.follow_up = 1) AND coalesce(key = OLD.key, false)
-            AND EXISTS (SELECT 1 FROM quaystore_jobs pending WHERE pending.id = OLD.id AND pending.state <> 'dead');
-            DELETE FROM quaystore_jobs WHERE id = OLD.id AND state <> 'dead' AND (SELECT d.id FROM quaystore_jobs d INDEXED BY quaystore_jobs_dedupe 
+UPDATE quaystore_jobs SET follow_up = 0, due_at = run_at
+WHERE id = (SELECT d.id FROM quaystore_jobs d INDEXED BY quaystore_jobs_dedupe
+WHERE d.queue = OLD.queue AND d.dedupe_key = OLD.dedupe_key AND d.died_at IS NULL AND d.follow_up = 1) AND follow_up = 1;
+END;
+
+DROP TRIGGER IF EXISTS quaystore_follow_up_on_delete;
+CREATE TRIGGER quaystore_follow_up_on_delete AFTER DELETE ON quaystore_jobs
+WHEN OLD.dedupe_key IS NOT NULL AND OLD.state = 'running' BEGIN
+    UPDATE quaystore_jobs SET place = OLD.place
+WHERE id = (SELECT d.id FROM quaystore_jobs d INDEXED BY quaystore_jobs_dedupe
+WHERE d.queue = OLD.queue AND d.dedupe_key = OLD.dedupe_key AND d.died_at IS NULL AND d.follow_up = 1)
+    AND coalesce(key = OLD.key, false)
+    AND EXISTS (SELECT 1 FROM quaystore_jobs pending WHERE pending.id = OLD.id AND pending.state <> 'dead');
+DELETE FROM quaystore_jobs
+WHERE id = OLD.id AND state <> 'dead'
+    AND (SELECT d.id FROM quaystore_jobs d INDEXED BY quaystore_jobs_dedupe
 WHERE d.queue = OLD.queue AND d.dedupe_key = OLD.dedupe_key AND d.died_at IS NULL AND d.follow_up = 1) IS NOT NULL;
-            UPDATE quaystore_jobs SET follow_up = 0, due_at = run_at WHERE id = (SELECT d.id FROM quaystore_jobs d INDEXED BY quaystore_jobs_dedupe 
-WHERE d.queue = OLD.queue AND d.dedupe_key = OLD.dedupe_key AND d.died_at IS NULL AND d.follow_up = 1) AND follow_up = 1; END;
-    
-    DROP TRIGGER IF EXISTS quaystore_check_key_on_update;
-    CREATE TRIGGER quaystore_check_key_on_update AFTER UPDATE OF run_at, died_at ON quaystore_jobs
-    WHEN OLD.key IS NOT NULL
-            AND (OLD.state IN ('running', 'dead') OR NEW.state IN ('waiting', 'dead') OR NEW.run_at <> OLD.run_at) BEGIN
-            INSERT INTO quaystore_key_checks (queue, key, due_at) SELECT OLD.queue, OLD.key, 0
-            WHERE EXISTS (SELECT 1 FROM quaystore_jobs  INDEXED BY quaystore_jobs_key WHERE queue = OLD.queue AND state = 'held' AND key = OLD.key); END;
-    DROP TRIGGER IF EXISTS quaystore_check_key_on_delete;
-    CREATE TRIGGER quaystore_check_key_on_delete AFTER DELETE ON quaystore_jobs
-    WHEN OLD.key IS NOT NULL BEGIN
-            INSERT INTO quaystore_key_checks (queue, key, due_at) SELECT OLD.queue, OLD.key, 0
-            WHERE EXISTS (SELECT 1 FROM quaystore_jobs  INDEXED BY quaystore_jobs_key WHERE queue = OLD.queue AND state = 'held' AND key = OLD.key); END;
-    
-    DROP TRIGGER IF EXISTS quaystore_prune_notifications;
-    CREATE TRIGGER quaystore_prune_notifications AFTER INSERT ON quaystore_notifications
-    BEGIN DELETE FROM quaystore_notifications WHERE id = NEW.id - 10000; END;
+UPDATE quaystore_jobs SET follow_up = 0, due_at = run_at
+WHERE id = (SELECT d.id FROM quaystore_jobs d INDEXED BY quaystore_jobs_dedupe
+WHERE d.queue = OLD.queue AND d.dedupe_key = OLD.dedupe_key AND d.died_at IS NULL AND d.follow_up = 1) AND follow_up = 1;
+END;
+
+-- A change that may give a key room leaves a key check for the next claim.
+-- SQLite has one writer, so it can tell that a key with no held jobs needs none.
+DROP TRIGGER IF EXISTS quaystore_check_key_on_update;
+CREATE TRIGGER quaystore_check_key_on_update AFTER UPDATE OF run_at, died_at ON quaystore_jobs
+WHEN OLD.key IS NOT NULL
+AND (OLD.state IN ('running', 'dead') OR NEW.state IN ('waiting', 'dead') OR NEW.run_at <> OLD.run_at) BEGIN
+    INSERT INTO quaystore_key_checks (queue, key, due_at) SELECT OLD.queue, OLD.key, 0
+    WHERE EXISTS (
+        SELECT 1 FROM quaystore_jobs INDEXED BY quaystore_jobs_key
+        WHERE queue = OLD.queue AND state = 'held' AND key = OLD.key);
+END;
+
+DROP TRIGGER IF EXISTS quaystore_check_key_on_delete;
+CREATE TRIGGER quaystore_check_key_on_delete AFTER DELETE ON quaystore_jobs
+WHEN OLD.key IS NOT NULL BEGIN
+    INSERT INTO quaystore_key_checks (queue, key, due_at) SELECT OLD.queue, OLD.key, 0
+    WHERE EXISTS (
+        SELECT 1 FROM quaystore_jobs INDEXED BY quaystore_jobs_key
+        WHERE queue = OLD.queue AND state = 'held' AND key = OLD.key);
+END;
+
+-- Only the newest 10,000 notifications are kept. The newest always stays, so ids have no gaps and are never reused.
+DROP TRIGGER IF EXISTS quaystore_prune_notifications;
+CREATE TRIGGER quaystore_prune_notifications AFTER INSERT ON quaystore_notifications BEGIN
+    DELETE FROM quaystore_notifications WHERE id = NEW.id - 10000;
+END;
+
+-- The SQL API: views with no rows, whose triggers take their inserts. Dropping a view drops its trigger.
+-- They need no extension, so the checks that Rust makes on names and payloads are made again here.
 
 DROP VIEW IF EXISTS quaystore_enqueue;
-            CREATE VIEW quaystore_enqueue AS SELECT NULL AS queue, NULL AS outbox, NULL AS payload, NULL AS delay_ms, NULL AS run_at, NULL AS priority, NULL AS max_attempts, NULL AS expires_in_ms, NULL AS key, NULL AS dedupe_key, NULL AS on_duplicate WHERE 0;
-            CREATE TRIGGER quaystore_enqueue_insert INSTEAD OF INSERT ON quaystore_enqueue BEGIN
+CREATE VIEW quaystore_enqueue AS
+SELECT NULL AS queue, NULL AS outbox, NULL AS payload, NULL AS delay_ms, NULL AS run_at, NULL AS priority,
+    NULL AS max_attempts, NULL AS expires_in_ms, NULL AS key, NULL AS dedupe_key, NULL AS on_duplicate
+WHERE 0;
+CREATE TRIGGER quaystore_enqueue_insert INSTEAD OF INSERT ON quaystore_enqueue BEGIN
     SELECT RAISE(ABORT, 'InvalidName: give either queue or outbox') WHERE (NEW.queue IS NULL) = (NEW.outbox IS NULL);
-    SELECT RAISE(ABORT, 'InvalidName: queue must be 1 to 255 bytes of UTF-8 text, not blank and with no NUL') WHERE NEW.queue IS NOT NULL AND (typeof(NEW.queue) IN ('blob', 'real')
-                OR length(CAST(NEW.queue AS BLOB)) > 255 OR instr(CAST(NEW.queue AS BLOB), x'00') > 0
-                OR trim(NEW.queue, char(9, 10, 11, 12, 13, 32, 133, 160, 5760, 8192, 8193, 8194, 8195, 8196, 8197, 8198, 8199, 8200,
-                      8201, 8202, 8232, 8233, 8239, 8287, 12288)
-         ) = ''
-                OR NEW.queue GLOB '*[^ -~]*' AND EXISTS (
-                    WITH RECURSIVE tail(text) AS (
-                        SELECT NEW.queue UNION ALL SELECT substr(text, 2) FROM tail WHERE length(text) > 1)
-                    SELECT 1 FROM tail WHERE substr(text, 1, 1) NOT IN (char(unicode(text)), char(65534), char(65535))));
-    SELECT RAISE(ABORT, 'ReservedName: queue may not start with __quaystore_') WHERE substr(NEW.queue, 1, 12) = '__quaystore_';
-    SELECT RAISE(ABORT, 'InvalidName: outbox must be 1 to 255 bytes of UTF-8 text, not blank and with no NUL') WHERE NEW.outbox IS NOT NULL AND (typeof(NEW.outbox) IN ('blob', 'real')
-                OR length(CAST(NEW.outbox AS BLOB)) > 255 OR instr(CAST(NEW.outbox AS BLOB), x'00') > 0
-                OR trim(NEW.outbox, char(9, 10, 11, 12, 13, 32, 133, 160, 5760, 8192, 8193, 8194, 8195, 8196, 8197, 8198, 8199, 8200,
-                      8201, 8202, 8232, 8233, 8239, 8287, 12288)
-         ) = ''
-                OR NEW.outbox GLOB '*[^ -~]*' AND EXISTS (
-                    WITH RECURSIVE tail(text) AS (
-                        SELECT NEW.outbox UNION ALL SELECT substr(text, 2) FROM tail WHERE length(text) > 1)
-                    SELECT 1 FROM tail WHERE substr(text, 1, 1) NOT IN (char(unicode(text)), char(65534), char(65535))));
-    SELECT RAISE(ABORT, 'ReservedName: outbox may not start with __quaystore_') WHERE substr(NEW.outbox, 1, 12) = '__quaystore_';
-    SELECT RAISE(ABORT, 'InvalidName: key must be 1 to 255 bytes of UTF-8 text, not blank and with no NUL') WHERE NEW.key IS NOT NULL AND (typeof(NEW.key) IN ('blob', 'real')
-                OR length(CAST(NEW.key AS BLOB)) > 255 OR instr(CAST(NEW.key AS BLOB), x'00') > 0
-                OR trim(NEW.key, char(9, 10, 11, 12, 13, 32, 133, 160, 5760, 8192, 8193, 8194, 8195, 8196, 8197, 8198, 8199, 8200,
-                      8201, 8202, 8232, 8233, 8239, 8287, 12288)
-         ) = ''
-                OR NEW.key GLOB '*[^ -~]*' AND EXISTS (
-                    WITH RECURSIVE tail(text) AS (
-                        SELECT NEW.key UNION ALL SELECT substr(text, 2) FROM tail WHERE length(text) > 1)
-                    SELECT 1 FROM tail WHERE substr(text, 1, 1) NOT IN (char(unicode(text)), char(65534), char(65535))));
-    SELECT RAISE(ABORT, 'InvalidName: dedupe_key must be 1 to 255 bytes of UTF-8 text, not blank and with no NUL') WHERE NEW.dedupe_key IS NOT NULL AND (typeof(NEW.dedupe_key) IN ('blob', 'real')
-                OR length(CAST(NEW.dedupe_key AS BLOB)) > 255 OR instr(CAST(NEW.dedupe_key AS BLOB), x'00') > 0
-                OR trim(NEW.dedupe_key, char(9, 10, 11, 12, 13, 32, 133, 160, 5760, 8192, 8193, 8194, 8195, 8196, 8197, 8198, 8199, 8200,
-                      8201, 8202, 8232, 8233, 8239, 8287, 12288)
-         ) = ''
-                OR NEW.dedupe_key GLOB '*[^ -~]*' AND EXISTS (
-                    WITH RECURSIVE tail(text) AS (
-                        SELECT NEW.dedupe_key UNION ALL SELECT substr(text, 2) FROM tail WHERE length(text) > 1)
-                    SELECT 1 FROM tail WHERE substr(text, 1, 1) NOT IN (char(unicode(text)), char(65534), char(65535))));
-    SELECT RAISE(ABORT, 'PayloadTooLarge: payload is over 1048576 bytes') WHERE length(CAST(NEW.payload AS BLOB)) > 1048576;
-    SELECT RAISE(ABORT, 'Codec: payload must be JSON text; build it with json_object() or json_quote()') WHERE typeof(NEW.payload) IN ('null', 'blob') OR instr(CAST(NEW.payload AS BLOB), x'00') > 0
-                 OR NOT json_valid(CAST(NEW.payload AS TEXT));
-    SELECT RAISE(ABORT, 'Codec: payload nests deeper than 127 levels') WHERE length(NEW.payload) > 254 AND EXISTS (
-                    WITH RECURSIVE nest(json, depth) AS (
-                        SELECT NEW.payload, 1 UNION ALL
-                        SELECT e.value, depth + 1 FROM nest, json_each(nest.json) e WHERE e.type IN ('array', 'object'))
-                    SELECT 1 FROM nest WHERE depth > 127);
-    SELECT RAISE(ABORT, 'InvalidArgument: delay_ms must be a whole number from -9007199254740991 to 9007199254740991') WHERE NEW.delay_ms IS NOT NULL AND (typeof(NEW.delay_ms) NOT IN ('integer', 'real')
-                OR NEW.delay_ms <> CAST(NEW.delay_ms AS INTEGER)
-                OR NEW.delay_ms NOT BETWEEN -9007199254740991 AND 9007199254740991);
-    SELECT RAISE(ABORT, 'InvalidArgument: run_at must be a whole number from -9007199254740991 to 9007199254740991') WHERE NEW.run_at IS NOT NULL AND (typeof(NEW.run_at) NOT IN ('integer', 'real')
-                OR NEW.run_at <> CAST(NEW.run_at AS INTEGER)
-                OR NEW.run_at NOT BETWEEN -9007199254740991 AND 9007199254740991);
-    SELECT RAISE(ABORT, 'InvalidArgument: priority must be a whole number from -9007199254740991 to 9007199254740991') WHERE NEW.priority IS NOT NULL AND (typeof(NEW.priority) NOT IN ('integer', 'real')
-                OR NEW.priority <> CAST(NEW.priority AS INTEGER)
-                OR NEW.priority NOT BETWEEN -9007199254740991 AND 9007199254740991);
-    SELECT RAISE(ABORT, 'InvalidArgument: max_attempts must be a whole number from 1 to 9007199254740991') WHERE NEW.max_attempts IS NOT NULL AND (typeof(NEW.max_attempts) NOT IN ('integer', 'real')
-                OR NEW.max_attempts <> CAST(NEW.max_attempts AS INTEGER)
-                OR NEW.max_attempts NOT BETWEEN 1 AND 9007199254740991);
-    SELECT RAISE(ABORT, 'InvalidArgument: expires_in_ms must be a whole number from 1 to 9007199254740991') WHERE NEW.expires_in_ms IS NOT NULL AND (typeof(NEW.expires_in_ms) NOT IN ('integer', 'real')
-                OR NEW.expires_in_ms <> CAST(NEW.expires_in_ms AS INTEGER)
-                OR NEW.expires_in_ms NOT BETWEEN 1 AND 9007199254740991);
-    SELECT RAISE(ABORT, 'InvalidArgument: on_duplicate must be keep or replace, and needs a dedupe_key') WHERE NEW.on_duplicate IS NOT NULL AND (NEW.on_duplicate NOT IN ('keep', 'replace') OR NEW.dedupe_key IS NULL);
-            UPDATE quaystore_jobs SET state = 'dead', follow_up = 0, died_at = CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER), last_error = 'expired', due_at = coalesce(CASE WHEN CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) + dead_retention_ms > 9007199254740991 THEN 9007199254740991 ELSE CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) + dead_retention_ms END, 9007199254740991) WHERE id = (
-                SELECT d.id FROM quaystore_jobs d INDEXED BY quaystore_jobs_dedupe 
-WHERE d.queue = coalesce(CAST(NEW.queue AS TEXT), '__quaystore_outbox:' || NEW.outbox) AND d.dedupe_key = CAST(NEW.dedupe_key AS TEXT) AND d.died_at IS NULL 
-                    AND (d.state <> 'running' OR coalesce(d.due_at, 0) <= CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER))
-                    AND coalesce(d.expires_at, 9007199254740991) <= CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER)
-                );
-            UPDATE quaystore_jobs SET state = 'dead', follow_up = 0, died_at = CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER), last_error = 'expired', due_at = coalesce(CASE WHEN CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) + dead_retention_ms > 9007199254740991 THEN 9007199254740991 ELSE CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) + dead_retention_ms END, 9007199254740991) WHERE id = (
-                SELECT d.id FROM quaystore_jobs d INDEXED BY quaystore_jobs_dedupe 
-WHERE d.queue = coalesce(CAST(NEW.queue AS TEXT), '__quaystore_outbox:' || NEW.outbox) AND d.dedupe_key = CAST(NEW.dedupe_key AS TEXT) AND d.died_at IS NULL 
-                    AND (d.state <> 'running' OR coalesce(d.due_at, 0) <= CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER))
-                    AND coalesce(d.expires_at, 9007199254740991) <= CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER)
-                );
-            INSERT INTO quaystore_jobs (
-                queue, payload, priority, key, dedupe_key, follow_up, scheduled_for, enqueued_at, run_at, expires_at,
-                state, due_at,
-                max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms)
-            SELECT n.queue, n.payload, n.priority, n.key, n.dedupe_key, n.follow_up, n.scheduled_for, n.now,
-                n.ready_at, CASE WHEN n.now + n.expires_in_ms > 9007199254740991 THEN 9007199254740991 ELSE n.now + n.expires_in_ms END,
-                CASE WHEN n.follow_up = 1 OR n.ready_at > n.now THEN 'waiting' ELSE 'ready' END,
-                CASE WHEN n.follow_up = 1 THEN 9007199254740991
-                     WHEN n.ready_at > n.now THEN n.ready_at END,
-                coalesce(n.max_attempts, q.max_attempts,
-                  CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 5 ELSE 3 END),
-         coalesce(n.visibility_ms, q.visibility_ms,
-                  CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 60000 ELSE 300000 END),
-         coalesce(n.backoff_base_ms, q.backoff_base_ms, 5000),
-         coalesce(n.backoff_max_ms, q.backoff_max_ms, 3600000),
-         coalesce(n.result_ttl_ms, q.result_ttl_ms),
-         coalesce(n.dead_retention_ms, q.dead_retention_ms)
-            FROM (SELECT r.*, coalesce(CASE WHEN r.now + r.delay_ms > 9007199254740991 THEN 9007199254740991 ELSE r.now + r.delay_ms END, r.run_at, r.now) AS ready_at
-                  FROM (SELECT CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) AS now, coalesce(CAST(NEW.queue AS TEXT), '__quaystore_outbox:' || NEW.outbox) AS queue, NEW.payload AS payload, NEW.delay_ms AS delay_ms,
-                NEW.run_at AS run_at, coalesce(NEW.priority, 0) AS priority, NEW.expires_in_ms AS expires_in_ms,
-                NEW.key AS key, NEW.dedupe_key AS dedupe_key, NEW.max_attempts AS max_attempts, NULL AS scheduled_for,
-                NULL AS visibility_ms, NULL AS backoff_base_ms, NULL AS backoff_max_ms, NULL AS result_ttl_ms,
-                NULL AS dead_retention_ms, CASE WHEN NEW.on_duplicate IS 'replace' AND EXISTS (SELECT 1 FROM quaystore_jobs d INDEXED BY quaystore_jobs_dedupe 
-WHERE d.queue = coalesce(CAST(NEW.queue AS TEXT), '__quaystore_outbox:' || NEW.outbox) AND d.dedupe_key = CAST(NEW.dedupe_key AS TEXT) AND d.died_at IS NULL AND d.state = 'running') THEN 1 ELSE 0 END AS follow_up) r) n
-            LEFT JOIN quaystore_queues q ON q.name = n.queue 
-            WHERE true
-            ON CONFLICT (queue, dedupe_key, follow_up) WHERE dedupe_key IS NOT NULL AND died_at IS NULL
-            DO UPDATE SET payload = excluded.payload, state = excluded.state, due_at = excluded.due_at,
-                run_at = excluded.run_at, expires_at = excluded.expires_at,
-                attempts = 0, max_attempts = excluded.max_attempts
-            WHERE NEW.on_duplicate IS 'replace';
+    SELECT RAISE(ABORT, 'InvalidName: queue must be 1 to 255 bytes of UTF-8 text, not blank and with no NUL')
+WHERE NEW.queue IS NOT NULL AND (typeof(NEW.queue) IN ('blob', 'real')
+    OR length(CAST(NEW.queue AS BLOB)) > 255 OR instr(CAST(NEW.queue AS BLOB), x'00') > 0
+    OR trim(NEW.queue, char(9, 10, 11, 12, 13, 32, 133, 160, 5760, 8192, 8193, 8194, 8195, 8196, 8197, 8198,
+        8199, 8200, 8201, 8202, 8232, 8233, 8239, 8287, 12288)) = ''
+    OR NEW.queue GLOB '*[^ -~]*' AND EXISTS (
+        WITH RECURSIVE tail(text) AS (
+            SELECT NEW.queue UNION ALL SELECT substr(text, 2) FROM tail WHERE length(text) > 1)
+        SELECT 1 FROM tail WHERE substr(text, 1, 1) NOT IN (char(unicode(text)), char(65534), char(65535))));
+SELECT RAISE(ABORT, 'ReservedName: queue may not start with __quaystore_')
+WHERE substr(NEW.queue, 1, 12) = '__quaystore_';
+    SELECT RAISE(ABORT, 'InvalidName: outbox must be 1 to 255 bytes of UTF-8 text, not blank and with no NUL')
+WHERE NEW.outbox IS NOT NULL AND (typeof(NEW.outbox) IN ('blob', 'real')
+    OR length(CAST(NEW.outbox AS BLOB)) > 255 OR instr(CAST(NEW.outbox AS BLOB), x'00') > 0
+    OR trim(NEW.outbox, char(9, 10, 11, 12, 13, 32, 133, 160, 5760, 8192, 8193, 8194, 8195, 8196, 8197, 8198,
+        8199, 8200, 8201, 8202, 8232, 8233, 8239, 8287, 12288)) = ''
+    OR NEW.outbox GLOB '*[^ -~]*' AND EXISTS (
+        WITH RECURSIVE tail(text) AS (
+            SELECT NEW.outbox UNION ALL SELECT substr(text, 2) FROM tail WHERE length(text) > 1)
+        SELECT 1 FROM tail WHERE substr(text, 1, 1) NOT IN (char(unicode(text)), char(65534), char(65535))));
+SELECT RAISE(ABORT, 'ReservedName: outbox may not start with __quaystore_')
+WHERE substr(NEW.outbox, 1, 12) = '__quaystore_';
+    SELECT RAISE(ABORT, 'InvalidName: key must be 1 to 255 bytes of UTF-8 text, not blank and with no NUL')
+WHERE NEW.key IS NOT NULL AND (typeof(NEW.key) IN ('blob', 'real')
+    OR length(CAST(NEW.key AS BLOB)) > 255 OR instr(CAST(NEW.key AS BLOB), x'00') > 0
+    OR trim(NEW.key, char(9, 10, 11, 12, 13, 32, 133, 160, 5760, 8192, 8193, 8194, 8195, 8196, 8197, 8198,
+        8199, 8200, 8201, 8202, 8232, 8233, 8239, 8287, 12288)) = ''
+    OR NEW.key GLOB '*[^ -~]*' AND EXISTS (
+        WITH RECURSIVE tail(text) AS (
+            SELECT NEW.key UNION ALL SELECT substr(text, 2) FROM tail WHERE length(text) > 1)
+        SELECT 1 FROM tail WHERE substr(text, 1, 1) NOT IN (char(unicode(text)), char(65534), char(65535))));
+    SELECT RAISE(ABORT, 'InvalidName: dedupe_key must be 1 to 255 bytes of UTF-8 text, not blank and with no NUL')
+WHERE NEW.dedupe_key IS NOT NULL AND (typeof(NEW.dedupe_key) IN ('blob', 'real')
+    OR length(CAST(NEW.dedupe_key AS BLOB)) > 255 OR instr(CAST(NEW.dedupe_key AS BLOB), x'00') > 0
+    OR trim(NEW.dedupe_key, char(9, 10, 11, 12, 13, 32, 133, 160, 5760, 8192, 8193, 8194, 8195, 8196, 8197, 8198,
+        8199, 8200, 8201, 8202, 8232, 8233, 8239, 8287, 12288)) = ''
+    OR NEW.dedupe_key GLOB '*[^ -~]*' AND EXISTS (
+        WITH RECURSIVE tail(text) AS (
+            SELECT NEW.dedupe_key UNION ALL SELECT substr(text, 2) FROM tail WHERE length(text) > 1)
+        SELECT 1 FROM tail WHERE substr(text, 1, 1) NOT IN (char(unicode(text)), char(65534), char(65535))));
+    SELECT RAISE(ABORT, 'PayloadTooLarge: payload is over 1048576 bytes')
+WHERE length(CAST(NEW.payload AS BLOB)) > 1048576;
+SELECT RAISE(ABORT, 'Codec: payload must be JSON text; build it with json_object() or json_quote()')
+WHERE typeof(NEW.payload) IN ('null', 'blob') OR instr(CAST(NEW.payload AS BLOB), x'00') > 0
+    OR NOT json_valid(CAST(NEW.payload AS TEXT));
+SELECT RAISE(ABORT, 'Codec: payload nests deeper than 127 levels')
+WHERE length(NEW.payload) > 254 AND EXISTS (
+    WITH RECURSIVE nest(json, depth) AS (
+        SELECT NEW.payload, 1 UNION ALL
+        SELECT e.value, depth + 1 FROM nest, json_each(nest.json) e WHERE e.type IN ('array', 'object'))
+    SELECT 1 FROM nest WHERE depth > 127);
+    SELECT RAISE(ABORT, 'InvalidArgument: delay_ms must be a whole number from -9007199254740991 to 9007199254740991')
+WHERE NEW.delay_ms IS NOT NULL AND (typeof(NEW.delay_ms) NOT IN ('integer', 'real')
+    OR NEW.delay_ms <> CAST(NEW.delay_ms AS INTEGER)
+    OR NEW.delay_ms NOT BETWEEN -9007199254740991 AND 9007199254740991);
+    SELECT RAISE(ABORT, 'InvalidArgument: run_at must be a whole number from -9007199254740991 to 9007199254740991')
+WHERE NEW.run_at IS NOT NULL AND (typeof(NEW.run_at) NOT IN ('integer', 'real')
+    OR NEW.run_at <> CAST(NEW.run_at AS INTEGER)
+    OR NEW.run_at NOT BETWEEN -9007199254740991 AND 9007199254740991);
+    SELECT RAISE(ABORT, 'InvalidArgument: priority must be a whole number from -9007199254740991 to 9007199254740991')
+WHERE NEW.priority IS NOT NULL AND (typeof(NEW.priority) NOT IN ('integer', 'real')
+    OR NEW.priority <> CAST(NEW.priority AS INTEGER)
+    OR NEW.priority NOT BETWEEN -9007199254740991 AND 9007199254740991);
+    SELECT RAISE(ABORT, 'InvalidArgument: max_attempts must be a whole number from 1 to 9007199254740991')
+WHERE NEW.max_attempts IS NOT NULL AND (typeof(NEW.max_attempts) NOT IN ('integer', 'real')
+    OR NEW.max_attempts <> CAST(NEW.max_attempts AS INTEGER)
+    OR NEW.max_attempts NOT BETWEEN 1 AND 9007199254740991);
+    SELECT RAISE(ABORT, 'InvalidArgument: expires_in_ms must be a whole number from 1 to 9007199254740991')
+WHERE NEW.expires_in_ms IS NOT NULL AND (typeof(NEW.expires_in_ms) NOT IN ('integer', 'real')
+    OR NEW.expires_in_ms <> CAST(NEW.expires_in_ms AS INTEGER)
+    OR NEW.expires_in_ms NOT BETWEEN 1 AND 9007199254740991);
+    SELECT RAISE(ABORT, 'InvalidArgument: on_duplicate must be keep or replace, and needs a dedupe_key')
+    WHERE NEW.on_duplicate IS NOT NULL AND (NEW.on_duplicate NOT IN ('keep', 'replace') OR NEW.dedupe_key IS NULL);
+
+    -- Twice, because a job and its follow-up may both have expired.
+    UPDATE quaystore_jobs SET state = 'dead', follow_up = 0, died_at = CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER), last_error = 'expired',
+due_at = coalesce(CASE WHEN CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) + dead_retention_ms > 9007199254740991 THEN 9007199254740991 ELSE CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) + dead_retention_ms END, 9007199254740991)
+WHERE id = (
+    SELECT d.id FROM quaystore_jobs d INDEXED BY quaystore_jobs_dedupe
+WHERE d.queue = coalesce(CAST(NEW.queue AS TEXT), '__quaystore_outbox:' || NEW.outbox) AND d.dedupe_key = CAST(NEW.dedupe_key AS TEXT) AND d.died_at IS NULL
+        AND (d.state <> 'running' OR coalesce(d.due_at, 0) <= CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER))
+        AND coalesce(d.expires_at, 9007199254740991) <= CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER)
+    );
+    UPDATE quaystore_jobs SET state = 'dead', follow_up = 0, died_at = CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER), last_error = 'expired',
+due_at = coalesce(CASE WHEN CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) + dead_retention_ms > 9007199254740991 THEN 9007199254740991 ELSE CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) + dead_retention_ms END, 9007199254740991)
+WHERE id = (
+    SELECT d.id FROM quaystore_jobs d INDEXED BY quaystore_jobs_dedupe
+WHERE d.queue = coalesce(CAST(NEW.queue AS TEXT), '__quaystore_outbox:' || NEW.outbox) AND d.dedupe_key = CAST(NEW.dedupe_key AS TEXT) AND d.died_at IS NULL
+        AND (d.state <> 'running' OR coalesce(d.due_at, 0) <= CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER))
+        AND coalesce(d.expires_at, 9007199254740991) <= CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER)
+    );
+
+    INSERT INTO quaystore_jobs (
+    queue, payload, priority, key, dedupe_key, follow_up, scheduled_for, enqueued_at, run_at, expires_at,
+    state, due_at,
+    max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms)
+SELECT n.queue, n.payload, n.priority, n.key, n.dedupe_key, n.follow_up, n.scheduled_for, n.now, n.ready_at,
+    CASE WHEN n.now + n.expires_in_ms > 9007199254740991 THEN 9007199254740991 ELSE n.now + n.expires_in_ms END,
+    CASE WHEN n.follow_up = 1 OR n.ready_at > n.now THEN 'waiting' ELSE 'ready' END,
+    CASE WHEN n.follow_up = 1 THEN 9007199254740991 WHEN n.ready_at > n.now THEN n.ready_at END,
+    coalesce(n.max_attempts, q.max_attempts,
+        CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 5 ELSE 3 END),
+    coalesce(n.visibility_ms, q.visibility_ms,
+        CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 60000 ELSE 300000 END),
+    coalesce(n.backoff_base_ms, q.backoff_base_ms, 5000),
+    coalesce(n.backoff_max_ms, q.backoff_max_ms, 3600000),
+    coalesce(n.result_ttl_ms, q.result_ttl_ms),
+    coalesce(n.dead_retention_ms, q.dead_retention_ms)
+FROM (
+    SELECT r.*, coalesce(CASE WHEN r.now + r.delay_ms > 9007199254740991 THEN 9007199254740991 ELSE r.now + r.delay_ms END, r.run_at, r.now) AS ready_at
+    FROM (
+        SELECT CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) AS now, coalesce(CAST(NEW.queue AS TEXT), '__quaystore_outbox:' || NEW.outbox) AS queue,
+            NEW.payload AS payload, NEW.delay_ms AS delay_ms, NEW.run_at AS run_at,
+            coalesce(NEW.priority, 0) AS priority, NEW.expires_in_ms AS expires_in_ms,
+            NEW.key AS key, NEW.dedupe_key AS dedupe_key, NEW.max_attempts AS max_attempts, NULL AS scheduled_for,
+            NULL AS visibility_ms, NULL AS backoff_base_ms, NULL AS backoff_max_ms, NULL AS result_ttl_ms,
+            NULL AS dead_retention_ms,
+            CASE WHEN NEW.on_duplicate IS 'replace' AND EXISTS (SELECT 1 FROM quaystore_jobs d INDEXED BY quaystore_jobs_dedupe
+WHERE d.queue = coalesce(CAST(NEW.queue AS TEXT), '__quaystore_outbox:' || NEW.outbox) AND d.dedupe_key = CAST(NEW.dedupe_key AS TEXT) AND d.died_at IS NULL AND d.state = 'running')
+THEN 1 ELSE 0 END AS follow_up) r) n
+LEFT JOIN quaystore_queues q ON q.name = n.queue
+    WHERE true
+ON CONFLICT (queue, dedupe_key, follow_up) WHERE dedupe_key IS NOT NULL AND died_at IS NULL
+DO UPDATE SET payload = excluded.payload, state = excluded.state, due_at = excluded.due_at,
+    run_at = excluded.run_at, expires_at = excluded.expires_at, attempts = 0, max_attempts = excluded.max_attempts
+WHERE NEW.on_duplicate IS 'replace';
 END;
+
 DROP VIEW IF EXISTS quaystore_publish;
-            CREATE VIEW quaystore_publish AS SELECT NULL AS stream, NULL AS payload, NULL AS key WHERE 0;
-            CREATE TRIGGER quaystore_publish_insert INSTEAD OF INSERT ON quaystore_publish BEGIN
+CREATE VIEW quaystore_publish AS SELECT NULL AS stream, NULL AS payload, NULL AS key WHERE 0;
+CREATE TRIGGER quaystore_publish_insert INSTEAD OF INSERT ON quaystore_publish BEGIN
     SELECT RAISE(ABORT, 'InvalidName: give a stream') WHERE NEW.stream IS NULL;
-    SELECT RAISE(ABORT, 'InvalidName: stream must be 1 to 255 bytes of UTF-8 text, not blank and with no NUL') WHERE NEW.stream IS NOT NULL AND (typeof(NEW.stream) IN ('blob', 'real')
-                OR length(CAST(NEW.stream AS BLOB)) > 255 OR instr(CAST(NEW.stream AS BLOB), x'00') > 0
-                OR trim(NEW.stream, char(9, 10, 11, 12, 13, 32, 133, 160, 5760, 8192, 8193, 8194, 8195, 8196, 8197, 8198, 8199, 8200,
-                      8201, 8202, 8232, 8233, 8239, 8287, 12288)
-         ) = ''
-                OR NEW.stream GLOB '*[^ -~]*' AND EXISTS (
-                    WITH RECURSIVE tail(text) AS (
-                        SELECT NEW.stream UNION ALL SELECT substr(text, 2) FROM tail WHERE length(text) > 1)
-                    SELECT 1 FROM tail WHERE substr(text, 1, 1) NOT IN (char(unicode(text)), char(65534), char(65535))));
-    SELECT RAISE(ABORT, 'ReservedName: stream may not start with __quaystore_') WHERE substr(NEW.stream, 1, 12) = '__quaystore_';
-    SELECT RAISE(ABORT, 'InvalidName: key must be 1 to 255 bytes of UTF-8 text, not blank and with no NUL') WHERE NEW.key IS NOT NULL AND (typeof(NEW.key) IN ('blob', 'real')
-                OR length(CAST(NEW.key AS BLOB)) > 255 OR instr(CAST(NEW.key AS BLOB), x'00') > 0
-                OR trim(NEW.key, char(9, 10, 11, 12, 13, 32, 133, 160, 5760, 8192, 8193, 8194, 8195, 8196, 8197, 8198, 8199, 8200,
-                      8201, 8202, 8232, 8233, 8239, 8287, 12288)
-         ) = ''
-                OR NEW.key GLOB '*[^ -~]*' AND EXISTS (
-                    WITH RECURSIVE tail(text) AS (
-                        SELECT NEW.key UNION ALL SELECT substr(text, 2) FROM tail WHERE length(text) > 1)
-                    SELECT 1 FROM tail WHERE substr(text, 1, 1) NOT IN (char(unicode(text)), char(65534), char(65535))));
-    SELECT RAISE(ABORT, 'PayloadTooLarge: payload is over 1048576 bytes') WHERE length(CAST(NEW.payload AS BLOB)) > 1048576;
-    SELECT RAISE(ABORT, 'Codec: payload must be JSON text; build it with json_object() or json_quote()') WHERE typeof(NEW.payload) IN ('null', 'blob') OR instr(CAST(NEW.payload AS BLOB), x'00') > 0
-                 OR NOT json_valid(CAST(NEW.payload AS TEXT));
-    SELECT RAISE(ABORT, 'Codec: payload nests deeper than 127 levels') WHERE length(NEW.payload) > 254 AND EXISTS (
-                    WITH RECURSIVE nest(json, depth) AS (
-                        SELECT NEW.payload, 1 UNION ALL
-                        SELECT e.value, depth + 1 FROM nest, json_each(nest.json) e WHERE e.type IN ('array', 'object'))
-                    SELECT 1 FROM nest WHERE depth > 127);INSERT INTO quaystore_streams (name, head) VALUES (NEW.stream, 1)
+    SELECT RAISE(ABORT, 'InvalidName: stream must be 1 to 255 bytes of UTF-8 text, not blank and with no NUL')
+WHERE NEW.stream IS NOT NULL AND (typeof(NEW.stream) IN ('blob', 'real')
+    OR length(CAST(NEW.stream AS BLOB)) > 255 OR instr(CAST(NEW.stream AS BLOB), x'00') > 0
+    OR trim(NEW.stream, char(9, 10, 11, 12, 13, 32, 133, 160, 5760, 8192, 8193, 8194, 8195, 8196, 8197, 8198,
+        8199, 8200, 8201, 8202, 8232, 8233, 8239, 8287, 12288)) = ''
+    OR NEW.stream GLOB '*[^ -~]*' AND EXISTS (
+        WITH RECURSIVE tail(text) AS (
+            SELECT NEW.stream UNION ALL SELECT substr(text, 2) FROM tail WHERE length(text) > 1)
+        SELECT 1 FROM tail WHERE substr(text, 1, 1) NOT IN (char(unicode(text)), char(65534), char(65535))));
+SELECT RAISE(ABORT, 'ReservedName: stream may not start with __quaystore_')
+WHERE substr(NEW.stream, 1, 12) = '__quaystore_';
+    SELECT RAISE(ABORT, 'InvalidName: key must be 1 to 255 bytes of UTF-8 text, not blank and with no NUL')
+WHERE NEW.key IS NOT NULL AND (typeof(NEW.key) IN ('blob', 'real')
+    OR length(CAST(NEW.key AS BLOB)) > 255 OR instr(CAST(NEW.key AS BLOB), x'00') > 0
+    OR trim(NEW.key, char(9, 10, 11, 12, 13, 32, 133, 160, 5760, 8192, 8193, 8194, 8195, 8196, 8197, 8198,
+        8199, 8200, 8201, 8202, 8232, 8233, 8239, 8287, 12288)) = ''
+    OR NEW.key GLOB '*[^ -~]*' AND EXISTS (
+        WITH RECURSIVE tail(text) AS (
+            SELECT NEW.key UNION ALL SELECT substr(text, 2) FROM tail WHERE length(text) > 1)
+        SELECT 1 FROM tail WHERE substr(text, 1, 1) NOT IN (char(unicode(text)), char(65534), char(65535))));
+    SELECT RAISE(ABORT, 'PayloadTooLarge: payload is over 1048576 bytes')
+WHERE length(CAST(NEW.payload AS BLOB)) > 1048576;
+SELECT RAISE(ABORT, 'Codec: payload must be JSON text; build it with json_object() or json_quote()')
+WHERE typeof(NEW.payload) IN ('null', 'blob') OR instr(CAST(NEW.payload AS BLOB), x'00') > 0
+    OR NOT json_valid(CAST(NEW.payload AS TEXT));
+SELECT RAISE(ABORT, 'Codec: payload nests deeper than 127 levels')
+WHERE length(NEW.payload) > 254 AND EXISTS (
+    WITH RECURSIVE nest(json, depth) AS (
+        SELECT NEW.payload, 1 UNION ALL
+        SELECT e.value, depth + 1 FROM nest, json_each(nest.json) e WHERE e.type IN ('array', 'object'))
+    SELECT 1 FROM nest WHERE depth > 127);
+    INSERT INTO quaystore_streams (name, head) VALUES (NEW.stream, 1)
 ON CONFLICT (name) DO UPDATE SET head = quaystore_streams.head + excluded.head;
-        INSERT INTO quaystore_events (stream, seq, published_at, key, payload)
-        SELECT name, head, CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER), NEW.key, NEW.payload FROM quaystore_streams WHERE name = CAST(NEW.stream AS TEXT);
+    INSERT INTO quaystore_events (stream, seq, published_at, key, payload)
+    SELECT name, head, CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER), NEW.key, NEW.payload FROM quaystore_streams WHERE name = CAST(NEW.stream AS TEXT);
 END;
+
 DROP VIEW IF EXISTS quaystore_notify;
-            CREATE VIEW quaystore_notify AS SELECT NULL AS channel, NULL AS payload WHERE 0;
-            CREATE TRIGGER quaystore_notify_insert INSTEAD OF INSERT ON quaystore_notify BEGIN
+CREATE VIEW quaystore_notify AS SELECT NULL AS channel, NULL AS payload WHERE 0;
+CREATE TRIGGER quaystore_notify_insert INSTEAD OF INSERT ON quaystore_notify BEGIN
     SELECT RAISE(ABORT, 'InvalidName: give a channel') WHERE NEW.channel IS NULL;
-    SELECT RAISE(ABORT, 'InvalidName: channel must be 1 to 255 bytes of UTF-8 text, not blank and with no NUL') WHERE NEW.channel IS NOT NULL AND (typeof(NEW.channel) IN ('blob', 'real')
-                OR length(CAST(NEW.channel AS BLOB)) > 255 OR instr(CAST(NEW.channel AS BLOB), x'00') > 0
-                OR trim(NEW.channel, char(9, 10, 11, 12, 13, 32, 133, 160, 5760, 8192, 8193, 8194, 8195, 8196, 8197, 8198, 8199, 8200,
-                      8201, 8202, 8232, 8233, 8239, 8287, 12288)
-         ) = ''
-                OR NEW.channel GLOB '*[^ -~]*' AND EXISTS (
-                    WITH RECURSIVE tail(text) AS (
-                        SELECT NEW.channel UNION ALL SELECT substr(text, 2) FROM tail WHERE length(text) > 1)
-                    SELECT 1 FROM tail WHERE substr(text, 1, 1) NOT IN (char(unicode(text)), char(65534), char(65535))));
-    SELECT RAISE(ABORT, 'ReservedName: channel may not start with __quaystore_') WHERE substr(NEW.channel, 1, 12) = '__quaystore_';
-    SELECT RAISE(ABORT, 'PayloadTooLarge: payload is over 7000 bytes') WHERE length(CAST(coalesce(NEW.payload, 'null') AS BLOB)) > 7000;
-    SELECT RAISE(ABORT, 'Codec: payload must be JSON text; build it with json_object() or json_quote()') WHERE typeof(coalesce(NEW.payload, 'null')) IN ('null', 'blob') OR instr(CAST(coalesce(NEW.payload, 'null') AS BLOB), x'00') > 0
-                 OR NOT json_valid(CAST(coalesce(NEW.payload, 'null') AS TEXT));
-    SELECT RAISE(ABORT, 'Codec: payload nests deeper than 127 levels') WHERE length(coalesce(NEW.payload, 'null')) > 254 AND EXISTS (
-                    WITH RECURSIVE nest(json, depth) AS (
-                        SELECT coalesce(NEW.payload, 'null'), 1 UNION ALL
-                        SELECT e.value, depth + 1 FROM nest, json_each(nest.json) e WHERE e.type IN ('array', 'object'))
-                    SELECT 1 FROM nest WHERE depth > 127);INSERT INTO quaystore_notifications (channel, payload) VALUES (NEW.channel, coalesce(NEW.payload, 'null'))
-;
+    SELECT RAISE(ABORT, 'InvalidName: channel must be 1 to 255 bytes of UTF-8 text, not blank and with no NUL')
+WHERE NEW.channel IS NOT NULL AND (typeof(NEW.channel) IN ('blob', 'real')
+    OR length(CAST(NEW.channel AS BLOB)) > 255 OR instr(CAST(NEW.channel AS BLOB), x'00') > 0
+    OR trim(NEW.channel, char(9, 10, 11, 12, 13, 32, 133, 160, 5760, 8192, 8193, 8194, 8195, 8196, 8197, 8198,
+        8199, 8200, 8201, 8202, 8232, 8233, 8239, 8287, 12288)) = ''
+    OR NEW.channel GLOB '*[^ -~]*' AND EXISTS (
+        WITH RECURSIVE tail(text) AS (
+            SELECT NEW.channel UNION ALL SELECT substr(text, 2) FROM tail WHERE length(text) > 1)
+        SELECT 1 FROM tail WHERE substr(text, 1, 1) NOT IN (char(unicode(text)), char(65534), char(65535))));
+SELECT RAISE(ABORT, 'ReservedName: channel may not start with __quaystore_')
+WHERE substr(NEW.channel, 1, 12) = '__quaystore_';
+    SELECT RAISE(ABORT, 'PayloadTooLarge: payload is over 7000 bytes')
+WHERE length(CAST(coalesce(NEW.payload, 'null') AS BLOB)) > 7000;
+SELECT RAISE(ABORT, 'Codec: payload must be JSON text; build it with json_object() or json_quote()')
+WHERE typeof(coalesce(NEW.payload, 'null')) IN ('null', 'blob') OR instr(CAST(coalesce(NEW.payload, 'null') AS BLOB), x'00') > 0
+    OR NOT json_valid(CAST(coalesce(NEW.payload, 'null') AS TEXT));
+SELECT RAISE(ABORT, 'Codec: payload nests deeper than 127 levels')
+WHERE length(coalesce(NEW.payload, 'null')) > 254 AND EXISTS (
+    WITH RECURSIVE nest(json, depth) AS (
+        SELECT coalesce(NEW.payload, 'null'), 1 UNION ALL
+        SELECT e.value, depth + 1 FROM nest, json_each(nest.json) e WHERE e.type IN ('array', 'object'))
+    SELECT 1 FROM nest WHERE depth > 127);
+    INSERT INTO quaystore_notifications (channel, payload) VALUES (NEW.channel, coalesce(NEW.payload, 'null'));
 END;
 
 UPDATE quaystore_format SET version = 1;

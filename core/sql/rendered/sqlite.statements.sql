@@ -1,38 +1,17 @@
--- ack::ACK(now, id, token, number, words)
+-- ack::ACK(now, id, token, no_ms, result)
 DELETE FROM quaystore_jobs WHERE id = +?2 AND token = +?3 AND state = 'running' AND coalesce(due_at, 0) > +?1;
 
--- ack::ACK_RUN(now, queue, first, count, token, deadline)
-DELETE FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND due_at = +?6 AND id >= +?3 AND id < +?3 + +?4 AND id = id AND token = +?5 AND state = 'running' AND coalesce(due_at, 0) > +?1 AND +?4 = (SELECT count(*) FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND due_at = +?6 AND id >= +?3 AND id < +?3 + +?4 AND id = id AND token = +?5 AND state = 'running' AND coalesce(due_at, 0) > +?1 );
+-- ack::ACK_RANGE(now, queue, first, count, token, deadline)
+DELETE FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND due_at = +?6 AND id >= +?3 AND id < +?3 + +?4 AND id = id AND token = +?5 AND state = 'running' AND coalesce(due_at, 0) > +?1 AND +?4 = ( SELECT count(*) FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND due_at = +?6 AND id >= +?3 AND id < +?3 + +?4 AND id = id AND token = +?5 AND state = 'running' AND coalesce(due_at, 0) > +?1);
 
--- ack::KEEP_RESULT(now, id, token, number, words)
+-- ack::KEEP_RESULT(now, id, token, no_ms, result)
 INSERT INTO quaystore_results (id, queue, expires_at, result) SELECT id, queue, CASE WHEN +?1 + result_ttl_ms > 9007199254740991 THEN 9007199254740991 ELSE +?1 + result_ttl_ms END, coalesce(+?5, 'null') FROM quaystore_jobs WHERE result_ttl_ms IS NOT NULL AND id = +?2 AND token = +?3 AND state = 'running' AND coalesce(due_at, 0) > +?1;
 
--- claim::CANDIDATES(now, queue, limit)
-SELECT (j.attempts = 0 AND j.max_attempts > 1), id, CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END, token, attempts, max_attempts, priority, run_at, enqueued_at, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms, expires_at, scheduled_for, claimed_at, CASE state WHEN 'running' THEN due_at END, died_at, key, dedupe_key, worker, last_error, payload FROM quaystore_jobs j INDEXED BY quaystore_jobs_ready WHERE j.queue = +?2 AND j.state = 'ready' AND (j.expires_at IS NULL OR j.expires_at > +?1) ORDER BY j.priority DESC, j.run_at, j.id LIMIT +?3;
-
--- claim::START(now, ids, worker)
-UPDATE quaystore_jobs SET state = 'running', token = token + 1, attempts = attempts + 1, place = 0, worker = +?3, claimed_at = +?1, due_at = CASE WHEN +?1 + visibility_ms > 9007199254740991 THEN 9007199254740991 ELSE +?1 + visibility_ms END WHERE id = +?2;
-
--- claim::START_RUN(now, queue, priority, run_at, first, count, worker)
-UPDATE quaystore_jobs INDEXED BY quaystore_jobs_ready SET state = 'running', token = token + 1, attempts = attempts + 1, place = 0, worker = +?7, claimed_at = +?1, due_at = CASE WHEN +?1 + visibility_ms > 9007199254740991 THEN 9007199254740991 ELSE +?1 + visibility_ms END WHERE queue = +?2 AND state = 'ready' AND priority = +?3 AND run_at = +?4 AND id >= +?5 AND id < +?5 + +?6;
+-- claim_guard::STILL_VALID(now, id, token)
+SELECT id FROM quaystore_jobs WHERE id = +?2 AND token = +?3 AND state = 'running' AND coalesce(due_at, 0) > +?1;
 
 -- controls::COUNT_RUNNING(now, queue, limit)
-SELECT count(*) FROM (SELECT 1 FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND state = 'running' AND due_at IS NOT NULL LIMIT +?3) running;
-
--- controls::ENSURE_ROW(now, queue)
-INSERT INTO quaystore_queues (name) VALUES (+?2) ON CONFLICT DO NOTHING;
-
--- controls::PAUSE(now, queue, until)
-INSERT INTO quaystore_queues (name, paused_until) VALUES (+?2, +?3) ON CONFLICT (name) DO UPDATE SET paused_until = excluded.paused_until;
-
--- controls::READ_SETTINGS(now, queue)
-SELECT paused_until, max_running, max_running_per_key, ordered, dead_blocks, rate_limit, rate_per_ms, key_rate_limit, key_rate_per_ms , max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms FROM quaystore_queues WHERE name = +?2;
-
--- controls::RESUME(now, queue)
-UPDATE quaystore_queues SET paused_until = NULL WHERE name = +?2;
-
--- controls::WRITE_SETTINGS(now, queue, max_running, max_running_per_key, ordered, dead_blocks, rate_limit, rate_per_ms, key_rate_limit, key_rate_per_ms, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms)
-UPDATE quaystore_queues SET max_running = +?3, max_running_per_key = +?4, ordered = +?5, dead_blocks = +?6, rate_limit = +?7, rate_per_ms = +?8, key_rate_limit = +?9, key_rate_per_ms = +?10, max_attempts = +?11, visibility_ms = +?12, backoff_base_ms = +?13, backoff_max_ms = +?14, result_ttl_ms = +?15, dead_retention_ms = +?16 WHERE name = +?2;
+SELECT count(*) FROM ( SELECT 1 FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND state = 'running' AND due_at IS NOT NULL LIMIT +?3) running;
 
 -- dedupe::BURY_EXPIRED(now, queue, payload, delay_ms, run_at, priority, expires_in_ms, key, dedupe_key, replace, job_attempts, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms)
 UPDATE quaystore_jobs SET state = 'dead', follow_up = 0, died_at = +?1, last_error = 'expired', due_at = coalesce(CASE WHEN +?1 + dead_retention_ms > 9007199254740991 THEN 9007199254740991 ELSE +?1 + dead_retention_ms END, 9007199254740991) WHERE id = ( SELECT d.id FROM quaystore_jobs d INDEXED BY quaystore_jobs_dedupe WHERE d.queue = +?2 AND d.dedupe_key = +?9 AND d.died_at IS NULL AND (d.state <> 'running' OR coalesce(d.due_at, 0) <= +?1) AND coalesce(d.expires_at, 9007199254740991) <= +?1 );
@@ -41,19 +20,40 @@ UPDATE quaystore_jobs SET state = 'dead', follow_up = 0, died_at = +?1, last_err
 SELECT d.id FROM quaystore_jobs d INDEXED BY quaystore_jobs_dedupe WHERE d.queue = +?2 AND d.dedupe_key = +?9 AND d.died_at IS NULL ORDER BY d.follow_up DESC LIMIT 1;
 
 -- dedupe::UPSERT(now, queue, payload, delay_ms, run_at, priority, expires_in_ms, key, dedupe_key, replace, job_attempts, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms)
-INSERT INTO quaystore_jobs ( queue, payload, priority, key, dedupe_key, follow_up, scheduled_for, enqueued_at, run_at, expires_at, state, due_at, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms) SELECT n.queue, n.payload, n.priority, n.key, n.dedupe_key, n.follow_up, n.scheduled_for, n.now, n.ready_at, CASE WHEN n.now + n.expires_in_ms > 9007199254740991 THEN 9007199254740991 ELSE n.now + n.expires_in_ms END, CASE WHEN n.follow_up = 1 OR n.ready_at > n.now THEN 'waiting' ELSE 'ready' END, CASE WHEN n.follow_up = 1 THEN 9007199254740991 WHEN n.ready_at > n.now THEN n.ready_at END, coalesce(n.max_attempts, q.max_attempts, CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 5 ELSE 3 END), coalesce(n.visibility_ms, q.visibility_ms, CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 60000 ELSE 300000 END), coalesce(n.backoff_base_ms, q.backoff_base_ms, 5000), coalesce(n.backoff_max_ms, q.backoff_max_ms, 3600000), coalesce(n.result_ttl_ms, q.result_ttl_ms), coalesce(n.dead_retention_ms, q.dead_retention_ms) FROM (SELECT r.*, coalesce(CASE WHEN r.now + r.delay_ms > 9007199254740991 THEN 9007199254740991 ELSE r.now + r.delay_ms END, r.run_at, r.now) AS ready_at FROM (SELECT +?3 AS payload, CASE WHEN +?10 AND EXISTS (SELECT 1 FROM quaystore_jobs d INDEXED BY quaystore_jobs_dedupe WHERE d.queue = +?2 AND d.dedupe_key = +?9 AND d.died_at IS NULL AND d.state = 'running') THEN 1 ELSE 0 END AS follow_up, +?4 AS delay_ms, +?5 AS run_at, +?6 AS priority, +?7 AS expires_in_ms, +?8 AS key, +?9 AS dedupe_key, coalesce(+?11, +?12) AS max_attempts , +?1 AS now, +?2 AS queue, CAST(NULL AS bigint) AS scheduled_for, +?13 AS visibility_ms, +?14 AS backoff_base_ms, +?15 AS backoff_max_ms, +?16 AS result_ttl_ms, +?17 AS dead_retention_ms ) r) n LEFT JOIN quaystore_queues q ON q.name = n.queue WHERE true ON CONFLICT (queue, dedupe_key, follow_up) WHERE dedupe_key IS NOT NULL AND died_at IS NULL DO UPDATE SET payload = excluded.payload, state = excluded.state, due_at = excluded.due_at, run_at = excluded.run_at, expires_at = excluded.expires_at, attempts = 0, max_attempts = excluded.max_attempts WHERE +?10;
+INSERT INTO quaystore_jobs ( queue, payload, priority, key, dedupe_key, follow_up, scheduled_for, enqueued_at, run_at, expires_at, state, due_at, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms) SELECT n.queue, n.payload, n.priority, n.key, n.dedupe_key, n.follow_up, n.scheduled_for, n.now, n.ready_at, CASE WHEN n.now + n.expires_in_ms > 9007199254740991 THEN 9007199254740991 ELSE n.now + n.expires_in_ms END, CASE WHEN n.follow_up = 1 OR n.ready_at > n.now THEN 'waiting' ELSE 'ready' END, CASE WHEN n.follow_up = 1 THEN 9007199254740991 WHEN n.ready_at > n.now THEN n.ready_at END, coalesce(n.max_attempts, q.max_attempts, CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 5 ELSE 3 END), coalesce(n.visibility_ms, q.visibility_ms, CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 60000 ELSE 300000 END), coalesce(n.backoff_base_ms, q.backoff_base_ms, 5000), coalesce(n.backoff_max_ms, q.backoff_max_ms, 3600000), coalesce(n.result_ttl_ms, q.result_ttl_ms), coalesce(n.dead_retention_ms, q.dead_retention_ms) FROM ( SELECT r.*, coalesce(CASE WHEN r.now + r.delay_ms > 9007199254740991 THEN 9007199254740991 ELSE r.now + r.delay_ms END, r.run_at, r.now) AS ready_at FROM ( SELECT +?3 AS payload, CASE WHEN +?10 AND EXISTS (SELECT 1 FROM quaystore_jobs d INDEXED BY quaystore_jobs_dedupe WHERE d.queue = +?2 AND d.dedupe_key = +?9 AND d.died_at IS NULL AND d.state = 'running') THEN 1 ELSE 0 END AS follow_up, +?4 AS delay_ms, +?5 AS run_at, +?6 AS priority, +?7 AS expires_in_ms, +?8 AS key, +?9 AS dedupe_key, coalesce(+?11, +?12) AS max_attempts, +?1 AS now, +?2 AS queue, CAST(NULL AS bigint) AS scheduled_for, +?13 AS visibility_ms, +?14 AS backoff_base_ms, +?15 AS backoff_max_ms, +?16 AS result_ttl_ms, +?17 AS dead_retention_ms) r) n LEFT JOIN quaystore_queues q ON q.name = n.queue WHERE true ON CONFLICT (queue, dedupe_key, follow_up) WHERE dedupe_key IS NOT NULL AND died_at IS NULL DO UPDATE SET payload = excluded.payload, state = excluded.state, due_at = excluded.due_at, run_at = excluded.run_at, expires_at = excluded.expires_at, attempts = 0, max_attempts = excluded.max_attempts WHERE +?10;
 
 -- enqueue::INSERT_ALIKE(now, queue, payload, delay_ms, run_at, priority, expires_in_ms, key, dedupe_key, replace, job_attempts, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms)
-INSERT INTO quaystore_jobs ( queue, payload, priority, key, dedupe_key, follow_up, scheduled_for, enqueued_at, run_at, expires_at, state, due_at, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms) SELECT n.queue, n.payload, n.priority, n.key, n.dedupe_key, n.follow_up, n.scheduled_for, n.now, n.ready_at, CASE WHEN n.now + n.expires_in_ms > 9007199254740991 THEN 9007199254740991 ELSE n.now + n.expires_in_ms END, CASE WHEN n.follow_up = 1 OR n.ready_at > n.now THEN 'waiting' ELSE 'ready' END, CASE WHEN n.follow_up = 1 THEN 9007199254740991 WHEN n.ready_at > n.now THEN n.ready_at END, coalesce(n.max_attempts, q.max_attempts, CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 5 ELSE 3 END), coalesce(n.visibility_ms, q.visibility_ms, CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 60000 ELSE 300000 END), coalesce(n.backoff_base_ms, q.backoff_base_ms, 5000), coalesce(n.backoff_max_ms, q.backoff_max_ms, 3600000), coalesce(n.result_ttl_ms, q.result_ttl_ms), coalesce(n.dead_retention_ms, q.dead_retention_ms) FROM (SELECT r.*, coalesce(CASE WHEN r.now + r.delay_ms > 9007199254740991 THEN 9007199254740991 ELSE r.now + r.delay_ms END, r.run_at, r.now) AS ready_at FROM (SELECT list.value AS payload, 0 AS follow_up, +?4 AS delay_ms, +?5 AS run_at, +?6 AS priority, +?7 AS expires_in_ms, +?8 AS key, +?9 AS dedupe_key, coalesce(+?11, +?12) AS max_attempts , +?1 AS now, +?2 AS queue, CAST(NULL AS bigint) AS scheduled_for, +?13 AS visibility_ms, +?14 AS backoff_base_ms, +?15 AS backoff_max_ms, +?16 AS result_ttl_ms, +?17 AS dead_retention_ms FROM json_each(+?3) list) r) n LEFT JOIN quaystore_queues q ON q.name = n.queue;
+INSERT INTO quaystore_jobs ( queue, payload, priority, key, dedupe_key, follow_up, scheduled_for, enqueued_at, run_at, expires_at, state, due_at, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms) SELECT n.queue, n.payload, n.priority, n.key, n.dedupe_key, n.follow_up, n.scheduled_for, n.now, n.ready_at, CASE WHEN n.now + n.expires_in_ms > 9007199254740991 THEN 9007199254740991 ELSE n.now + n.expires_in_ms END, CASE WHEN n.follow_up = 1 OR n.ready_at > n.now THEN 'waiting' ELSE 'ready' END, CASE WHEN n.follow_up = 1 THEN 9007199254740991 WHEN n.ready_at > n.now THEN n.ready_at END, coalesce(n.max_attempts, q.max_attempts, CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 5 ELSE 3 END), coalesce(n.visibility_ms, q.visibility_ms, CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 60000 ELSE 300000 END), coalesce(n.backoff_base_ms, q.backoff_base_ms, 5000), coalesce(n.backoff_max_ms, q.backoff_max_ms, 3600000), coalesce(n.result_ttl_ms, q.result_ttl_ms), coalesce(n.dead_retention_ms, q.dead_retention_ms) FROM ( SELECT r.*, coalesce(CASE WHEN r.now + r.delay_ms > 9007199254740991 THEN 9007199254740991 ELSE r.now + r.delay_ms END, r.run_at, r.now) AS ready_at FROM ( SELECT list.value AS payload, 0 AS follow_up, +?4 AS delay_ms, +?5 AS run_at, +?6 AS priority, +?7 AS expires_in_ms, +?8 AS key, +?9 AS dedupe_key, coalesce(+?11, +?12) AS max_attempts, +?1 AS now, +?2 AS queue, CAST(NULL AS bigint) AS scheduled_for, +?13 AS visibility_ms, +?14 AS backoff_base_ms, +?15 AS backoff_max_ms, +?16 AS result_ttl_ms, +?17 AS dead_retention_ms FROM json_each(+?3) list) r) n LEFT JOIN quaystore_queues q ON q.name = n.queue;
 
 -- enqueue::INSERT_ONE(now, queue, payload, delay_ms, run_at, priority, expires_in_ms, key, dedupe_key, replace, job_attempts, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms)
-INSERT INTO quaystore_jobs ( queue, payload, priority, key, dedupe_key, follow_up, scheduled_for, enqueued_at, run_at, expires_at, state, due_at, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms) SELECT n.queue, n.payload, n.priority, n.key, n.dedupe_key, n.follow_up, n.scheduled_for, n.now, n.ready_at, CASE WHEN n.now + n.expires_in_ms > 9007199254740991 THEN 9007199254740991 ELSE n.now + n.expires_in_ms END, CASE WHEN n.follow_up = 1 OR n.ready_at > n.now THEN 'waiting' ELSE 'ready' END, CASE WHEN n.follow_up = 1 THEN 9007199254740991 WHEN n.ready_at > n.now THEN n.ready_at END, coalesce(n.max_attempts, q.max_attempts, CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 5 ELSE 3 END), coalesce(n.visibility_ms, q.visibility_ms, CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 60000 ELSE 300000 END), coalesce(n.backoff_base_ms, q.backoff_base_ms, 5000), coalesce(n.backoff_max_ms, q.backoff_max_ms, 3600000), coalesce(n.result_ttl_ms, q.result_ttl_ms), coalesce(n.dead_retention_ms, q.dead_retention_ms) FROM (SELECT r.*, coalesce(CASE WHEN r.now + r.delay_ms > 9007199254740991 THEN 9007199254740991 ELSE r.now + r.delay_ms END, r.run_at, r.now) AS ready_at FROM (SELECT +?3 AS payload, 0 AS follow_up, +?4 AS delay_ms, +?5 AS run_at, +?6 AS priority, +?7 AS expires_in_ms, +?8 AS key, +?9 AS dedupe_key, coalesce(+?11, +?12) AS max_attempts , +?1 AS now, +?2 AS queue, CAST(NULL AS bigint) AS scheduled_for, +?13 AS visibility_ms, +?14 AS backoff_base_ms, +?15 AS backoff_max_ms, +?16 AS result_ttl_ms, +?17 AS dead_retention_ms ) r) n LEFT JOIN quaystore_queues q ON q.name = n.queue;
+INSERT INTO quaystore_jobs ( queue, payload, priority, key, dedupe_key, follow_up, scheduled_for, enqueued_at, run_at, expires_at, state, due_at, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms) SELECT n.queue, n.payload, n.priority, n.key, n.dedupe_key, n.follow_up, n.scheduled_for, n.now, n.ready_at, CASE WHEN n.now + n.expires_in_ms > 9007199254740991 THEN 9007199254740991 ELSE n.now + n.expires_in_ms END, CASE WHEN n.follow_up = 1 OR n.ready_at > n.now THEN 'waiting' ELSE 'ready' END, CASE WHEN n.follow_up = 1 THEN 9007199254740991 WHEN n.ready_at > n.now THEN n.ready_at END, coalesce(n.max_attempts, q.max_attempts, CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 5 ELSE 3 END), coalesce(n.visibility_ms, q.visibility_ms, CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 60000 ELSE 300000 END), coalesce(n.backoff_base_ms, q.backoff_base_ms, 5000), coalesce(n.backoff_max_ms, q.backoff_max_ms, 3600000), coalesce(n.result_ttl_ms, q.result_ttl_ms), coalesce(n.dead_retention_ms, q.dead_retention_ms) FROM ( SELECT r.*, coalesce(CASE WHEN r.now + r.delay_ms > 9007199254740991 THEN 9007199254740991 ELSE r.now + r.delay_ms END, r.run_at, r.now) AS ready_at FROM ( SELECT +?3 AS payload, 0 AS follow_up, +?4 AS delay_ms, +?5 AS run_at, +?6 AS priority, +?7 AS expires_in_ms, +?8 AS key, +?9 AS dedupe_key, coalesce(+?11, +?12) AS max_attempts, +?1 AS now, +?2 AS queue, CAST(NULL AS bigint) AS scheduled_for, +?13 AS visibility_ms, +?14 AS backoff_base_ms, +?15 AS backoff_max_ms, +?16 AS result_ttl_ms, +?17 AS dead_retention_ms) r) n LEFT JOIN quaystore_queues q ON q.name = n.queue;
 
--- enqueue::LAST_ID(now, )
+-- enqueue::LAST_ID(now)
 SELECT last_insert_rowid();
 
--- held_claims::STILL_VALID(now, id, token)
-SELECT id FROM quaystore_jobs WHERE id = +?2 AND token = +?3 AND state = 'running' AND coalesce(due_at, 0) > +?1;
+-- heartbeat::HEARTBEAT(now, id, token, lease_ms, no_text)
+UPDATE quaystore_jobs SET due_at = CASE WHEN +?1 + +?4 > 9007199254740991 THEN 9007199254740991 ELSE +?1 + +?4 END WHERE id = +?2 AND token = +?3 AND state = 'running' AND coalesce(due_at, 0) > +?1;
+
+-- heartbeat::RENEW(now, id, token, lease_ms, no_text)
+UPDATE quaystore_jobs SET due_at = max(due_at, CASE WHEN +?1 + +?4 > 9007199254740991 THEN 9007199254740991 ELSE +?1 + +?4 END) WHERE id = +?2 AND token = +?3 AND state = 'running' AND coalesce(due_at, 0) > +?1;
+
+-- held::BEST_HELD(now, queue, key, free)
+SELECT id FROM ( SELECT * FROM ( SELECT k.id, k.state, k.priority, k.run_at FROM quaystore_jobs k INDEXED BY quaystore_jobs_key WHERE k.queue = +?2 AND k.state = 'held' AND k.key = +?3 ORDER BY k.priority DESC, k.run_at, k.id LIMIT +?4) one_state UNION ALL SELECT * FROM ( SELECT k.id, k.state, k.priority, k.run_at FROM quaystore_jobs k INDEXED BY quaystore_jobs_key WHERE k.queue = +?2 AND k.state = 'ready' AND k.key = +?3 ORDER BY k.priority DESC, k.run_at, k.id LIMIT +?4) one_state ORDER BY priority DESC, run_at, id LIMIT +?4) best WHERE state = 'held';
+
+-- held::DROP_CHECKS(now, queue)
+DELETE FROM quaystore_key_checks INDEXED BY quaystore_key_checks_due WHERE queue = +?2;
+
+-- held::FREE(now, ids)
+UPDATE quaystore_jobs SET state = 'ready' WHERE state = 'held' AND id = +?2;
+
+-- held::FREE_ALL(now, queue)
+UPDATE quaystore_jobs INDEXED BY quaystore_jobs_key SET state = 'ready' WHERE queue = +?2 AND state = 'held' AND key IS NOT NULL;
+
+-- held::HOLD(now, queue, keys, heads)
+UPDATE quaystore_jobs INDEXED BY quaystore_jobs_key SET state = 'held' WHERE queue = +?2 AND state = 'ready' AND key = +?3 AND id <> +?4;
+
+-- held::TAKE_CHECKS(now, queue)
+DELETE FROM quaystore_key_checks INDEXED BY quaystore_key_checks_due WHERE queue = +?2 AND due_at <= +?1 RETURNING key;
 
 -- inspect::GET(now, queue, id)
 SELECT id, CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END, token, attempts, max_attempts, priority, run_at, enqueued_at, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms, expires_at, scheduled_for, claimed_at, CASE state WHEN 'running' THEN due_at END, died_at, key, dedupe_key, worker, last_error, payload FROM quaystore_jobs WHERE id = +?3 AND queue = +?2;
@@ -67,31 +67,13 @@ SELECT id, CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END, token
 -- inspect::LIST_PROCESSING(now, queue, after, limit)
 SELECT id, CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END, token, attempts, max_attempts, priority, run_at, enqueued_at, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms, expires_at, scheduled_for, claimed_at, CASE state WHEN 'running' THEN due_at END, died_at, key, dedupe_key, worker, last_error, payload FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND state = 'running' AND due_at IS NOT NULL AND id > +?3 ORDER BY id LIMIT +?4;
 
--- keys::BEST_HELD(now, queue, key, free)
-SELECT id FROM (SELECT * FROM (SELECT k.id, k.state, k.priority, k.run_at FROM quaystore_jobs k INDEXED BY quaystore_jobs_key WHERE k.queue = +?2 AND k.state = 'held' AND k.key = +?3 ORDER BY k.priority DESC, k.run_at, k.id LIMIT +?4) one_state UNION ALL SELECT * FROM (SELECT k.id, k.state, k.priority, k.run_at FROM quaystore_jobs k INDEXED BY quaystore_jobs_key WHERE k.queue = +?2 AND k.state = 'ready' AND k.key = +?3 ORDER BY k.priority DESC, k.run_at, k.id LIMIT +?4) one_state ORDER BY priority DESC, run_at, id LIMIT +?4) best WHERE state = 'held';
+-- key_room::CHECK_WHEN_RATE_EASES(now, queue, keys)
+INSERT INTO quaystore_key_checks (queue, key, due_at) SELECT +?2, eases.key, eases.at FROM ( SELECT list.value AS key, (SELECT min(l.lapses_at) FROM quaystore_rate_log l WHERE l.scope = +?2 AND l.key = list.value AND l.lapses_at > +?1) AS at FROM json_each(+?3) list) eases WHERE eases.at IS NOT NULL AND EXISTS ( SELECT 1 FROM quaystore_jobs k INDEXED BY quaystore_jobs_key WHERE k.queue = +?2 AND k.state = 'held' AND k.key = eases.key) AND NOT EXISTS ( SELECT 1 FROM quaystore_key_checks c WHERE c.queue = +?2 AND c.due_at = eases.at AND c.key = eases.key);
 
--- keys::CHECK_WHEN_RATE_EASES(now, queue, keys)
-INSERT INTO quaystore_key_checks (queue, key, due_at) SELECT +?2, eases.key, eases.at FROM (SELECT list.value AS key, (SELECT min(l.lapses_at) FROM quaystore_rate_log l WHERE l.scope = +?2 AND l.key = list.value AND l.lapses_at > +?1) AS at FROM json_each(+?3) list ) eases WHERE eases.at IS NOT NULL AND EXISTS (SELECT 1 FROM quaystore_jobs k INDEXED BY quaystore_jobs_key WHERE k.queue = +?2 AND k.state = 'held' AND k.key = eases.key ) AND NOT EXISTS (SELECT 1 FROM quaystore_key_checks c WHERE c.queue = +?2 AND c.due_at = eases.at AND c.key = eases.key);
+-- key_room::READ_KEYS(now, queue, keys, most_running, ordered, dead_blocks, rated)
+SELECT list.value, EXISTS ( SELECT 1 FROM quaystore_jobs k INDEXED BY quaystore_jobs_key WHERE k.queue = +?2 AND k.state = 'held' AND k.key = list.value), (SELECT count(*) FROM ( SELECT 1 FROM quaystore_jobs k INDEXED BY quaystore_jobs_key WHERE k.queue = +?2 AND k.state = 'running' AND k.key = list.value LIMIT +?4) running), CASE +?7 WHEN 1 THEN coalesce( (SELECT l.total_after FROM quaystore_rate_log l WHERE l.scope = +?2 AND l.key = list.value ORDER BY l.lapses_at DESC LIMIT 1) - (SELECT l.total_before FROM quaystore_rate_log l WHERE l.scope = +?2 AND l.key = list.value AND l.lapses_at > +?1 ORDER BY l.lapses_at LIMIT 1), 0) ELSE 0 END, CASE +?5 WHEN 1 THEN ( SELECT CASE WHEN +?6 = 0 OR NOT EXISTS ( SELECT 1 FROM quaystore_jobs k INDEXED BY quaystore_jobs_key WHERE k.queue = +?2 AND k.state = 'dead' AND k.key = head.key AND coalesce(k.place, k.id) <= coalesce(head.place, head.id)) THEN head.id END FROM quaystore_jobs head INDEXED BY quaystore_jobs_line WHERE head.queue = +?2 AND head.key = list.value AND head.died_at IS NULL ORDER BY coalesce(head.place, head.id), head.id LIMIT 1) END FROM json_each(+?3) list;
 
--- keys::DROP_CHECKS(now, queue)
-DELETE FROM quaystore_key_checks INDEXED BY quaystore_key_checks_due WHERE queue = +?2;
-
--- keys::FREE_ALL(now, queue)
-UPDATE quaystore_jobs INDEXED BY quaystore_jobs_key SET state = 'ready' WHERE queue = +?2 AND state = 'held' AND key IS NOT NULL;
-
--- keys::HOLD(now, queue, keys, heads)
-UPDATE quaystore_jobs INDEXED BY quaystore_jobs_key SET state = 'held' WHERE queue = +?2 AND state = 'ready' AND key = +?3 AND id <> +?4;
-
--- keys::LET_GO(now, ids)
-UPDATE quaystore_jobs SET state = 'ready' WHERE state = 'held' AND id = +?2;
-
--- keys::READ_KEYS(now, queue, keys, most_running, ordered, dead_blocks, rated)
-SELECT list.value, EXISTS (SELECT 1 FROM quaystore_jobs k INDEXED BY quaystore_jobs_key WHERE k.queue = +?2 AND k.state = 'held' AND k.key = list.value ), (SELECT count(*) FROM (SELECT 1 FROM quaystore_jobs k INDEXED BY quaystore_jobs_key WHERE k.queue = +?2 AND k.state = 'running' AND k.key = list.value LIMIT +?4) running), CASE +?7 WHEN 1 THEN coalesce( (SELECT l.total_after FROM quaystore_rate_log l WHERE l.scope = +?2 AND l.key = list.value ORDER BY l.lapses_at DESC LIMIT 1) - (SELECT l.total_before FROM quaystore_rate_log l WHERE l.scope = +?2 AND l.key = list.value AND l.lapses_at > +?1 ORDER BY l.lapses_at LIMIT 1), 0) ELSE 0 END, CASE +?5 WHEN 1 THEN ( SELECT CASE WHEN +?6 = 0 OR NOT EXISTS (SELECT 1 FROM quaystore_jobs k INDEXED BY quaystore_jobs_key WHERE k.queue = +?2 AND k.state = 'dead' AND k.key = head.key AND coalesce(k.place, k.id) <= coalesce(head.place, head.id)) THEN head.id END FROM quaystore_jobs head INDEXED BY quaystore_jobs_line WHERE head.queue = +?2 AND head.key = list.value AND head.died_at IS NULL ORDER BY coalesce(head.place, head.id), head.id LIMIT 1) END FROM json_each(+?3) list;
-
--- keys::TAKE_CHECKS(now, queue)
-DELETE FROM quaystore_key_checks INDEXED BY quaystore_key_checks_due WHERE queue = +?2 AND due_at <= +?1 RETURNING key;
-
--- lock::DELETE_LAPSED(now, )
+-- lock::DELETE_LAPSED(now)
 DELETE FROM quaystore_locks INDEXED BY quaystore_locks_expiry WHERE expires_at <= +?1;
 
 -- lock::HOLDER(now, name)
@@ -106,7 +88,22 @@ UPDATE quaystore_locks SET expires_at = CASE WHEN +?1 + +?4 > 9007199254740991 T
 -- lock::TAKE(now, name, owner, ttl_ms)
 INSERT INTO quaystore_locks (name, owner, expires_at) VALUES (+?2, +?3, CASE WHEN +?1 + +?4 > 9007199254740991 THEN 9007199254740991 ELSE +?1 + +?4 END);
 
--- notify::NEWEST(now, )
+-- manage::GET(now, name)
+SELECT name, spec, time_zone, missed, paused, next_at, queue, priority, max_attempts, expires_in_ms, payload FROM quaystore_schedules WHERE name = +?2;
+
+-- manage::LIST(now)
+SELECT name, spec, time_zone, missed, paused, next_at, queue, priority, max_attempts, expires_in_ms, payload FROM quaystore_schedules ORDER BY name;
+
+-- manage::REGISTER(now, name, spec, time_zone, missed, next_at, queue, priority, expires_in_ms, payload, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms)
+INSERT INTO quaystore_schedules AS s ( name, spec, time_zone, missed, next_at, queue, priority, expires_in_ms, payload, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms) VALUES ( +?2, +?3, +?4, +?5, +?6, +?7, +?8, +?9, +?10, +?11, +?12, +?13, +?14, +?15, +?16) ON CONFLICT (name) DO UPDATE SET next_at = CASE WHEN s.spec = +?3 AND s.time_zone = +?4 THEN s.next_at ELSE +?6 END, spec = +?3, time_zone = +?4, missed = +?5, queue = +?7, priority = +?8, expires_in_ms = +?9, payload = +?10, max_attempts = +?11, visibility_ms = +?12, backoff_base_ms = +?13, backoff_max_ms = +?14, result_ttl_ms = +?15, dead_retention_ms = +?16 RETURNING name, spec, time_zone, missed, paused, next_at, queue, priority, max_attempts, expires_in_ms, payload;
+
+-- manage::REMOVE(now, name)
+DELETE FROM quaystore_schedules WHERE name = +?2;
+
+-- manage::SET_PAUSED(now, name, paused, next_at)
+UPDATE quaystore_schedules SET paused = +?3, next_at = +?4 WHERE name = +?2;
+
+-- notify::NEWEST(now)
 SELECT coalesce(max(id), 0) FROM quaystore_notifications;
 
 -- notify::READ(now, after, limit)
@@ -115,12 +112,6 @@ SELECT id, channel, payload FROM quaystore_notifications WHERE id > +?2 ORDER BY
 -- notify::SEND(now, name, payload)
 INSERT INTO quaystore_notifications (channel, payload) VALUES (+?2, +?3);
 
--- outlook::OUTLOOK(now, queue)
-SELECT +?1, EXISTS (SELECT 1 FROM quaystore_jobs INDEXED BY quaystore_jobs_ready WHERE queue = +?2 AND state = 'ready'), (SELECT due_at FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND state = 'running' AND due_at IS NOT NULL ORDER BY due_at LIMIT 1), (SELECT due_at FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND state = 'waiting' AND due_at IS NOT NULL ORDER BY due_at LIMIT 1), (SELECT expires_at FROM quaystore_jobs INDEXED BY quaystore_jobs_expiry WHERE queue = +?2 AND state = 'ready' AND expires_at IS NOT NULL ORDER BY expires_at LIMIT 1), CASE WHEN name IS NOT NULL THEN (SELECT expires_at FROM quaystore_jobs INDEXED BY quaystore_jobs_expiry WHERE queue = +?2 AND state = 'waiting' AND expires_at IS NOT NULL ORDER BY expires_at LIMIT 1) END, CASE WHEN name IS NOT NULL THEN (SELECT expires_at FROM quaystore_jobs INDEXED BY quaystore_jobs_expiry WHERE queue = +?2 AND state = 'held' AND expires_at IS NOT NULL ORDER BY expires_at LIMIT 1) END, (SELECT min(due_at) FROM quaystore_key_checks WHERE queue = +?2), paused_until, max_running, max_running_per_key, ordered, dead_blocks, rate_limit, rate_per_ms, key_rate_limit, key_rate_per_ms FROM (SELECT 1) one LEFT JOIN quaystore_queues ON name = +?2;
-
--- outlook::QUEUE_AFTER(now, after)
-SELECT min(queue) FROM ( SELECT min(queue) AS queue FROM quaystore_jobs INDEXED BY quaystore_jobs_ready WHERE state = 'ready' AND queue > +?2 UNION ALL SELECT min(queue) FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE due_at IS NOT NULL AND queue > +?2 UNION ALL SELECT min(queue) FROM quaystore_jobs INDEXED BY quaystore_jobs_key WHERE key IS NOT NULL AND queue > +?2 UNION ALL SELECT min(name) FROM quaystore_queues WHERE name > +?2) firsts;
-
 -- rate::DELETE_LAPSED(now, scope)
 DELETE FROM quaystore_rate_log INDEXED BY quaystore_rate_log_lapse WHERE scope = +?2 AND lapses_at <= +?1;
 
@@ -128,10 +119,28 @@ DELETE FROM quaystore_rate_log INDEXED BY quaystore_rate_log_lapse WHERE scope =
 DELETE FROM quaystore_rate_log WHERE scope = +?2 AND CASE key WHEN '' THEN +?3 ELSE +?4 END = 1;
 
 -- rate::RECORD(now, scope, keys, count, per_ms)
-INSERT INTO quaystore_rate_log (scope, key, lapses_at, total_before, total_after) SELECT +?2, key, CASE WHEN newest > lapses_at THEN newest ELSE lapses_at END, total, total + +?4 FROM (SELECT list.value AS key, CASE WHEN +?1 + +?5 > 9007199254740991 THEN 9007199254740991 ELSE +?1 + +?5 END AS lapses_at, (SELECT max(l.lapses_at) FROM quaystore_rate_log l WHERE l.scope = +?2 AND l.key = list.value ) AS newest, coalesce((SELECT l.total_after FROM quaystore_rate_log l WHERE l.scope = +?2 AND l.key = list.value ORDER BY l.lapses_at DESC LIMIT 1), 0) AS total FROM json_each(+?3) list) starts WHERE true ON CONFLICT (scope, key, lapses_at) DO UPDATE SET total_after = excluded.total_after;
+INSERT INTO quaystore_rate_log (scope, key, lapses_at, total_before, total_after) SELECT +?2, key, CASE WHEN newest > lapses_at THEN newest ELSE lapses_at END, total, total + +?4 FROM ( SELECT list.value AS key, CASE WHEN +?1 + +?5 > 9007199254740991 THEN 9007199254740991 ELSE +?1 + +?5 END AS lapses_at, (SELECT max(l.lapses_at) FROM quaystore_rate_log l WHERE l.scope = +?2 AND l.key = list.value) AS newest, coalesce( (SELECT l.total_after FROM quaystore_rate_log l WHERE l.scope = +?2 AND l.key = list.value ORDER BY l.lapses_at DESC LIMIT 1), 0) AS total FROM json_each(+?3) list) starts WHERE true ON CONFLICT (scope, key, lapses_at) DO UPDATE SET total_after = excluded.total_after;
 
 -- rate::WINDOW(now, scope, key, limit)
-SELECT coalesce( (SELECT l.total_after FROM quaystore_rate_log l WHERE l.scope = +?2 AND l.key = +?3 ORDER BY l.lapses_at DESC LIMIT 1) - (SELECT l.total_before FROM quaystore_rate_log l WHERE l.scope = +?2 AND l.key = +?3 AND l.lapses_at > +?1 ORDER BY l.lapses_at LIMIT 1), 0), (SELECT l.lapses_at FROM quaystore_rate_log l WHERE l.scope = +?2 AND l.key = +?3 AND l.lapses_at > +?1 AND l.total_after > (SELECT l.total_after FROM quaystore_rate_log l WHERE l.scope = +?2 AND l.key = +?3 ORDER BY l.lapses_at DESC LIMIT 1) - +?4 ORDER BY l.lapses_at LIMIT 1);
+SELECT coalesce( (SELECT l.total_after FROM quaystore_rate_log l WHERE l.scope = +?2 AND l.key = +?3 ORDER BY l.lapses_at DESC LIMIT 1) - (SELECT l.total_before FROM quaystore_rate_log l WHERE l.scope = +?2 AND l.key = +?3 AND l.lapses_at > +?1 ORDER BY l.lapses_at LIMIT 1), 0), (SELECT l.lapses_at FROM quaystore_rate_log l WHERE l.scope = +?2 AND l.key = +?3 AND l.lapses_at > +?1 AND l.total_after > ( SELECT l.total_after FROM quaystore_rate_log l WHERE l.scope = +?2 AND l.key = +?3 ORDER BY l.lapses_at DESC LIMIT 1) - +?4 ORDER BY l.lapses_at LIMIT 1);
+
+-- read::CONSUMERS(now, stream)
+SELECT name, seq FROM quaystore_consumers WHERE stream = +?2 ORDER BY name;
+
+-- read::HOT_KEYS(now, queue)
+SELECT key, CAST(sum(pending) AS bigint) AS pending, CAST(sum(running) AS bigint) FROM ( SELECT key, CASE state WHEN 'running' THEN 0 ELSE count(*) END AS pending, CASE state WHEN 'running' THEN count(*) ELSE 0 END AS running FROM quaystore_jobs INDEXED BY quaystore_jobs_key WHERE queue = +?2 AND key IS NOT NULL AND state <> 'dead' GROUP BY state, key) by_state GROUP BY key ORDER BY sum(pending + running) DESC, key LIMIT 10;
+
+-- read::LOCKS(now)
+SELECT name, owner, token, expires_at FROM quaystore_locks WHERE expires_at > +?1 ORDER BY name;
+
+-- read::OVERDUE(now)
+SELECT name, +?1 - next_at FROM quaystore_schedules WHERE paused = 0 AND next_at <= +?1 ORDER BY name;
+
+-- read::QUEUE(now, queue)
+SELECT ready.count, waiting.count - waiting.retrying - waiting.behind, waiting.retrying, (SELECT count(*) FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND state = 'running' AND due_at > +?1), waiting.behind + ( SELECT count(*) FROM quaystore_jobs INDEXED BY quaystore_jobs_key WHERE queue = +?2 AND state = 'held' AND key IS NOT NULL), (SELECT count(*) FROM quaystore_jobs INDEXED BY quaystore_jobs_dead WHERE queue = +?2 AND died_at IS NOT NULL), ended.count, ready.oldest, ended.oldest, (SELECT min(run_at) FROM quaystore_jobs INDEXED BY quaystore_jobs_key WHERE queue = +?2 AND state = 'held' AND key IS NOT NULL), (SELECT paused_until FROM quaystore_queues WHERE name = +?2 AND paused_until > +?1) FROM (SELECT count(*) AS count, min(run_at) AS oldest FROM quaystore_jobs INDEXED BY quaystore_jobs_ready WHERE queue = +?2 AND state = 'ready') ready, (SELECT count(*) AS count, min(due_at) AS oldest FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND state IN ('waiting', 'running') AND due_at <= +?1) ended, (SELECT count(*) AS count, count(CASE WHEN attempts > 0 AND due_at < 9007199254740991 THEN 1 END) AS retrying, count(CASE follow_up WHEN 1 THEN 1 END) AS behind FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND state = 'waiting' AND due_at > +?1) waiting;
+
+-- read::STREAMS(now)
+SELECT name, head, coalesce(head + 1 - (SELECT min(seq) FROM quaystore_events WHERE stream = name), 0) FROM quaystore_streams ORDER BY name;
 
 -- receipt::DROP_ANSWERED(now, client, before)
 DELETE FROM quaystore_receipts WHERE client = +?2 AND request < +?3;
@@ -145,8 +154,14 @@ INSERT INTO quaystore_receipts VALUES (+?2, +?3, +?4);
 -- receipt::RECALL(now, client, request)
 SELECT reply FROM quaystore_receipts WHERE client = +?2 AND request = +?3;
 
--- remove::BACK_OF_THE_LINE(now, )
+-- redrive::BACK_OF_THE_LINE(now)
 UPDATE sqlite_sequence SET seq = seq + 1 WHERE name = 'quaystore_jobs' RETURNING seq;
+
+-- redrive::REDRIVE_ALL(now, queue, back)
+UPDATE quaystore_jobs SET state = 'ready', due_at = NULL, died_at = NULL, expires_at = NULL, attempts = 0, run_at = +?1, place = CASE WHEN EXISTS (SELECT 1 FROM quaystore_queues WHERE name = +?2 AND dead_blocks = 1) THEN place ELSE +?3 END WHERE state = 'dead' AND id IN ( SELECT min(j.id) FROM quaystore_jobs j INDEXED BY quaystore_jobs_dead WHERE j.queue = +?2 AND j.died_at IS NOT NULL AND NOT EXISTS (SELECT 1 FROM quaystore_jobs d INDEXED BY quaystore_jobs_dedupe WHERE d.queue = j.queue AND d.dedupe_key = j.dedupe_key AND d.died_at IS NULL) GROUP BY j.dedupe_key, CASE WHEN j.dedupe_key IS NULL THEN j.id END) RETURNING id;
+
+-- redrive::REDRIVE_SOME(now, queue, back, ids)
+UPDATE quaystore_jobs SET state = 'ready', due_at = NULL, died_at = NULL, expires_at = NULL, attempts = 0, run_at = +?1, place = CASE WHEN EXISTS (SELECT 1 FROM quaystore_queues WHERE name = +?2 AND dead_blocks = 1) THEN place ELSE +?3 END WHERE state = 'dead' AND id IN ( SELECT min(j.id) FROM quaystore_jobs j WHERE j.queue = +?2 AND j.state = 'dead' AND j.id IN (SELECT value FROM json_each(+?4)) AND NOT EXISTS (SELECT 1 FROM quaystore_jobs d INDEXED BY quaystore_jobs_dedupe WHERE d.queue = j.queue AND d.dedupe_key = j.dedupe_key AND d.died_at IS NULL) GROUP BY j.dedupe_key, CASE WHEN j.dedupe_key IS NULL THEN j.id END) RETURNING id;
 
 -- remove::CANCEL(now, queue, id)
 DELETE FROM quaystore_jobs WHERE id = +?3 AND queue = +?2 AND state <> 'dead';
@@ -166,74 +181,59 @@ DELETE FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND s
 -- remove::PURGE_SOME(now, queue, ids, state)
 DELETE FROM quaystore_jobs WHERE id = +?3 AND queue = +?2 AND CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END = +?4;
 
--- remove::REDRIVE_ALL(now, queue, back)
-UPDATE quaystore_jobs SET state = 'ready', due_at = NULL, died_at = NULL, expires_at = NULL, attempts = 0, run_at = +?1, place = CASE WHEN EXISTS (SELECT 1 FROM quaystore_queues WHERE name = +?2 AND dead_blocks = 1) THEN place ELSE +?3 END WHERE state = 'dead' AND id IN ( SELECT min(j.id) FROM quaystore_jobs j INDEXED BY quaystore_jobs_dead WHERE j.queue = +?2 AND j.died_at IS NOT NULL AND NOT EXISTS (SELECT 1 FROM quaystore_jobs d INDEXED BY quaystore_jobs_dedupe WHERE d.queue = j.queue AND d.dedupe_key = j.dedupe_key AND d.died_at IS NULL ) GROUP BY j.dedupe_key, CASE WHEN j.dedupe_key IS NULL THEN j.id END) RETURNING id;
-
--- remove::REDRIVE_SOME(now, queue, back, ids)
-UPDATE quaystore_jobs SET state = 'ready', due_at = NULL, died_at = NULL, expires_at = NULL, attempts = 0, run_at = +?1, place = CASE WHEN EXISTS (SELECT 1 FROM quaystore_queues WHERE name = +?2 AND dead_blocks = 1) THEN place ELSE +?3 END WHERE state = 'dead' AND id IN ( SELECT min(j.id) FROM quaystore_jobs j WHERE j.queue = +?2 AND j.state = 'dead' AND j.id IN (SELECT value FROM json_each(+?4)) AND NOT EXISTS (SELECT 1 FROM quaystore_jobs d INDEXED BY quaystore_jobs_dedupe WHERE d.queue = j.queue AND d.dedupe_key = j.dedupe_key AND d.died_at IS NULL ) GROUP BY j.dedupe_key, CASE WHEN j.dedupe_key IS NULL THEN j.id END) RETURNING id;
-
 -- results::DELETE_LAPSED(now, queue)
 DELETE FROM quaystore_results INDEXED BY quaystore_results_expiry WHERE queue = +?2 AND expires_at <= +?1;
 
 -- results::READ(now, queue, id)
 SELECT (SELECT result FROM quaystore_results WHERE id = +?3 AND queue || '' = +?2 AND expires_at + 0 > +?1), (SELECT state FROM quaystore_jobs WHERE id = +?3 AND queue = +?2), (SELECT result_ttl_ms FROM quaystore_jobs WHERE id = +?3 AND queue = +?2), (SELECT last_error FROM quaystore_jobs WHERE id = +?3 AND queue = +?2);
 
--- retry::FAIL(now, id, token, number, words)
+-- retry::FAIL(now, id, token, no_ms, error)
 UPDATE quaystore_jobs SET state = 'dead', follow_up = 0, died_at = +?1, last_error = coalesce(+?5, 'failed'), due_at = coalesce(CASE WHEN +?1 + dead_retention_ms > 9007199254740991 THEN 9007199254740991 ELSE +?1 + dead_retention_ms END, 9007199254740991) WHERE id = +?2 AND token = +?3 AND state = 'running' AND coalesce(due_at, 0) > +?1;
 
--- retry::GIVE_UP(now, id, token, number, words)
+-- retry::GIVE_UP(now, id, token, no_ms, error)
 UPDATE quaystore_jobs SET state = 'dead', follow_up = 0, died_at = +?1, last_error = coalesce(+?5, last_error, 'max attempts exceeded'), due_at = coalesce(CASE WHEN +?1 + dead_retention_ms > 9007199254740991 THEN 9007199254740991 ELSE +?1 + dead_retention_ms END, 9007199254740991) WHERE id = +?2 AND token = +?3 AND state = 'running' AND coalesce(due_at, 0) > +?1;
 
--- retry::RELEASE(now, id, token, number, words)
+-- retry::RELEASE(now, id, token, delay_ms, no_text)
 UPDATE quaystore_jobs SET state = CASE WHEN +?4 > 0 THEN 'waiting' ELSE 'ready' END, due_at = CASE WHEN +?4 > 0 THEN CASE WHEN +?1 + +?4 > 9007199254740991 THEN 9007199254740991 ELSE +?1 + +?4 END END, run_at = coalesce(CASE WHEN +?1 + +?4 > 9007199254740991 THEN 9007199254740991 ELSE +?1 + +?4 END, run_at), attempts = attempts - 1 WHERE id = +?2 AND token = +?3 AND state = 'running' AND coalesce(due_at, 0) > +?1;
 
--- retry::RETRY(now, id, token, number, words)
+-- retry::RETRY(now, id, token, delay_ms, error)
 UPDATE quaystore_jobs SET state = CASE WHEN +?4 > 0 THEN 'waiting' ELSE 'ready' END, due_at = CASE WHEN +?4 > 0 THEN CASE WHEN +?1 + +?4 > 9007199254740991 THEN 9007199254740991 ELSE +?1 + +?4 END END, run_at = coalesce(CASE WHEN +?1 + +?4 > 9007199254740991 THEN 9007199254740991 ELSE +?1 + +?4 END, run_at), last_error = coalesce(+?5, last_error) WHERE id = +?2 AND token = +?3 AND state = 'running' AND coalesce(due_at, 0) > +?1;
 
--- schedule::GET(now, name)
-SELECT name, spec, time_zone, missed, paused, next_at, queue, priority, max_attempts, expires_in_ms, payload FROM quaystore_schedules WHERE name = +?2;
-
--- schedule::LIST(now, )
-SELECT name, spec, time_zone, missed, paused, next_at, queue, priority, max_attempts, expires_in_ms, payload FROM quaystore_schedules ORDER BY name;
-
--- schedule::REGISTER(now, name, spec, time_zone, missed, next_at, queue, priority, expires_in_ms, payload, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms)
-INSERT INTO quaystore_schedules AS s (name, spec, time_zone, missed, next_at, queue, priority, expires_in_ms, payload, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms) VALUES (+?2, +?3, +?4, +?5, +?6, +?7, +?8, +?9, +?10, +?11, +?12, +?13, +?14, +?15, +?16) ON CONFLICT (name) DO UPDATE SET next_at = CASE WHEN s.spec = +?3 AND s.time_zone = +?4 THEN s.next_at ELSE +?6 END, spec = +?3, time_zone = +?4, missed = +?5, queue = +?7, priority = +?8, expires_in_ms = +?9, payload = +?10, max_attempts = +?11, visibility_ms = +?12, backoff_base_ms = +?13, backoff_max_ms = +?14, result_ttl_ms = +?15, dead_retention_ms = +?16 RETURNING name, spec, time_zone, missed, paused, next_at, queue, priority, max_attempts, expires_in_ms, payload;
-
--- schedule::REMOVE(now, name)
-DELETE FROM quaystore_schedules WHERE name = +?2;
-
--- schedule::SET_PAUSED(now, name, paused, next_at)
-UPDATE quaystore_schedules SET paused = +?3, next_at = +?4 WHERE name = +?2;
-
--- schema::IS_INSTALLED(now, )
+-- schema::IS_INSTALLED(now)
 SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = 'quaystore_format';
 
--- schema::STORED_VERSION(now, )
+-- schema::STORED_VERSION(now)
 SELECT version FROM quaystore_format;
 
--- settle::HEARTBEAT(now, id, token, number, words)
-UPDATE quaystore_jobs SET due_at = CASE WHEN +?1 + +?4 > 9007199254740991 THEN 9007199254740991 ELSE +?1 + +?4 END WHERE id = +?2 AND token = +?3 AND state = 'running' AND coalesce(due_at, 0) > +?1;
+-- settings::ENSURE_ROW(now, queue)
+INSERT INTO quaystore_queues (name) VALUES (+?2) ON CONFLICT DO NOTHING;
 
--- settle::RENEW(now, id, token, number, words)
-UPDATE quaystore_jobs SET due_at = max(due_at, CASE WHEN +?1 + +?4 > 9007199254740991 THEN 9007199254740991 ELSE +?1 + +?4 END) WHERE id = +?2 AND token = +?3 AND state = 'running' AND coalesce(due_at, 0) > +?1;
+-- settings::PAUSE(now, queue, until)
+INSERT INTO quaystore_queues (name, paused_until) VALUES (+?2, +?3) ON CONFLICT (name) DO UPDATE SET paused_until = excluded.paused_until;
 
--- stats::CONSUMERS(now, stream)
-SELECT name, seq FROM quaystore_consumers WHERE stream = +?2 ORDER BY name;
+-- settings::READ_SETTINGS(now, queue)
+SELECT paused_until, max_running, max_running_per_key, ordered, dead_blocks, rate_limit, rate_per_ms, key_rate_limit, key_rate_per_ms, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms FROM quaystore_queues WHERE name = +?2;
 
--- stats::HOT_KEYS(now, queue)
-SELECT key, CAST(sum(pending) AS bigint) AS pending, CAST(sum(running) AS bigint) FROM ( SELECT key, CASE state WHEN 'running' THEN 0 ELSE count(*) END AS pending, CASE state WHEN 'running' THEN count(*) ELSE 0 END AS running FROM quaystore_jobs INDEXED BY quaystore_jobs_key WHERE queue = +?2 AND key IS NOT NULL AND state <> 'dead' GROUP BY state, key) by_state GROUP BY key ORDER BY sum(pending + running) DESC, key LIMIT 10;
+-- settings::RESUME(now, queue)
+UPDATE quaystore_queues SET paused_until = NULL WHERE name = +?2;
 
--- stats::LOCKS(now, )
-SELECT name, owner, token, expires_at FROM quaystore_locks WHERE expires_at > +?1 ORDER BY name;
+-- settings::WRITE_SETTINGS(now, queue, max_running, max_running_per_key, ordered, dead_blocks, rate_limit, rate_per_ms, key_rate_limit, key_rate_per_ms, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms)
+UPDATE quaystore_queues SET max_running = +?3, max_running_per_key = +?4, ordered = +?5, dead_blocks = +?6, rate_limit = +?7, rate_per_ms = +?8, key_rate_limit = +?9, key_rate_per_ms = +?10, max_attempts = +?11, visibility_ms = +?12, backoff_base_ms = +?13, backoff_max_ms = +?14, result_ttl_ms = +?15, dead_retention_ms = +?16 WHERE name = +?2;
 
--- stats::OVERDUE(now, )
-SELECT name, +?1 - next_at FROM quaystore_schedules WHERE paused = 0 AND next_at <= +?1 ORDER BY name;
+-- snapshot::QUEUE_AFTER(now, after)
+SELECT min(queue) FROM ( SELECT min(queue) AS queue FROM quaystore_jobs INDEXED BY quaystore_jobs_ready WHERE state = 'ready' AND queue > +?2 UNION ALL SELECT min(queue) FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE due_at IS NOT NULL AND queue > +?2 UNION ALL SELECT min(queue) FROM quaystore_jobs INDEXED BY quaystore_jobs_key WHERE key IS NOT NULL AND queue > +?2 UNION ALL SELECT min(name) FROM quaystore_queues WHERE name > +?2) firsts;
 
--- stats::QUEUE(now, queue)
-SELECT ready.count, waiting.count - waiting.retrying - waiting.behind, waiting.retrying, (SELECT count(*) FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND state = 'running' AND due_at > +?1), waiting.behind + (SELECT count(*) FROM quaystore_jobs INDEXED BY quaystore_jobs_key WHERE queue = +?2 AND state = 'held' AND key IS NOT NULL), (SELECT count(*) FROM quaystore_jobs INDEXED BY quaystore_jobs_dead WHERE queue = +?2 AND died_at IS NOT NULL), ended.count, ready.oldest, ended.oldest, (SELECT min(run_at) FROM quaystore_jobs INDEXED BY quaystore_jobs_key WHERE queue = +?2 AND state = 'held' AND key IS NOT NULL), (SELECT paused_until FROM quaystore_queues WHERE name = +?2 AND paused_until > +?1) FROM (SELECT count(*) AS count, min(run_at) AS oldest FROM quaystore_jobs INDEXED BY quaystore_jobs_ready WHERE queue = +?2 AND state = 'ready') ready, (SELECT count(*) AS count, min(due_at) AS oldest FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND state IN ('waiting', 'running') AND due_at <= +?1) ended, (SELECT count(*) AS count, count(CASE WHEN attempts > 0 AND due_at < 9007199254740991 THEN 1 END) AS retrying, count(CASE follow_up WHEN 1 THEN 1 END) AS behind FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND state = 'waiting' AND due_at > +?1) waiting;
+-- snapshot::SNAPSHOT(now, queue)
+SELECT +?1, EXISTS ( SELECT 1 FROM quaystore_jobs INDEXED BY quaystore_jobs_ready WHERE queue = +?2 AND state = 'ready'), (SELECT due_at FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND state = 'running' AND due_at IS NOT NULL ORDER BY due_at LIMIT 1), (SELECT due_at FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND state = 'waiting' AND due_at IS NOT NULL ORDER BY due_at LIMIT 1), (SELECT expires_at FROM quaystore_jobs INDEXED BY quaystore_jobs_expiry WHERE queue = +?2 AND state = 'ready' AND expires_at IS NOT NULL ORDER BY expires_at LIMIT 1), CASE WHEN name IS NOT NULL THEN ( SELECT expires_at FROM quaystore_jobs INDEXED BY quaystore_jobs_expiry WHERE queue = +?2 AND state = 'waiting' AND expires_at IS NOT NULL ORDER BY expires_at LIMIT 1) END, CASE WHEN name IS NOT NULL THEN ( SELECT expires_at FROM quaystore_jobs INDEXED BY quaystore_jobs_expiry WHERE queue = +?2 AND state = 'held' AND expires_at IS NOT NULL ORDER BY expires_at LIMIT 1) END, (SELECT min(due_at) FROM quaystore_key_checks WHERE queue = +?2), paused_until, max_running, max_running_per_key, ordered, dead_blocks, rate_limit, rate_per_ms, key_rate_limit, key_rate_per_ms FROM (SELECT 1) one LEFT JOIN quaystore_queues ON name = +?2;
 
--- stats::STREAMS(now, )
-SELECT name, head, coalesce(head + 1 - (SELECT min(seq) FROM quaystore_events WHERE stream = name), 0) FROM quaystore_streams ORDER BY name;
+-- start::CANDIDATES(now, queue, limit)
+SELECT (j.attempts = 0 AND j.max_attempts > 1), id, CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END, token, attempts, max_attempts, priority, run_at, enqueued_at, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms, expires_at, scheduled_for, claimed_at, CASE state WHEN 'running' THEN due_at END, died_at, key, dedupe_key, worker, last_error, payload FROM quaystore_jobs j INDEXED BY quaystore_jobs_ready WHERE j.queue = +?2 AND j.state = 'ready' AND (j.expires_at IS NULL OR j.expires_at > +?1) ORDER BY j.priority DESC, j.run_at, j.id LIMIT +?3;
+
+-- start::START(now, ids, worker)
+UPDATE quaystore_jobs SET state = 'running', token = token + 1, attempts = attempts + 1, place = 0, worker = +?3, claimed_at = +?1, due_at = CASE WHEN +?1 + visibility_ms > 9007199254740991 THEN 9007199254740991 ELSE +?1 + visibility_ms END WHERE id = +?2;
+
+-- start::START_RANGE(now, queue, priority, run_at, first, count, worker)
+UPDATE quaystore_jobs INDEXED BY quaystore_jobs_ready SET state = 'running', token = token + 1, attempts = attempts + 1, place = 0, worker = +?7, claimed_at = +?1, due_at = CASE WHEN +?1 + visibility_ms > 9007199254740991 THEN 9007199254740991 ELSE +?1 + visibility_ms END WHERE queue = +?2 AND state = 'ready' AND priority = +?3 AND run_at = +?4 AND id >= +?5 AND id < +?5 + +?6;
 
 -- stream::ADVANCE_HEAD(now, stream, count)
 INSERT INTO quaystore_streams (name, head) VALUES (+?2, +?3) ON CONFLICT (name) DO UPDATE SET head = quaystore_streams.head + excluded.head;
@@ -248,7 +248,7 @@ SELECT seq FROM quaystore_consumers WHERE stream = +?2 AND name = +?3;
 SELECT head FROM quaystore_streams WHERE name = +?2;
 
 -- stream::READ(now, stream, after, consumer, limit)
-SELECT seq, published_at, key, payload FROM quaystore_events INDEXED BY quaystore_events_order WHERE stream = +?2 AND seq > coalesce(+?3, (SELECT seq FROM quaystore_consumers WHERE stream = +?2 AND name = +?4), 0) ORDER BY seq LIMIT +?5;
+SELECT seq, published_at, key, payload FROM quaystore_events INDEXED BY quaystore_events_order WHERE stream = +?2 AND seq > coalesce( +?3, (SELECT seq FROM quaystore_consumers WHERE stream = +?2 AND name = +?4), 0) ORDER BY seq LIMIT +?5;
 
 -- stream::RESET_OFFSET(now, stream, consumer, offset)
 INSERT INTO quaystore_consumers (stream, name, seq) VALUES (+?2, +?3, +?4) ON CONFLICT (stream, name) DO UPDATE SET seq = excluded.seq;
@@ -262,13 +262,13 @@ DELETE FROM quaystore_events INDEXED BY quaystore_events_order WHERE stream = +?
 -- tick::ADVANCE(now, name, spec, time_zone, queue, was_at, next_at)
 UPDATE quaystore_schedules SET next_at = +?7 WHERE name = +?2 AND next_at + 0 = +?6 AND spec = +?3 AND time_zone = +?4 AND queue = +?5 AND paused + 0 = 0;
 
--- tick::DUE(now, )
+-- tick::DUE(now)
 SELECT name, spec, time_zone, missed, queue, next_at FROM quaystore_schedules WHERE paused = 0 AND next_at <= +?1 ORDER BY next_at, name;
 
 -- tick::ENQUEUE(now, name, boundaries)
-INSERT INTO quaystore_jobs ( queue, payload, priority, key, dedupe_key, follow_up, scheduled_for, enqueued_at, run_at, expires_at, state, due_at, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms) SELECT n.queue, n.payload, n.priority, n.key, n.dedupe_key, n.follow_up, n.scheduled_for, n.now, n.ready_at, CASE WHEN n.now + n.expires_in_ms > 9007199254740991 THEN 9007199254740991 ELSE n.now + n.expires_in_ms END, CASE WHEN n.follow_up = 1 OR n.ready_at > n.now THEN 'waiting' ELSE 'ready' END, CASE WHEN n.follow_up = 1 THEN 9007199254740991 WHEN n.ready_at > n.now THEN n.ready_at END, coalesce(n.max_attempts, q.max_attempts, CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 5 ELSE 3 END), coalesce(n.visibility_ms, q.visibility_ms, CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 60000 ELSE 300000 END), coalesce(n.backoff_base_ms, q.backoff_base_ms, 5000), coalesce(n.backoff_max_ms, q.backoff_max_ms, 3600000), coalesce(n.result_ttl_ms, q.result_ttl_ms), coalesce(n.dead_retention_ms, q.dead_retention_ms) FROM (SELECT r.*, coalesce(CASE WHEN r.now + r.delay_ms > 9007199254740991 THEN 9007199254740991 ELSE r.now + r.delay_ms END, r.run_at, r.now) AS ready_at FROM (SELECT +?1 AS now, s.queue, s.payload, CAST(NULL AS bigint) AS delay_ms, +?1 AS run_at, s.priority, s.expires_in_ms, CAST(NULL AS text) AS key, CAST(NULL AS text) AS dedupe_key, 0 AS follow_up, list.value AS scheduled_for, s.max_attempts, s.visibility_ms, s.backoff_base_ms, s.backoff_max_ms, s.result_ttl_ms, s.dead_retention_ms FROM quaystore_schedules s, json_each(+?3) list WHERE s.name = +?2) r) n LEFT JOIN quaystore_queues q ON q.name = n.queue;
+INSERT INTO quaystore_jobs ( queue, payload, priority, key, dedupe_key, follow_up, scheduled_for, enqueued_at, run_at, expires_at, state, due_at, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms) SELECT n.queue, n.payload, n.priority, n.key, n.dedupe_key, n.follow_up, n.scheduled_for, n.now, n.ready_at, CASE WHEN n.now + n.expires_in_ms > 9007199254740991 THEN 9007199254740991 ELSE n.now + n.expires_in_ms END, CASE WHEN n.follow_up = 1 OR n.ready_at > n.now THEN 'waiting' ELSE 'ready' END, CASE WHEN n.follow_up = 1 THEN 9007199254740991 WHEN n.ready_at > n.now THEN n.ready_at END, coalesce(n.max_attempts, q.max_attempts, CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 5 ELSE 3 END), coalesce(n.visibility_ms, q.visibility_ms, CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 60000 ELSE 300000 END), coalesce(n.backoff_base_ms, q.backoff_base_ms, 5000), coalesce(n.backoff_max_ms, q.backoff_max_ms, 3600000), coalesce(n.result_ttl_ms, q.result_ttl_ms), coalesce(n.dead_retention_ms, q.dead_retention_ms) FROM ( SELECT r.*, coalesce(CASE WHEN r.now + r.delay_ms > 9007199254740991 THEN 9007199254740991 ELSE r.now + r.delay_ms END, r.run_at, r.now) AS ready_at FROM ( SELECT +?1 AS now, s.queue, s.payload, CAST(NULL AS bigint) AS delay_ms, +?1 AS run_at, s.priority, s.expires_in_ms, CAST(NULL AS text) AS key, CAST(NULL AS text) AS dedupe_key, 0 AS follow_up, list.value AS scheduled_for, s.max_attempts, s.visibility_ms, s.backoff_base_ms, s.backoff_max_ms, s.result_ttl_ms, s.dead_retention_ms FROM quaystore_schedules s, json_each(+?3) list WHERE s.name = +?2) r) n LEFT JOIN quaystore_queues q ON q.name = n.queue;
 
--- tick::FIRST_AHEAD(now, )
+-- tick::FIRST_AHEAD(now)
 SELECT min(next_at) FROM quaystore_schedules WHERE paused = 0 AND next_at > +?1;
 
 -- timers::BURY_EXPIRED(now, queue, states)

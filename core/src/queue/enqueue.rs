@@ -1,10 +1,14 @@
 //! Adding jobs.
 
-use super::{Queue, dedupe};
+use super::{
+    dedupe,
+    lifecycle::{Transition, announce},
+    options::Queue,
+};
 use crate::{
-    Context, Error, Executor, Name, Operation, Payload, Result, Topic,
+    Context, Error, Executor, Name, Operation, Payload, Result,
     number::{exact, positive, saturate},
-    sql::{Param, list_table, params, statement},
+    sql::{Param, params, statement},
 };
 
 /// A Durable Object refuses values over 2 MB, and escaping can double a list's size.
@@ -62,106 +66,93 @@ impl EnqueueOptions {
     }
 }
 
-/// SQL that inserts a job for each row of a query. Every way of enqueuing goes through it.
-///
-/// The query's columns are `now`, `queue`, `payload`, `delay_ms`, `run_at`, `priority`,
-/// `expires_in_ms`, `key`, `dedupe_key`, `follow_up`, `scheduled_for` and the six queue options.
-macro_rules! insert_jobs {
-    ($($request:expr),+ $(,)?) => {
-        concat!("
-            INSERT INTO quaystore_jobs (
-                queue, payload, priority, key, dedupe_key, follow_up, scheduled_for, enqueued_at, run_at, expires_at,
-                state, due_at,
-                max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms)
-            SELECT n.queue, n.payload, n.priority, n.key, n.dedupe_key, n.follow_up, n.scheduled_for, n.now,
-                n.ready_at, ", $crate::number::after!("n.now", "n.expires_in_ms"), ",
-                CASE WHEN n.follow_up = 1 OR n.ready_at > n.now THEN 'waiting' ELSE 'ready' END,
-                CASE WHEN n.follow_up = 1 THEN ", $crate::number::never!(), "
-                     WHEN n.ready_at > n.now THEN n.ready_at END,
-                ", $crate::queue::stamps!(), "
-            FROM (SELECT r.*, coalesce(", $crate::number::after!("r.now", "r.delay_ms"), ", r.run_at, r.now) AS ready_at
-                  FROM (", $($request),+, ") r) n
-            LEFT JOIN quaystore_queues q ON q.name = n.queue ")
-    };
+// Every statement that enqueues takes the values of `Enqueue::params`, whether or not it uses them all.
+// `(SELECT :now)` makes Postgres work the time out once, and not again for each use in each row.
+
+statement! {
+    INSERT_ONE(
+        queue, payload, delay_ms, run_at, priority, expires_in_ms, key, dedupe_key, replace, job_attempts,
+        max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms,
+    )
+    both: "
+        {insert_jobs(
+            SELECT :payload AS payload, 0 AS follow_up,
+                :delay_ms AS delay_ms, :run_at AS run_at, :priority AS priority, :expires_in_ms AS expires_in_ms,
+                :key AS key, :dedupe_key AS dedupe_key, coalesce(:job_attempts, :max_attempts) AS max_attempts,
+                {sqlite :now}{postgres (SELECT :now)} AS now, :queue AS queue, CAST(NULL AS bigint) AS scheduled_for,
+                :visibility_ms AS visibility_ms, :backoff_base_ms AS backoff_base_ms, :backoff_max_ms AS backoff_max_ms,
+                :result_ttl_ms AS result_ttl_ms, :dead_retention_ms AS dead_retention_ms)}
+        {postgres RETURNING id}"
 }
 
-/// SQL for the columns of a request that come from the queue's handle.
-macro_rules! from_handle {
-    () => {
-        " {sqlite :now}{postgres (SELECT :now)} AS now, :queue AS queue, CAST(NULL AS bigint) AS scheduled_for, :visibility_ms AS visibility_ms,
-          :backoff_base_ms AS backoff_base_ms, :backoff_max_ms AS backoff_max_ms,
-          :result_ttl_ms AS result_ttl_ms, :dead_retention_ms AS dead_retention_ms "
-    };
+statement! {
+    /// `payload` is a list, and the jobs share all else.
+    INSERT_ALIKE(
+        queue, payload, delay_ms, run_at, priority, expires_in_ms, key, dedupe_key, replace, job_attempts,
+        max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms,
+    )
+    both: "
+        {insert_jobs(
+            SELECT list.value AS payload, 0 AS follow_up,
+                :delay_ms AS delay_ms, :run_at AS run_at, :priority AS priority, :expires_in_ms AS expires_in_ms,
+                :key AS key, :dedupe_key AS dedupe_key, coalesce(:job_attempts, :max_attempts) AS max_attempts,
+                {sqlite :now}{postgres (SELECT :now)} AS now, :queue AS queue, CAST(NULL AS bigint) AS scheduled_for,
+                :visibility_ms AS visibility_ms, :backoff_base_ms AS backoff_base_ms, :backoff_max_ms AS backoff_max_ms,
+                :result_ttl_ms AS result_ttl_ms, :dead_retention_ms AS dead_retention_ms
+            FROM {sqlite json_each(:payload) list}{postgres unnest(:payload) list(value)})}
+        {postgres RETURNING id}"
 }
 
-/// SQL for the columns of a request that come from one set of job options.
-macro_rules! from_options {
-    () => {
-        " :delay_ms AS delay_ms, :run_at AS run_at, :priority AS priority, :expires_in_ms AS expires_in_ms,
-          :key AS key, :dedupe_key AS dedupe_key, coalesce(:job_attempts, :max_attempts) AS max_attempts "
-    };
+statement! {
+    /// Each of the jobs' own values is a list.
+    INSERT_UNALIKE(
+        queue, payload, delay_ms, run_at, priority, expires_in_ms, key, dedupe_key, replace, job_attempts,
+        max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms,
+    )
+    postgres: "
+        {insert_jobs(
+            SELECT payload, delay_ms, run_at, priority, expires_in_ms, key, NULL AS dedupe_key, 0 AS follow_up,
+                coalesce(job_attempts, :max_attempts) AS max_attempts,
+                (SELECT :now) AS now, :queue AS queue, CAST(NULL AS bigint) AS scheduled_for,
+                :visibility_ms AS visibility_ms, :backoff_base_ms AS backoff_base_ms, :backoff_max_ms AS backoff_max_ms,
+                :result_ttl_ms AS result_ttl_ms, :dead_retention_ms AS dead_retention_ms
+            FROM unnest(:payload, :delay_ms, :run_at, :priority, :expires_in_ms, :key, :job_attempts)
+                AS list(payload, delay_ms, run_at, priority, expires_in_ms, key, job_attempts))}
+        RETURNING id"
 }
 
-/// Declares a statement that takes the values of [`Enqueue::params`].
-macro_rules! enqueue_statement {
-    ($vis:vis $name:ident = $($text:expr),+ $(,)?) => {
-        $crate::sql::statement!($vis $name(
-            queue, payload, delay_ms, run_at, priority, expires_in_ms, key, dedupe_key, replace, job_attempts,
-            max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms
-        ) = $($text),+);
-    };
+statement! {
+    /// This is cheaper than `RETURNING`, for which SQLite builds a temporary table.
+    LAST_ID()
+    sqlite: "SELECT last_insert_rowid()"
 }
-
-pub(crate) use {enqueue_statement, from_handle, from_options, insert_jobs};
-
-enqueue_statement! {
-    INSERT_ONE = insert_jobs!("SELECT :payload AS payload, 0 AS follow_up,", from_options!(), ",", from_handle!()),
-    "{postgres RETURNING id}"
-}
-
-enqueue_statement! {
-    INSERT_ALIKE = insert_jobs!("SELECT list.value AS payload, 0 AS follow_up,", from_options!(), ",", from_handle!(),
-    "FROM ", list_table!(":payload")), "{postgres RETURNING id}"
-}
-
-// Postgres only. Each of the job's values is a list.
-enqueue_statement! {
-    INSERT_UNALIKE = insert_jobs!(
-    "SELECT payload, delay_ms, run_at, priority, expires_in_ms, key, NULL AS dedupe_key, 0 AS follow_up,
-            coalesce(job_attempts, :max_attempts) AS max_attempts,", from_handle!(), "
-         FROM unnest(:payload, :delay_ms, :run_at, :priority, :expires_in_ms, :key, :job_attempts)
-            AS list(payload, delay_ms, run_at, priority, expires_in_ms, key, job_attempts)"), "RETURNING id"
-}
-
-// Cheaper than `RETURNING`, for which SQLite builds a temporary table.
-statement!(LAST_ID() = "SELECT last_insert_rowid()");
 
 /// Enqueues jobs, all or none, and returns their ids in order.
 pub struct Enqueue {
     queue: Queue,
-    /// Runs of neighbouring jobs that share their options.
-    runs: Vec<(EnqueueOptions, Vec<Payload>)>,
+    /// Neighbouring jobs that share their options.
+    groups: Vec<(EnqueueOptions, Vec<Payload>)>,
 }
 
 impl Enqueue {
     /// Starts an empty batch.
     pub fn new(queue: Queue) -> Self {
-        Self { queue, runs: Vec::new() }
+        Self { queue, groups: Vec::new() }
     }
 
     /// Checks `options` and adds jobs that have them.
     pub fn add(&mut self, payloads: Vec<Payload>, options: EnqueueOptions) -> Result<()> {
         let options = options.checked()?;
-        match self.runs.last_mut() {
+        match self.groups.last_mut() {
             _ if payloads.is_empty() => {}
-            Some((last, run)) if *last == options => run.extend(payloads),
-            _ => self.runs.push((options, payloads)),
+            Some((last, group)) if *last == options => group.extend(payloads),
+            _ => self.groups.push((options, payloads)),
         }
         Ok(())
     }
 
     fn params<'a>(&'a self, payload: Param<'a>, job: &'a EnqueueOptions) -> Vec<Param<'a>> {
-        self.queue.options.after(params![
+        self.queue.options.appended_to(params![
             &self.queue.name,
             payload,
             job.delay_ms,
@@ -197,7 +188,7 @@ impl Enqueue {
 
     async fn on_sqlite<E: Executor>(&self, cx: &mut Context<E>) -> Result<Vec<i64>> {
         let mut ids = Vec::new();
-        for (options, payloads) in &self.runs {
+        for (options, payloads) in &self.groups {
             if options.dedupe_key.is_some() {
                 for payload in payloads {
                     ids.push(dedupe::on_sqlite(cx, &self.params(payload.as_str().into(), options)).await?);
@@ -221,12 +212,15 @@ impl Enqueue {
 
     /// Always one statement: one round trip, and atomic even if the caller drops the future.
     async fn on_postgres<E: Executor>(&self, cx: &mut Context<E>) -> Result<Vec<i64>> {
-        let dedupes = self.runs.iter().any(|(options, _)| options.dedupe_key.is_some());
-        if let ([(options, payloads)], false) = (&self.runs[..], dedupes) {
+        let dedupes = self.groups.iter().any(|(options, _)| options.dedupe_key.is_some());
+        if let ([(options, payloads)], false) = (&self.groups[..], dedupes) {
             return self.insert_alike(cx, options, payloads).await;
         }
-        let jobs: Vec<_> =
-            self.runs.iter().flat_map(|(options, run)| run.iter().map(move |payload| (options, payload))).collect();
+        let jobs: Vec<_> = self
+            .groups
+            .iter()
+            .flat_map(|(options, group)| group.iter().map(move |payload| (options, payload)))
+            .collect();
         let ints = |read: fn(&EnqueueOptions) -> Option<i64>| jobs.iter().map(|job| read(job.0)).collect::<Vec<_>>();
         let payloads: Vec<_> = jobs.iter().map(|job| Some(job.1.as_str())).collect();
         let keys: Vec<_> = jobs.iter().map(|job| job.0.key.as_deref()).collect();
@@ -235,7 +229,7 @@ impl Enqueue {
         let (delays, run_ats, priorities) = (ints(|o| o.delay_ms), ints(|o| o.run_at), ints(|o| Some(o.priority)));
         let (expiries, replaces) = (ints(|o| o.expires_in_ms), ints(|o| Some(o.replaces().into())));
         let attempts = ints(|o| o.max_attempts);
-        let params = self.queue.options.after(params![
+        let params = self.queue.options.appended_to(params![
             &self.queue.name,
             &payloads,
             &delays,
@@ -256,10 +250,10 @@ impl Operation for Enqueue {
     const NAME: &'static str = "enqueue";
 
     async fn run<E: Executor>(&self, cx: &mut Context<E>) -> Result<Vec<i64>> {
-        if self.runs.is_empty() {
+        if self.groups.is_empty() {
             return Ok(Vec::new());
         }
-        cx.wake(Topic::Queue(self.queue.name.clone()));
+        announce(cx, &self.queue.name, Transition::Enqueued);
         if cx.on_postgres() { self.on_postgres(cx).await } else { self.on_sqlite(cx).await }
     }
 }

@@ -1,28 +1,39 @@
 //! Reading jobs without claiming them.
 
-use super::{Job, JobState, job::job_columns, jobs_by};
+use super::{job::Job, lifecycle::JobState};
 use crate::{
     Access, Context, Executor, Name, Operation, Result, number,
     sql::{params, statement},
 };
 
-statement!(GET(queue, id) = "SELECT", job_columns!(), "FROM quaystore_jobs WHERE id = :id AND queue = :queue");
-
-// This walks the table by id. An index for it would be written by every enqueue and every ack.
-statement! { LIST(queue, after, limit, pending_only) = "
-    SELECT", job_columns!(), "FROM quaystore_jobs
-    WHERE id > :after AND queue = :queue AND (:pending_only = 0 OR state IN ('ready', 'waiting', 'held'))
-    ORDER BY id LIMIT :limit"
+statement! {
+    GET(queue, id)
+    both: "SELECT {job_columns} FROM quaystore_jobs WHERE id = :id AND queue = :queue"
 }
 
-statement! { LIST_PROCESSING(queue, after, limit) = "
-    SELECT", job_columns!(), "FROM ", jobs_by!("due"), "
-    WHERE queue = :queue AND state = 'running' AND due_at IS NOT NULL AND id > :after ORDER BY id LIMIT :limit"
+statement! {
+    /// This walks the table by id. An index for it would be written by every enqueue and every ack.
+    LIST(queue, after, limit, pending_only)
+    both: "
+        SELECT {job_columns} FROM quaystore_jobs
+        WHERE id > :after AND queue = :queue AND (:pending_only = 0 OR state IN ('ready', 'waiting', 'held'))
+        ORDER BY id LIMIT :limit"
 }
 
-statement! { LIST_DEAD(queue, after, limit) = "
-    SELECT", job_columns!(), "FROM ", jobs_by!("dead"), "
-    WHERE queue = :queue AND died_at IS NOT NULL AND id > :after ORDER BY id LIMIT :limit"
+statement! {
+    LIST_PROCESSING(queue, after, limit)
+    both: "
+        SELECT {job_columns} FROM quaystore_jobs {sqlite INDEXED BY quaystore_jobs_due}
+        WHERE queue = :queue AND state = 'running' AND due_at IS NOT NULL AND id > :after
+        ORDER BY id LIMIT :limit"
+}
+
+statement! {
+    LIST_DEAD(queue, after, limit)
+    both: "
+        SELECT {job_columns} FROM quaystore_jobs {sqlite INDEXED BY quaystore_jobs_dead}
+        WHERE queue = :queue AND died_at IS NOT NULL AND id > :after
+        ORDER BY id LIMIT :limit"
 }
 
 /// Reads one live or dead job.

@@ -1,36 +1,9 @@
-//! A job as users see it, and the proof of a claim on it.
+//! A job's row.
 
-use std::str::FromStr;
+use serde::{Serialize, ser::SerializeTuple};
 
-use serde::{Deserialize, Serialize, ser::SerializeTuple};
-
-use crate::{Error, Result, error::quoted, sql::Row};
-
-/// Where a job is in its life. An acked job is deleted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum JobState {
-    /// Waiting to be claimed, now or later.
-    Pending,
-    /// Claimed.
-    Processing,
-    /// Failed or expired, and kept for inspection and redrive.
-    Dead,
-}
-
-impl FromStr for JobState {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        match text {
-            "pending" => Ok(Self::Pending),
-            "processing" => Ok(Self::Processing),
-            "dead" => Ok(Self::Dead),
-            _ => Err(Error::invalid(format!("{} is no state; use pending, processing or dead", quoted(text)))),
-        }
-    }
-}
+use super::lifecycle::{Claim, JobState, backoff};
+use crate::{Result, sql::Row};
 
 /// A copy of a job's row. Instants are epoch milliseconds.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -80,35 +53,12 @@ impl Serialize for Job {
     }
 }
 
-/// SQL for a job's [`JobState`], as its place in that list.
-macro_rules! shown_state {
-    () => {
-        "CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END"
-    };
-}
-
-/// SQL for the columns that [`Job::read`] takes.
-macro_rules! job_columns {
-    () => {
-        concat! { " id, ", $crate::queue::job::shown_state!(), ", token, attempts, max_attempts,
-            priority, run_at, enqueued_at, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms,
-            dead_retention_ms, expires_at, scheduled_for, claimed_at, CASE state WHEN 'running' THEN due_at END,
-            died_at, key, dedupe_key, worker, last_error, payload "
-        }
-    };
-}
-
-pub(crate) use {job_columns, shown_state};
-
 impl Job {
+    /// Reads the fragment `job_columns`.
     pub(crate) fn read(row: &mut Row<'_>) -> Result<Self> {
         Ok(Self {
             id: row.int()?,
-            state: match row.int()? {
-                0 => JobState::Pending,
-                1 => JobState::Processing,
-                _ => JobState::Dead,
-            },
+            state: JobState::from_code(row.int()?),
             token: row.int()?,
             attempts: row.int()?,
             max_attempts: row.int()?,
@@ -135,41 +85,17 @@ impl Job {
 
     /// The claim that this copy came with. `controlled` is whether the queue had controls then.
     pub(crate) fn claim(&self, controlled: bool) -> Claim {
+        debug_assert_eq!(self.state, JobState::Processing);
+        let has_attempts_left = self.attempts < self.max_attempts;
+        let longest_delay_ms = backoff::longest_delay_ms(self.attempts, self.backoff_base_ms, self.backoff_max_ms);
         Claim {
             id: self.id,
             token: self.token,
             lease_ms: self.visibility_ms,
-            retry_within_ms: (self.attempts < self.max_attempts).then(|| super::retry::longest_delay_ms(self)),
+            retry_within_ms: has_attempts_left.then_some(longest_delay_ms),
             keeps_result: self.result_ttl_ms.is_some(),
             awaited: controlled || self.dedupe_key.is_some() || self.result_ttl_ms.is_some(),
             first_deadline: self.claim_expires_at,
         }
-    }
-}
-
-/// What settling a claim needs to know. None of it changes while the claim is valid.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-pub struct Claim {
-    /// The job's id.
-    pub id: i64,
-    /// Which of the job's claims this is. It rises with each and is never refunded.
-    pub token: i64,
-    /// How long a heartbeat extends it.
-    pub(crate) lease_ms: i64,
-    /// The longest backoff before the next attempt, or `None` on the last.
-    pub(crate) retry_within_ms: Option<i64>,
-    /// Whether an ack stores a result.
-    pub keeps_result: bool,
-    /// Whether anyone may be waiting for this job to end.
-    pub(crate) awaited: bool,
-    /// Its deadline before any heartbeat.
-    pub(crate) first_deadline: Option<i64>,
-}
-
-// As an array too, which the derived `Deserialize` also reads.
-impl Serialize for Claim {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        (self.id, self.token, self.lease_ms, self.retry_within_ms, self.keeps_result, self.awaited, self.first_deadline)
-            .serialize(serializer)
     }
 }

@@ -52,8 +52,8 @@ impl QueueOptions {
     }
 
     /// `params`, followed by these options in the order of their fields.
-    pub(crate) fn after<'a>(&self, params: &[Param<'a>]) -> Vec<Param<'a>> {
-        let own = [
+    pub(crate) fn appended_to<'a>(&self, params: &[Param<'a>]) -> Vec<Param<'a>> {
+        let options = [
             self.max_attempts,
             self.visibility_ms,
             self.backoff_base_ms,
@@ -61,7 +61,7 @@ impl QueueOptions {
             self.result_ttl_ms,
             self.dead_retention_ms,
         ];
-        params.iter().copied().chain(own.map(Param::Int)).collect()
+        params.iter().copied().chain(options.map(Param::Int)).collect()
     }
 }
 
@@ -79,20 +79,3 @@ impl Queue {
         Ok(Self { name, options: options.checked()? })
     }
 }
-
-/// SQL for a new job's stamps: those of the request `n`, else the stored settings `q`, else the
-/// defaults. They are in SQL because jobs from plain SQL and from schedules need them too.
-macro_rules! stamps {
-    () => {
-        "coalesce(n.max_attempts, q.max_attempts,
-                  CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 5 ELSE 3 END),
-         coalesce(n.visibility_ms, q.visibility_ms,
-                  CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 60000 ELSE 300000 END),
-         coalesce(n.backoff_base_ms, q.backoff_base_ms, 5000),
-         coalesce(n.backoff_max_ms, q.backoff_max_ms, 3600000),
-         coalesce(n.result_ttl_ms, q.result_ttl_ms),
-         coalesce(n.dead_retention_ms, q.dead_retention_ms)"
-    };
-}
-
-pub(crate) use stamps;

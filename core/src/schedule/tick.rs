@@ -6,50 +6,65 @@
 use serde::Serialize;
 
 use super::{
-    Missed,
+    missed::Missed,
     spec::{Spec, Zone},
 };
 use crate::{
     Access, Context, Event, EventKind, Executor, Name, Operation, Result, Topic, ZoneOffset,
     number::MAX,
-    queue::insert_jobs,
-    sql::{list_table, params, statement},
+    sql::{params, statement},
 };
 
-/// SQL that moves a schedule on, unless somebody else has moved or changed it.
-macro_rules! advance {
-    () => {
-        "UPDATE quaystore_schedules SET next_at = :next_at
-         WHERE name = :name AND next_at + 0 = :was_at AND spec = :spec AND time_zone = :time_zone
-            AND queue = :queue AND paused + 0 = 0"
-    };
+statement! {
+    DUE()
+    both: "
+        SELECT name, spec, time_zone, missed, queue, next_at FROM quaystore_schedules
+        WHERE paused = 0 AND next_at <= :now ORDER BY next_at, name"
 }
 
-/// SQL that enqueues a job for each boundary from a schedule's row.
-macro_rules! enqueue_from {
-    ($schedules:literal) => {
-        insert_jobs! {
-            "SELECT :now AS now, s.queue, s.payload, CAST(NULL AS bigint) AS delay_ms, :now AS run_at, s.priority,
+statement! {
+    FIRST_AHEAD()
+    both: "SELECT min(next_at) FROM quaystore_schedules WHERE paused = 0 AND next_at > :now"
+}
+
+statement! {
+    /// Moves a schedule on, unless somebody else has moved or changed it.
+    /// `+ 0` makes the planner find it by its name, and not by the index of due schedules.
+    ADVANCE(name, spec, time_zone, queue, was_at, next_at)
+    sqlite: "
+        UPDATE quaystore_schedules SET next_at = :next_at
+        WHERE name = :name AND next_at + 0 = :was_at AND spec = :spec AND time_zone = :time_zone
+            AND queue = :queue AND paused + 0 = 0"
+}
+
+statement! {
+    /// Enqueues a job for each boundary.
+    ENQUEUE(name, boundaries)
+    sqlite: "
+        {insert_jobs(
+            SELECT :now AS now, s.queue, s.payload, CAST(NULL AS bigint) AS delay_ms, :now AS run_at, s.priority,
                 s.expires_in_ms, CAST(NULL AS text) AS key, CAST(NULL AS text) AS dedupe_key, 0 AS follow_up,
                 list.value AS scheduled_for, s.max_attempts, s.visibility_ms, s.backoff_base_ms, s.backoff_max_ms,
                 s.result_ttl_ms, s.dead_retention_ms
-             FROM ", $schedules, " s, ", list_table!(":boundaries"), " WHERE s.name = :name"
-        }
-    };
+            FROM quaystore_schedules s, json_each(:boundaries) list WHERE s.name = :name)}"
 }
 
-statement! { DUE() = "
-    SELECT name, spec, time_zone, missed, queue, next_at FROM quaystore_schedules
-    WHERE paused = 0 AND next_at <= :now ORDER BY next_at, name"
-}
-statement!(FIRST_AHEAD() = "SELECT min(next_at) FROM quaystore_schedules WHERE paused = 0 AND next_at > :now");
-statement!(ADVANCE(name, spec, time_zone, queue, was_at, next_at) = advance!());
-statement!(ENQUEUE(name, boundaries) = enqueue_from!("quaystore_schedules"));
-
-// Postgres only: both of the above in one statement.
-statement! { ADVANCE_AND_ENQUEUE(name, spec, time_zone, queue, was_at, next_at, boundaries) = "
-    WITH advanced AS (", advance!(), " RETURNING *), enqueued AS (", enqueue_from!("advanced"), ")
-    SELECT 1 FROM advanced"
+statement! {
+    /// Both of the above in one statement, so that it needs no transaction.
+    ADVANCE_AND_ENQUEUE(name, spec, time_zone, queue, was_at, next_at, boundaries)
+    postgres: "
+        WITH advanced AS (
+            UPDATE quaystore_schedules SET next_at = :next_at
+            WHERE name = :name AND next_at + 0 = :was_at AND spec = :spec AND time_zone = :time_zone
+                AND queue = :queue AND paused + 0 = 0
+            RETURNING *),
+        enqueued AS ({insert_jobs(
+            SELECT :now AS now, s.queue, s.payload, CAST(NULL AS bigint) AS delay_ms, :now AS run_at, s.priority,
+                s.expires_in_ms, CAST(NULL AS text) AS key, CAST(NULL AS text) AS dedupe_key, 0 AS follow_up,
+                list.value AS scheduled_for, s.max_attempts, s.visibility_ms, s.backoff_base_ms, s.backoff_max_ms,
+                s.result_ttl_ms, s.dead_retention_ms
+            FROM advanced s, unnest(:boundaries) list(value) WHERE s.name = :name)})
+        SELECT 1 FROM advanced"
 }
 
 struct Due {

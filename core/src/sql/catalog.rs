@@ -1,8 +1,10 @@
-//! Keeps `core/sql/rendered/` current. `UPDATE_EXPECT=1 cargo test -p quaystore-core --lib` rewrites it.
+//! Every declared statement, for the tests that look at all of them.
+//!
+//! `UPDATE_EXPECT=1 cargo test -p quaystore-core --lib` rewrites `core/sql/rendered/`.
 
 use expect_test::expect_file;
 
-use super::{SchemaName, Statement, Target};
+use super::{Locked, SchemaName, Statement, Target, fragments::FRAGMENTS};
 use crate::schema;
 
 /// A statement, and the module that declares it.
@@ -13,29 +15,38 @@ pub(crate) struct Declared {
 
 inventory::collect!(Declared);
 
-const SQLITE_ONLY: &str = "ack::ACK_RUN ack::KEEP_RESULT claim::START_RUN dedupe::BURY_EXPIRED dedupe::UPSERT
-    dedupe::NEWEST enqueue::LAST_ID lock::HOLDER lock::DELETE_LAPSED lock::TAKE notify::NEWEST notify::READ
-    receipt::RECALL receipt::KEEP receipt::DROP_ANSWERED receipt::DROP_GONE stream::ADVANCE_HEAD
-    stream::HEAD stream::APPEND tick::ADVANCE tick::ENQUEUE";
+impl Declared {
+    /// Such as `ack::ACK`.
+    pub(crate) fn name(&self) -> String {
+        format!("{}::{}", self.module.rsplit("::").next().unwrap(), self.statement.name)
+    }
 
-const POSTGRES_ONLY: &str = "ack::ACK_AND_KEEP_RESULT claim::CLAIM_AT_ONCE controls::TAKE_TURN controls::TRY_TURN
-    dedupe::ENQUEUE_EACH enqueue::INSERT_UNALIKE keys::CHECK_SKIPPED_SOON lock::TAKE_AT_ONCE notify::SEND_WAKES
-    operation::NOW rate::TAKE_TURN schema::LOCK_OUT_OTHER_INSTALLERS stream::PUBLISH tick::ADVANCE_AND_ENQUEUE";
+    /// Every form in which `target` gets the statement. There is none if it is for the other engine.
+    pub(crate) fn rendered(&self, target: Target<'_>) -> Vec<String> {
+        let statement = self.statement;
+        let mut forms = Vec::new();
+        match target {
+            Target::Sqlite if statement.text.sqlite.is_some() => forms.push(statement.for_sqlite().unwrap().to_owned()),
+            Target::Postgres(schema) if statement.text.postgres.is_some() => {
+                forms.push(statement.for_postgres(schema, Locked::Skip).unwrap());
+                forms.push(statement.for_postgres(schema, Locked::Wait).unwrap());
+            }
+            _ => {}
+        }
+        forms.dedup();
+        forms
+    }
+}
 
-fn statements(target: Target<'_>, left_out: &str) -> String {
+fn statements(target: Target<'_>) -> String {
     let mut entries = Vec::new();
-    for Declared { module, statement } in inventory::iter::<Declared> {
-        let name = format!("{}::{}", module.rsplit("::").next().unwrap(), statement.name);
-        let sql = match target {
-            Target::Sqlite => statement.sqlite().to_owned(),
-            Target::Postgres(schema) => statement.postgres(schema),
-        };
-        if !left_out.split_whitespace().any(|other| other == name) {
-            entries.push(format!("-- {name}(now, {})\n{sql};\n", statement.params.join(", ")));
+    for declared in inventory::iter::<Declared> {
+        let params = [&["now"], declared.statement.params].concat().join(", ");
+        for sql in declared.rendered(target) {
+            entries.push(format!("-- {}({params})\n{sql};\n", declared.name()));
         }
     }
     entries.sort();
-    entries.dedup();
     entries.join("\n")
 }
 
@@ -43,8 +54,15 @@ fn statements(target: Target<'_>, left_out: &str) -> String {
 fn the_rendered_files_are_current() {
     let schema = SchemaName::default();
     let postgres = Target::Postgres(&schema);
-    expect_file!["../../sql/rendered/sqlite.statements.sql"].assert_eq(&statements(Target::Sqlite, POSTGRES_ONLY));
-    expect_file!["../../sql/rendered/postgres.statements.sql"].assert_eq(&statements(postgres, SQLITE_ONLY));
-    expect_file!["../../sql/rendered/sqlite.schema.sql"].assert_eq(&schema::script(Target::Sqlite, 0));
-    expect_file!["../../sql/rendered/postgres.schema.sql"].assert_eq(&schema::script(postgres, 0));
+    expect_file!["../../sql/rendered/sqlite.statements.sql"].assert_eq(&statements(Target::Sqlite));
+    expect_file!["../../sql/rendered/postgres.statements.sql"].assert_eq(&statements(postgres));
+    expect_file!["../../sql/rendered/sqlite.schema.sql"].assert_eq(&schema::script(Target::Sqlite, 0).unwrap());
+    expect_file!["../../sql/rendered/postgres.schema.sql"].assert_eq(&schema::script(postgres, 0).unwrap());
+}
+
+/// Each fragment is one more thing that a reader must look up.
+#[test]
+fn there_are_few_fragments() {
+    let count = FRAGMENTS.lines().filter(|line| line.starts_with("-- fragment ")).count();
+    assert!((1..=27).contains(&count), "there are {count} fragments; write the SQL out where it is used");
 }

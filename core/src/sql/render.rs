@@ -1,146 +1,155 @@
-//! Turns the notation that statements are written in into one dialect's SQL.
+//! The second step of rendering, which resolves placeholders and the names of tables.
 
-use std::fmt::Write;
+use super::{
+    dialect::{Dialect, Target},
+    expand::expand,
+    token::{self, Kind, not_understood},
+};
+use crate::{Result, number::MAX};
 
-use crate::{Error, ErrorCode, Name, Result, error::quoted};
+/// What the placeholders of one text stand for.
+struct Placeholders<'a> {
+    target: Target<'a>,
+    params: &'a [&'a str],
+    now: &'static str,
+    skips_locked: bool,
+}
 
-/// The name of the Postgres schema that holds the tables. It names the store's `LISTEN` channel too.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct SchemaName(Name);
+/// Expands a statement and puts it on one line, since drivers hash and copy its text on every use.
+pub(super) fn one_line(text: &str, dialect: Dialect) -> Result<String> {
+    let expanded = expand(text, dialect)?;
+    let mut line = String::with_capacity(expanded.len());
+    let mut rest = expanded.as_str();
+    while let Some((kind, token)) = token::first(rest)? {
+        if !matches!(kind, Kind::Space | Kind::Comment) {
+            line.push_str(token);
+        } else if !line.ends_with(' ') {
+            line.push(' ');
+        }
+        rest = &rest[token.len()..];
+    }
+    Ok(line.trim().to_owned())
+}
 
-impl Default for SchemaName {
-    fn default() -> Self {
-        Self(Name::stored("quaystore"))
+/// Renders what [`one_line`] gave. The time is the first value bound, and `params` follow it.
+pub(super) fn statement(line: &str, target: Target<'_>, params: &[&str], skips_locked: bool) -> Result<String> {
+    // Unlike `now()`, `statement_timestamp()` moves inside a transaction. Unlike
+    // `clock_timestamp()`, it can bound an index scan.
+    let now = match target {
+        Target::Sqlite => "+?1",
+        Target::Postgres(_) => "coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint)",
+    };
+    Placeholders { target, params, now, skips_locked }.resolve(line)
+}
+
+/// Renders DDL, where nothing is bound and `:now` is the engine's own clock.
+pub(crate) fn script(text: &str, target: Target<'_>) -> Result<String> {
+    let now = match target {
+        Target::Sqlite => "CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER)",
+        Target::Postgres(_) => "floor(date_part('epoch', clock_timestamp()) * 1000)::bigint",
+    };
+    Placeholders { target, params: &[], now, skips_locked: true }.resolve(&expand(text, target.dialect())?)
+}
+
+impl Placeholders<'_> {
+    fn resolve(&self, text: &str) -> Result<String> {
+        let mut sql = String::with_capacity(text.len());
+        let mut rest = text;
+        while let Some((kind, token)) = token::first(rest)? {
+            match (kind, self.target) {
+                (Kind::Placeholder, _) => {
+                    let value = self.value_of(token).ok_or_else(|| not_understood("an unknown placeholder", rest))?;
+                    sql.push_str(&value);
+                }
+                (Kind::Word, Target::Postgres(schema)) if token.starts_with("quaystore_") => {
+                    sql.push_str(&schema.identifier());
+                    sql.push('.');
+                    sql.push_str(token.trim_start_matches("quaystore_"));
+                }
+                (Kind::Symbol, _) if matches!(token, "}" | "@" | "?") => {
+                    return Err(not_understood("a stray character", rest));
+                }
+                _ => sql.push_str(token),
+            }
+            rest = &rest[token.len()..];
+        }
+        Ok(sql)
+    }
+
+    fn value_of(&self, placeholder: &str) -> Option<String> {
+        let name = placeholder.strip_prefix(':')?;
+        if let Some(index) = self.params.iter().position(|param| *param == name) {
+            return Some(match self.target {
+                // SQLite peeks at a bare value in a `LIMIT`, or anywhere after an `ANALYZE`, and then compiles
+                // the statement afresh each time it is bound. The sign changes no value, and hides it.
+                Target::Sqlite => format!("+?{}", index + 2),
+                Target::Postgres(_) => format!("${}", index + 2),
+            });
+        }
+        match (name, self.target) {
+            ("now", _) => Some(self.now.to_owned()),
+            ("never", _) => Some(MAX.to_string()),
+            ("schema", Target::Postgres(schema)) => Some(schema.identifier()),
+            ("channel", Target::Postgres(schema)) => Some(schema.literal()),
+            ("skip_locked", Target::Postgres(_)) if self.skips_locked => Some("SKIP LOCKED".to_owned()),
+            ("skip_locked", Target::Postgres(_)) => Some(String::new()),
+            _ => None,
+        }
     }
 }
 
-impl SchemaName {
-    /// Checks a name. Postgres would silently cut one over 63 bytes.
-    pub fn new(text: &str) -> Result<Self> {
-        if text.len() > 63 {
-            let message = format!("the schema name {} is over 63 bytes; shorten it", quoted(text));
-            return Err(Error::new(ErrorCode::InvalidName, message));
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sql::SchemaName;
+
+    fn on_sqlite(text: &str) -> Result<String> {
+        statement(&one_line(text, Dialect::Sqlite)?, Target::Sqlite, &["id"], true)
+    }
+
+    #[test]
+    fn what_is_not_understood_is_refused() {
+        for (text, complaint) in [
+            ("SELECT {", "a { that is never closed"),
+            ("SELECT {sqlite 1", "a { that is never closed"),
+            ("SELECT 1}", "a stray character"),
+            ("SELECT @id", "a stray character"),
+            ("SELECT ?", "a stray character"),
+            ("SELECT {}", "an unknown fragment"),
+            ("SELECT {sqlit 1}", "an unknown fragment"),
+            ("SELECT {add_ms(1)}", "the wrong number of arguments"),
+            ("SELECT {add_ms}", "the wrong number of arguments"),
+            ("SELECT {add_ms 1, 2}", "arguments that are not in parentheses"),
+            ("SELECT :idd", "an unknown placeholder"),
+            ("SELECT :schema", "an unknown placeholder"),
+            ("SELECT : id", "an unknown placeholder"),
+            ("SELECT 'open", "a string that never ends"),
+            (&format!("{}{}", "{sqlite ".repeat(9), "}".repeat(9)), "braces that nest too deep"),
+        ] {
+            let error = on_sqlite(text).expect_err(text).to_string();
+            assert!(error.contains(complaint), "{text} gave {error}");
         }
-        Name::label("schema name", text).map(Self)
     }
 
-    /// The name as a quoted identifier.
-    pub fn identifier(&self) -> String {
-        self.escaped('"', "U&", "\\+", 6)
+    #[test]
+    fn strings_and_comments_hold_no_notation() {
+        let text = "SELECT '{ :id  }', -- it's {not} :read\n  {sqlite '}'}{postgres 2}, :id";
+        assert_eq!(on_sqlite(text).unwrap(), "SELECT '{ :id  }', '}', +?2");
     }
 
-    fn literal(&self) -> String {
-        self.escaped('\'', "E", "\\U", 8)
+    #[test]
+    fn a_comma_inside_an_argument_does_not_split_it() {
+        let sql = on_sqlite("{claim_is_valid(max(1, 2), ',')}").unwrap();
+        assert!(sql.starts_with("id = max(1, 2) AND token = ',' AND"), "{sql}");
     }
 
-    /// Spells all but plain characters as code points, so that no name can end a quote of any
-    /// kind, the dollar quotes around a function's body included.
-    fn escaped(&self, quote: char, prefix: &str, escape: &str, digits: usize) -> String {
-        let plain = |c: char| c.is_ascii_alphanumeric() || c == '_';
-        let mut out = format!("{}{quote}", if self.0.chars().all(plain) { "" } else { prefix });
-        for c in self.0.chars() {
-            if plain(c) {
-                out.push(c);
-            } else {
-                let _ = write!(out, "{escape}{:0digits$X}", u32::from(c));
-            }
-        }
-        out.push(quote);
-        out
-    }
-}
-
-/// Where SQL is to run.
-///
-/// | Notation | SQLite | Postgres |
-/// |---|---|---|
-/// | `:name` | `+?N` | `$N` |
-/// | `:now` | the first value | the first value, or else the server's clock |
-/// | `quaystore_jobs` | as written | `"schema".jobs` |
-/// | `:schema`, `:channel` | | the schema's name as an identifier, as a string |
-/// | `{sqlite …}`, `{postgres …}` | kept for that dialect alone | |
-#[derive(Clone, Copy)]
-pub enum Target<'a> {
-    /// A SQLite database.
-    Sqlite,
-    /// A schema in a Postgres database.
-    Postgres(&'a SchemaName),
-}
-
-impl Target<'_> {
-    pub(crate) fn statement(self, text: &str, params: &[&str]) -> String {
-        // Unlike `now()`, `statement_timestamp()` moves inside a transaction; unlike
-        // `clock_timestamp()`, it can bound an index scan.
-        let now = match self {
-            Self::Sqlite => "+?1",
-            Self::Postgres(_) => "coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint)",
-        };
-        // Drivers hash and copy a statement's text on every use, so it goes without its indentation.
-        self.render(text, params, now).split_whitespace().collect::<Vec<_>>().join(" ")
-    }
-
-    /// Renders DDL, where nothing is bound and `:now` is the engine's own clock.
-    pub(crate) fn script(self, text: &str) -> String {
-        let now = match self {
-            Self::Sqlite => "CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER)",
-            Self::Postgres(_) => "floor(date_part('epoch', clock_timestamp()) * 1000)::bigint",
-        };
-        self.render(text, &[], now)
-    }
-
-    fn render(self, text: &str, params: &[&str], now: &str) -> String {
-        let text = self.own_segments(text);
-        let is_word = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == ':';
-        let mut out = String::with_capacity(text.len());
-        for piece in text.split_inclusive(|c| !is_word(c)) {
-            let word = piece.trim_end_matches(|c| !is_word(c));
-            // A cast may follow the word: `:limit::int`.
-            let word = word.split("::").next().unwrap_or(word);
-            self.push_word(&mut out, word, params, now);
-            out.push_str(&piece[word.len()..]);
-        }
-        out
-    }
-
-    fn push_word(self, out: &mut String, word: &str, params: &[&str], now: &str) {
-        let param = word.strip_prefix(':').and_then(|name| params.iter().position(|param| *param == name));
-        let _ = match (self, param, word) {
-            // SQLite peeks at a bare value in a `LIMIT`, or anywhere after an `ANALYZE`, and then compiles the
-            // statement afresh each time it is bound. The sign changes no value, and hides it.
-            (Self::Sqlite, Some(index), _) => write!(out, "+?{}", index + 2),
-            (Self::Postgres(_), Some(index), _) => write!(out, "${}", index + 2),
-            (_, _, ":now") => out.write_str(now),
-            (Self::Postgres(schema), _, ":schema") => out.write_str(&schema.identifier()),
-            (Self::Postgres(schema), _, ":channel") => out.write_str(&schema.literal()),
-            (Self::Postgres(schema), _, _) => match word.strip_prefix("quaystore_") {
-                Some(object) => write!(out, "{}.{object}", schema.identifier()),
-                None => out.write_str(word),
-            },
-            (Self::Sqlite, _, _) => out.write_str(word),
-        };
-    }
-
-    /// Drops the other dialect's segments and unwraps this one's. Segments may nest.
-    fn own_segments(self, mut text: &str) -> String {
-        let (own, other) = match self {
-            Self::Sqlite => ("{sqlite", "{postgres"),
-            Self::Postgres(_) => ("{postgres", "{sqlite"),
-        };
-        let mut out = String::with_capacity(text.len());
-        let mut open: Vec<bool> = Vec::new();
-        while let Some(at) = text.find(['{', '}']) {
-            if !open.contains(&false) {
-                out.push_str(&text[..at]);
-            }
-            text = &text[at..];
-            if let Some(tag) = [own, other].into_iter().find(|tag| text.starts_with(tag)) {
-                open.push(tag == own);
-                text = text.get(tag.len() + 1..).unwrap_or_default();
-            } else {
-                open.pop();
-                text = &text[1..];
-            }
-        }
-        out + text
+    #[test]
+    fn postgres_gets_its_schema_and_keeps_its_casts() {
+        let schema = SchemaName::new("app").unwrap();
+        let text = "SELECT :id::int, 'quaystore_jobs', :channel FROM quaystore_jobs FOR UPDATE :skip_locked";
+        let waiting = statement(text, Target::Postgres(&schema), &["id"], false).unwrap();
+        assert_eq!(waiting, r#"SELECT $2::int, 'quaystore_jobs', 'app' FROM "app".jobs FOR UPDATE "#);
+        let skipping = statement(text, Target::Postgres(&schema), &["id"], true).unwrap();
+        assert_eq!(skipping, waiting + "SKIP LOCKED");
     }
 }

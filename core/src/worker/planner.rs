@@ -9,8 +9,8 @@ use super::{
 use crate::{
     Name, Result,
     number::{MAX_COUNT, positive},
-    pace::{after_failures_ms, renew_after_ms},
     queue::{Claim, Outcome, Settlement},
+    timing::{after_failures_ms, renew_after_ms},
 };
 
 /// How long a settlement waits for company while there is other work to start.

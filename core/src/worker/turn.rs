@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Access, Context, Executor, Name, Operation, Result,
-    queue::{self, Claim, Job, Locked, Outcome, Outlook, Settlement, Sweep, Want},
+    queue::{self, Claim, ClaimRequest, Job, Outcome, QueueSnapshot, Settlement, Sweep},
+    sql::Locked,
 };
 
 /// Fewer acks than this are not worth a connection of their own.
@@ -86,8 +87,8 @@ impl Turn {
     }
 
     async fn due_in_ms<E: Executor>(&self, cx: &mut Context<E>) -> Result<Option<i64>> {
-        let outlook = Outlook::read(cx, &self.queue).await?;
-        Ok(outlook.next_due(cx, &self.queue).await?.map(|at| at - outlook.now))
+        let snapshot = QueueSnapshot::read(cx, &self.queue).await?;
+        Ok(snapshot.next_due(cx, &self.queue).await?.map(|at| at - snapshot.now))
     }
 
     /// Sorts claims that nothing landed on into the lost and the merely locked.
@@ -152,8 +153,14 @@ impl Operation for Turn {
         let mut jobs = Vec::new();
         if self.slots + self.ahead > 0 {
             let locked = if self.has_running { Locked::Skip } else { Locked::Wait };
-            let want = Want { queue: &self.queue, worker: &self.worker, slots: self.slots, ahead: self.ahead, locked };
-            (jobs, report.claims) = queue::claim(cx, want).await?.into_iter().unzip();
+            let request = ClaimRequest {
+                queue: &self.queue,
+                worker: &self.worker,
+                slots: self.slots,
+                prefetch: self.ahead,
+                locked,
+            };
+            (jobs, report.claims) = queue::claim(cx, request).await?.into_iter().unzip();
             report.largest_payload_bytes = jobs.iter().map(|job: &Job| job.payload.len()).max().unwrap_or(0);
             // Claimed jobs go to their handlers at once; the next turn can ask what is to come.
             report.due_in_ms = if jobs.is_empty() { self.due_in_ms(cx).await? } else { Some(0) };

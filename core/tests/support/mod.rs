@@ -8,7 +8,7 @@ use quaystore_core::{
     Context, Effects, Executor, Inputs, Name, Operation, Payload, Result,
     queue::{self, EnqueueOptions, Outcome, Queue, QueueOptions},
     run_ready, schema,
-    sql::{Bound, Dialect, Rows, SqliteValue, Value},
+    sql::{Bound, Dialect, Rows, SqliteValue, StatementKey, Value},
 };
 use rusqlite::{Connection, StatementStatus, types::ValueRef};
 
@@ -22,7 +22,7 @@ pub struct Seen {
 /// Runs statements, and keeps what it sees of each.
 struct Explaining<'a> {
     connection: &'a Connection,
-    seen: &'a mut BTreeMap<(&'static str, usize), Seen>,
+    seen: &'a mut BTreeMap<(&'static str, StatementKey), Seen>,
     trace: &'a mut Vec<&'static str>,
 }
 
@@ -30,7 +30,7 @@ impl Explaining<'_> {
     /// The rows that it gave, and how many it changed.
     fn run(&mut self, bound: Bound<'_>) -> (Rows, u64) {
         self.trace.push(bound.statement.name);
-        let mut statement = self.connection.prepare_cached(bound.statement.sqlite()).unwrap();
+        let mut statement = self.connection.prepare_cached(bound.sqlite().unwrap()).unwrap();
         statement.reset_status(StatementStatus::VmStep);
         statement.reset_status(StatementStatus::RePrepare);
         for (param, index) in bound.values().zip(1..=statement.parameter_count()) {
@@ -50,9 +50,9 @@ impl Explaining<'_> {
         }
         drop(rows);
         let changed = self.connection.changes();
-        let seen = self.seen.entry((bound.statement.name, bound.statement.key())).or_insert_with(|| {
+        let seen = self.seen.entry((bound.statement.name, bound.key())).or_insert_with(|| {
             let mut explain =
-                self.connection.prepare(&format!("EXPLAIN QUERY PLAN {}", bound.statement.sqlite())).unwrap();
+                self.connection.prepare(&format!("EXPLAIN QUERY PLAN {}", bound.sqlite().unwrap())).unwrap();
             let plan: Vec<String> = explain.raw_query().mapped(|row| row.get(3)).map(|line| line.unwrap()).collect();
             Seen { plan: plan.join("\n"), steps: 0, compiled_again: 0 }
         });
@@ -81,7 +81,7 @@ impl Executor for Explaining<'_> {
 
 pub struct Bench {
     pub connection: Connection,
-    pub seen: BTreeMap<(&'static str, usize), Seen>,
+    pub seen: BTreeMap<(&'static str, StatementKey), Seen>,
     pub now: i64,
     /// The last operation's statements in order, and its effects.
     pub trace: Vec<&'static str>,

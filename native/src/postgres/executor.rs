@@ -7,7 +7,7 @@ use std::{
 
 use deadpool_postgres::Object;
 use futures_util::TryStreamExt;
-use quaystore_core::sql::{Bound, Dialect, Rows, SchemaName, Statement};
+use quaystore_core::sql::{Bound, Dialect, Rows, SchemaName, StatementKey};
 use tokio_postgres::{Client, RowStream, error::SqlState};
 
 use super::{
@@ -19,7 +19,7 @@ use crate::{Error, ErrorCode, Result, locked};
 /// The statements' text for one schema, rendered when first used.
 pub(super) struct Statements {
     pub(super) schema: SchemaName,
-    rendered: Mutex<HashMap<usize, Arc<str>>>,
+    rendered: Mutex<HashMap<StatementKey, Arc<str>>>,
 }
 
 impl Statements {
@@ -27,8 +27,14 @@ impl Statements {
         Self { schema, rendered: Mutex::default() }
     }
 
-    fn text(&self, statement: &'static Statement) -> Arc<str> {
-        locked(&self.rendered).entry(statement.key()).or_insert_with(|| statement.postgres(&self.schema).into()).clone()
+    fn text(&self, bound: Bound<'_>) -> Result<Arc<str>> {
+        let mut rendered = locked(&self.rendered);
+        if let Some(text) = rendered.get(&bound.key()) {
+            return Ok(text.clone());
+        }
+        let text: Arc<str> = bound.postgres(&self.schema)?.into();
+        rendered.insert(bound.key(), text.clone());
+        Ok(text)
     }
 }
 
@@ -65,14 +71,18 @@ impl<'c> Executor<'c> {
     }
 
     /// One round trip either way, since the values' types are always sent.
-    async fn send(&self, bound: Bound<'_>) -> Result<RowStream, tokio_postgres::Error> {
-        let text = self.statements.text(bound.statement);
+    async fn send(&self, bound: Bound<'_>) -> Result<RowStream> {
+        let text = self.statements.text(bound)?;
         let values: Vec<_> = bound.values().map(Typed).collect();
         let types: Vec<_> = values.iter().map(Typed::of).collect();
-        match self.cache {
-            Some(client) => client.query_raw(&client.prepare_typed_cached(&text, &types).await?, &values).await,
+        let rows = match self.cache {
+            Some(client) => {
+                let prepared = client.prepare_typed_cached(&text, &types).await.map_err(own_failure)?;
+                client.query_raw(&prepared, &values).await
+            }
             None => self.client.query_typed_raw(&text, values.iter().zip(types).collect::<Vec<_>>()).await,
-        }
+        };
+        rows.map_err(own_failure)
     }
 }
 
@@ -80,7 +90,7 @@ impl quaystore_core::Executor for Executor<'_> {
     const DIALECT: Dialect = Dialect::Postgres;
 
     async fn query(&mut self, bound: Bound<'_>) -> Result<Rows> {
-        let mut rows = std::pin::pin!(self.send(bound).await.map_err(own_failure)?);
+        let mut rows = std::pin::pin!(self.send(bound).await?);
         let (mut width, mut values) = (0, Vec::new());
         while let Some(row) = rows.try_next().await.map_err(own_failure)? {
             width = row.len();
@@ -92,7 +102,7 @@ impl quaystore_core::Executor for Executor<'_> {
     }
 
     async fn execute(&mut self, bound: Bound<'_>) -> Result<u64> {
-        let mut rows = std::pin::pin!(self.send(bound).await.map_err(own_failure)?);
+        let mut rows = std::pin::pin!(self.send(bound).await?);
         while rows.try_next().await.map_err(own_failure)?.is_some() {}
         Ok(rows.rows_affected().unwrap_or(0))
     }

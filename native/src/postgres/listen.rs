@@ -9,7 +9,7 @@ use std::{
 };
 
 use futures_util::{FutureExt, StreamExt, stream::BoxStream};
-use quaystore_core::{Topic, notify::Notification, pace};
+use quaystore_core::{Topic, notify::Notification, timing};
 use tokio::{
     sync::{mpsc, oneshot},
     time::{sleep, timeout},
@@ -88,7 +88,7 @@ impl Listening {
     async fn reconnect(server: &Server, database: &Database) -> Self {
         let mut failures = 1;
         loop {
-            sleep(clock::duration(pace::after_failures_ms(failures))).await;
+            sleep(clock::duration(timing::after_failures_ms(failures))).await;
             match Self::connect(server, database).await {
                 Ok(listening) => return listening,
                 Err(error) => telemetry::survived("listen", &error),

@@ -10,7 +10,7 @@ use std::{
     time::Duration,
 };
 
-use quaystore_core::{Topic, notify::SendWakes, pace};
+use quaystore_core::{Topic, notify::SendWakes, timing};
 use tokio::sync::{Notify, mpsc, oneshot};
 
 use super::Database;
@@ -44,12 +44,12 @@ pub(super) async fn send_until_closed(database: Arc<Database>) {
         loop {
             database.wakes.added.notified().await;
             failures = if send(&database).await { 0 } else { failures + 1 };
-            let gap = if failures == 0 { LEAST_GAP } else { clock::duration(pace::after_failures_ms(failures)) };
+            let gap = if failures == 0 { LEAST_GAP } else { clock::duration(timing::after_failures_ms(failures)) };
             tokio::time::sleep(gap).await;
         }
     };
     database.shared.closed.run_until_cancelled::<_>(sending).await.unwrap_or(());
-    let _ = tokio::time::timeout(clock::duration(pace::STOP_GRACE_MS), send(&database)).await;
+    let _ = tokio::time::timeout(clock::duration(timing::STOP_GRACE_MS), send(&database)).await;
     database.pool.close();
 }
 

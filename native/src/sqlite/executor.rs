@@ -22,7 +22,7 @@ pub(super) fn context<'c>(connection: &'c Connection, options: &StoreBuilder) ->
 
 impl<'c> Executor<'c> {
     fn prepare(&self, bound: Bound<'_>) -> Result<CachedStatement<'c>> {
-        let mut statement = self.0.prepare_cached(bound.statement.sqlite()).map_err(failure)?;
+        let mut statement = self.0.prepare_cached(bound.sqlite()?).map_err(failure)?;
         for (param, index) in bound.values().zip(1..=statement.parameter_count()) {
             let result = match param.for_sqlite()? {
                 // A cached statement comes with its values cleared.

@@ -11,7 +11,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use quaystore_core::pace;
+use quaystore_core::timing;
 use rusqlite::Connection;
 
 use super::{busy, connect, executor::failure, feed::Feed};
@@ -56,7 +56,7 @@ impl Watcher {
     }
 
     pub(super) fn run(mut self) {
-        let interval = self.shared.options.poll_interval.unwrap_or(clock::duration(pace::POLL_INTERVAL_MS));
+        let interval = self.shared.options.poll_interval.unwrap_or(clock::duration(timing::POLL_INTERVAL_MS));
         let (mut poll_at, mut failures) = (Instant::now(), 0);
         while !self.shared.closed.is_cancelled() {
             if !self.shared.hub.has_waiters() {
@@ -75,7 +75,7 @@ impl Watcher {
                     Ok(()) => 0,
                     Err(error) => self.disconnect(&error, failures),
                 };
-                let rest = if failures == 0 { interval } else { clock::duration(pace::after_failures_ms(failures)) };
+                let rest = if failures == 0 { interval } else { clock::duration(timing::after_failures_ms(failures)) };
                 poll_at = Instant::now() + rest;
             }
             thread::park_timeout(poll_at.saturating_duration_since(Instant::now()).min(CHECK_FILE_EVERY));

@@ -12,8 +12,9 @@ use futures_util::{
     future::{BoxFuture, Fuse},
 };
 use quaystore_core::{
-    Name, Topic, pace,
+    Name, Topic,
     queue::{Claim, Job, Outcome},
+    timing,
     worker::{Plan, Planner, Report, Turn},
 };
 use tokio::{
@@ -126,7 +127,7 @@ impl Driver {
         if matches!(self.phase, Phase::Stopping(by) if by <= now) {
             self.running.values().for_each(|handling| handling.abandon());
             self.planner.abandon(now_ms);
-            self.phase = Phase::Releasing(now + clock::duration(pace::STOP_GRACE_MS));
+            self.phase = Phase::Releasing(now + clock::duration(timing::STOP_GRACE_MS));
         }
         let plan = self.planner.plan(now_ms);
         let (idle, wait_ms) = (plan.idle, plan.again_at.map_or(f64::MAX, |at| at - now_ms));

@@ -10,7 +10,7 @@ use futures_util::FutureExt;
 use handler::BoxError;
 pub(crate) use handler::describe;
 pub use handler::{HandlerResult, PermanentError};
-use quaystore_core::{Name, pace, worker::Planner};
+use quaystore_core::{Name, timing, worker::Planner};
 use serde::{Serialize, de::DeserializeOwned};
 use tokio::{
     sync::{mpsc, oneshot},
@@ -103,7 +103,7 @@ pub struct Worker(Remote);
 impl Worker {
     /// Stops the worker, giving running handlers 30 s. See [`Worker::stop_within`].
     pub async fn stop(self) {
-        self.stop_within(clock::duration(pace::STOP_TIMEOUT_MS)).await;
+        self.stop_within(clock::duration(timing::STOP_TIMEOUT_MS)).await;
     }
 
     /// Claims no more, gives back the jobs that have not started, and waits for running handlers.
@@ -118,7 +118,7 @@ impl Worker {
 
 impl Drop for Worker {
     fn drop(&mut self) {
-        self.0.ask_to_stop(clock::duration(pace::STOP_TIMEOUT_MS));
+        self.0.ask_to_stop(clock::duration(timing::STOP_TIMEOUT_MS));
     }
 }
 

@@ -39,7 +39,7 @@ async fn every_format_opens_whole(db: Database) {
     }
 }
 
-async fn schema_words(db: &Database) -> Vec<String> {
+async fn schema_tokens(db: &Database) -> Vec<String> {
     let player = Player::at(db, "quaystore".to_owned()).await;
     let sql = match db.is_postgres() {
         true => pg_dump(&db.direct, &["--schema-only", "--schema=quaystore"]),
@@ -48,15 +48,36 @@ async fn schema_words(db: &Database) -> Vec<String> {
             player.store().0.query(all, &[]).await.unwrap()[0].get(0).unwrap()
         }
     };
-    sql.split_whitespace().map(str::to_owned).collect()
+    tokens(&sql)
+}
+
+/// Both engines store a routine's text as it was written. Its comments and layout are no part of the format.
+fn tokens(sql: &str) -> Vec<String> {
+    let is_word = |c: char| c.is_alphanumeric() || c == '_';
+    let mut tokens = Vec::new();
+    let mut rest = sql.trim_start();
+    while let Some(first) = rest.chars().next() {
+        let is_comment = rest.starts_with("--");
+        let length = match first {
+            _ if is_comment => rest.find('\n').unwrap_or(rest.len()),
+            '\'' => rest[1..].find('\'').unwrap() + 2,
+            _ if is_word(first) => rest.find(|c| !is_word(c)).unwrap_or(rest.len()),
+            _ => first.len_utf8(),
+        };
+        if !is_comment {
+            tokens.push(rest[..length].to_owned());
+        }
+        rest = rest[length..].trim_start();
+    }
+    tokens
 }
 
 /// This fails if a table, trigger, view or function is changed without a new format number.
 async fn an_opened_format_has_the_schema_of_a_new_database(db: Database) {
-    let new = schema_words(&db).await;
+    let new = schema_tokens(&db).await;
     assert!(new.len() > 1_000);
     for format in formats() {
-        let old = schema_words(&restored(db.engine, &format)).await;
+        let old = schema_tokens(&restored(db.engine, &format)).await;
         let alike = old.iter().zip(&new).take_while(|(old, new)| old == new).count();
         assert!(old == new, "{format:?} differs after: {}", new[alike.saturating_sub(30)..alike].join(" "));
     }

@@ -1,30 +1,35 @@
 //! The results of acked jobs.
 
+use super::state::StoredState;
 use crate::{
     Access, Context, Error, ErrorCode, Executor, Name, Operation, Result,
     error::quoted,
-    sql::{params, statement, where_unlocked},
+    sql::{params, statement},
 };
 
-statement! { DELETE_LAPSED(queue) = "
-    DELETE FROM quaystore_results {sqlite INDEXED BY quaystore_results_expiry}",
-    where_unlocked!("results" for "UPDATE", "queue = :queue AND expires_at <= :now")
+statement! {
+    DELETE_LAPSED(queue)
+    sqlite: "
+        DELETE FROM quaystore_results INDEXED BY quaystore_results_expiry WHERE queue = :queue AND expires_at <= :now"
+    postgres: "
+        DELETE FROM quaystore_results WHERE id = ANY(ARRAY(
+            SELECT id FROM quaystore_results WHERE queue = :queue AND expires_at <= :now FOR UPDATE SKIP LOCKED))"
 }
 
-/// SQL for one column of the job. Joined in, the table might be scanned.
-macro_rules! of_job {
-    ($column:literal) => {
-        concat!("(SELECT ", $column, " FROM quaystore_jobs WHERE id = :id AND queue = :queue)")
-    };
+statement! {
+    /// It is one statement, so that an ack cannot fall between reading the result and reading the job.
+    /// The job has a subquery for each column, because a join might scan the table.
+    /// `|| ''` and `+ 0` make the planner find the result by its id, and not by the index of expiries.
+    READ(queue, id)
+    both: "
+        SELECT
+            (SELECT result FROM quaystore_results WHERE id = :id AND queue || '' = :queue AND expires_at + 0 > :now),
+            (SELECT state FROM quaystore_jobs WHERE id = :id AND queue = :queue),
+            (SELECT result_ttl_ms FROM quaystore_jobs WHERE id = :id AND queue = :queue),
+            (SELECT last_error FROM quaystore_jobs WHERE id = :id AND queue = :queue)"
 }
 
-// One statement, so that an ack cannot fall between the two reads.
-statement! { READ(queue, id) = "
-    SELECT (SELECT result FROM quaystore_results WHERE id = :id AND queue || '' = :queue AND expires_at + 0 > :now),
-        ", of_job!("state"), ", ", of_job!("result_ttl_ms"), ", ", of_job!("last_error")
-}
-
-pub(super) async fn delete_lapsed<E: Executor>(cx: &mut Context<E>, queue: &Name) -> Result<()> {
+pub(crate) async fn delete_lapsed<E: Executor>(cx: &mut Context<E>, queue: &Name) -> Result<()> {
     cx.execute(&DELETE_LAPSED, params![queue]).await.map(drop)
 }
 
@@ -55,7 +60,7 @@ impl Operation for ReadResult {
                 (ErrorCode::JobGone, format!("job {id} was cancelled, never existed, or its result has lapsed"))
             }
             (_, None) => (ErrorCode::InvalidArgument, format!("job {id} keeps no result; give its queue a result TTL")),
-            (Some("dead"), _) => {
+            (Some(state), _) if state == StoredState::Dead.as_str() => {
                 let error = quoted(&error.unwrap_or_default());
                 (ErrorCode::JobDead, format!("job {id} went dead with {error}; redrive it to run it again"))
             }

@@ -1,34 +1,75 @@
 //! The stored format, and how a database is brought up to it.
 //!
-//! Tables change through numbered migrations, whose text is frozen once released. Triggers, views
-//! and functions hold rules, not data: they live beside their mechanism and are all written afresh
-//! after any migration.
+//! Tables change through numbered migrations, whose text is frozen once released. Triggers, views and
+//! functions, called *routines* here, hold rules and no data, so all are written afresh after any migration.
+//! Both kinds are files in `core/sql/`.
 
 use crate::{
-    Access, Context, Error, ErrorCode, Executor, Operation, Result, door, notify, queue,
-    sql::{SchemaName, Target, statement},
+    Access, Context, Error, ErrorCode, Executor, Operation, Result,
+    sql::{self, SchemaName, Target, statement},
 };
 
 /// The format version that this build writes.
-pub const VERSION: i64 = MIGRATIONS.len() as i64;
+pub const VERSION: i64 = 1;
 
-const MIGRATIONS: [&str; 1] =
-    [concat!("{sqlite ", include_str!("1.sqlite.sql"), "}{postgres ", include_str!("1.postgres.sql"), "}")];
-
-const ROUTINES: [&str; 3] = [queue::DEDUPE_ROUTINES, queue::KEY_ROUTINES, notify::ROUTINES];
-
-statement! { IS_INSTALLED() = "
-    {sqlite SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = 'quaystore_format'}
-    {postgres SELECT 1 FROM pg_catalog.pg_tables WHERE schemaname = :channel AND tablename = 'format'}"
+/// One engine's files, in the order to run them.
+struct Scripts {
+    migrations: [&'static str; VERSION as usize],
+    routines: &'static [&'static str],
 }
-statement!(STORED_VERSION() = "SELECT version FROM quaystore_format");
-statement!(LOCK_OUT_OTHER_INSTALLERS() = "SELECT 1 FROM pg_advisory_xact_lock(hashtextextended(:channel, 0))");
+
+const SQLITE: Scripts = Scripts {
+    migrations: [include_str!("../sql/migrations/1.sqlite.sql")],
+    routines: &[
+        include_str!("../sql/sqlite/dedupe.sql"),
+        include_str!("../sql/sqlite/key_checks.sql"),
+        include_str!("../sql/sqlite/notifications.sql"),
+        include_str!("../sql/sqlite/sql_api.sql"),
+    ],
+};
+
+const POSTGRES: Scripts = Scripts {
+    migrations: [include_str!("../sql/migrations/1.postgres.sql")],
+    routines: &[
+        include_str!("../sql/postgres/dedupe.sql"),
+        include_str!("../sql/postgres/key_checks.sql"),
+        include_str!("../sql/postgres/checks.sql"),
+        include_str!("../sql/postgres/sql_api.sql"),
+    ],
+};
+
+statement! {
+    IS_INSTALLED()
+    sqlite: "SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = 'quaystore_format'"
+    postgres: "SELECT 1 FROM pg_catalog.pg_tables WHERE schemaname = :channel AND tablename = 'format'"
+}
+
+statement! {
+    STORED_VERSION()
+    both: "SELECT version FROM quaystore_format"
+}
+
+statement! {
+    LOCK_OUT_OTHER_INSTALLERS()
+    postgres: "SELECT 1 FROM pg_advisory_xact_lock(hashtextextended(:channel, 0))"
+}
 
 /// The SQL that brings a database from format `from` (0 for an empty one) to [`VERSION`].
-pub fn script(target: Target<'_>, from: i64) -> String {
-    let migrations = MIGRATIONS.into_iter().zip(1..).filter(|(_, version)| *version > from);
-    let parts: Vec<_> = migrations.map(|(sql, _)| sql).chain(ROUTINES).chain(door::ROUTINES).collect();
-    target.script(&format!("{}\nUPDATE quaystore_format SET version = {VERSION};", parts.join("\n")))
+pub fn script(target: Target<'_>, from: i64) -> Result<String> {
+    let scripts = match target {
+        Target::Sqlite => SQLITE,
+        Target::Postgres(_) => POSTGRES,
+    };
+    let mut parts = Vec::new();
+    for (migration, version) in scripts.migrations.into_iter().zip(1..) {
+        if version > from {
+            parts.push(migration);
+        }
+    }
+    let set_version = format!("UPDATE quaystore_format SET version = {VERSION};");
+    parts.extend(scripts.routines);
+    parts.push(&set_version);
+    sql::script(&parts.join("\n"), target)
 }
 
 /// The settings of a SQLite connection that a store opens itself. With `full` durability each commit
@@ -108,7 +149,7 @@ impl Operation for Install {
         }
         match ReadVersion.run(cx).await? {
             VERSION => Ok(()),
-            from => cx.executor.script(&script(target, from)).await,
+            from => cx.executor.script(&script(target, from)?).await,
         }
     }
 }

@@ -1,0 +1,110 @@
+//! What an operation has while it runs: a connection, the time, and a place for its effects.
+
+use super::{
+    effects::{Effects, Event, Topic},
+    executor::Executor,
+};
+use crate::{
+    Result,
+    sql::{Bound, Dialect, Locked, Param, Rows, Statement, statement},
+};
+
+statement! {
+    /// On SQLite the shell always supplies the time.
+    NOW()
+    postgres: "SELECT :now"
+}
+
+/// A time zone's offset from UTC in seconds at an instant in epoch seconds, or `None` for an
+/// unknown zone.
+pub type ZoneOffset = fn(zone: &str, at_s: i64) -> Option<i32>;
+
+/// What the outside world gives an operation.
+#[derive(Clone, Copy)]
+pub struct Inputs {
+    /// The time, read after the write lock was taken. `None` leaves it to the Postgres server.
+    pub now_ms: Option<i64>,
+    /// A random number, for jitter.
+    pub seed: u64,
+    /// The host's time zone data.
+    pub zone_offset: ZoneOffset,
+}
+
+/// An executor with the inputs and the effects of one operation.
+pub struct Context<E> {
+    /// The connection.
+    pub executor: E,
+    /// What the shell should do once the operation has committed.
+    pub effects: Effects,
+    pub(crate) inputs: Inputs,
+    pub(crate) random: fastrand::Rng,
+}
+
+impl<E: Executor> Context<E> {
+    /// Sets up one operation.
+    pub fn new(executor: E, inputs: Inputs) -> Self {
+        Self { executor, effects: Effects::default(), inputs, random: fastrand::Rng::with_seed(inputs.seed) }
+    }
+
+    pub(crate) fn on_postgres(&self) -> bool {
+        E::DIALECT == Dialect::Postgres
+    }
+
+    fn bind<'a>(&self, statement: &'static Statement, params: &'a [Param<'a>], locked: Locked) -> Bound<'a> {
+        debug_assert!(params.len() >= statement.param_count(), "{} lacks some of its values", statement.name);
+        Bound { statement, locked, now_ms: self.inputs.now_ms, params }
+    }
+
+    pub(crate) async fn query(&mut self, statement: &'static Statement, params: &[Param<'_>]) -> Result<Rows> {
+        self.executor.query(self.bind(statement, params, Locked::Skip)).await
+    }
+
+    /// Runs a statement that has `:skip_locked`.
+    pub(crate) async fn query_locking(
+        &mut self,
+        statement: &'static Statement,
+        params: &[Param<'_>],
+        locked: Locked,
+    ) -> Result<Rows> {
+        self.executor.query(self.bind(statement, params, locked)).await
+    }
+
+    pub(crate) async fn execute(&mut self, statement: &'static Statement, params: &[Param<'_>]) -> Result<u64> {
+        self.executor.execute(self.bind(statement, params, Locked::Skip)).await
+    }
+
+    /// Runs a statement once for its lists on Postgres, and on SQLite once for each place in them. After an
+    /// `ANALYZE` of a near-empty table, SQLite would answer `IN (list)` by scanning.
+    pub(crate) async fn execute_each(&mut self, statement: &'static Statement, params: &[Param<'_>]) -> Result<u64> {
+        let count = params.iter().filter_map(Param::list_length).max().unwrap_or(1);
+        if self.on_postgres() && count > 0 {
+            return self.execute(statement, params).await;
+        }
+        let mut changed = 0;
+        let mut values = Vec::new();
+        for index in 0..count {
+            values.clear();
+            values.extend(params.iter().map(|param| param.at(index)));
+            changed += self.execute(statement, &values).await?;
+        }
+        Ok(changed)
+    }
+
+    /// The time, which from here on stands still for this operation.
+    pub(crate) async fn now(&mut self) -> Result<i64> {
+        let now = match self.inputs.now_ms {
+            Some(now) => now,
+            None => self.query(&NOW, &[]).await?.one()?.int()?,
+        };
+        self.inputs.now_ms = Some(now);
+        Ok(now)
+    }
+
+    pub(crate) fn wake(&mut self, topic: Topic) {
+        self.effects.wake(topic);
+    }
+
+    pub(crate) fn report(&mut self, event: Event) {
+        self.effects.events.push(event);
+    }
+}

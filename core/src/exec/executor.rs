@@ -1,0 +1,30 @@
+//! What the rules need of a database connection.
+
+use crate::{
+    Result,
+    sql::{Bound, Dialect, Rows},
+};
+
+/// A database connection, as the rules need it.
+///
+/// Transactions belong to the shell. On SQLite it wraps the whole of [`Operation::run`](crate::Operation::run) in one, in
+/// whatever way its host allows. On Postgres each statement commits by itself, which saves two round
+/// trips, until the operation calls [`Executor::begin`].
+pub trait Executor {
+    /// The SQL that this executor speaks.
+    const DIALECT: Dialect;
+
+    /// Runs a statement and returns all its rows.
+    async fn query(&mut self, bound: Bound<'_>) -> Result<Rows>;
+
+    /// Runs a statement and returns how many rows it changed, not counting its triggers' changes.
+    async fn execute(&mut self, bound: Bound<'_>) -> Result<u64>;
+
+    /// Runs several statements that take no values.
+    async fn script(&mut self, sql: &str) -> Result<()>;
+
+    /// Makes the rest of the operation one transaction, unless it is in one already.
+    async fn begin(&mut self) -> Result<()> {
+        Ok(())
+    }
+}

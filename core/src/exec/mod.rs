@@ -1,0 +1,11 @@
+//! How the rules reach a database: an [`Operation`] runs over an [`Executor`], and leaves [`Effects`].
+
+mod context;
+mod effects;
+mod executor;
+mod operation;
+
+pub use context::{Context, Inputs, ZoneOffset};
+pub use effects::{Effects, Event, EventKind, Topic};
+pub use executor::Executor;
+pub use operation::{Access, Operation, run_ready};

@@ -1,0 +1,149 @@
+//! A claim, step by step: lock the queue if it has controls, apply the timers that are due, pick jobs, start them.
+
+use std::cmp::Reverse;
+
+use super::{
+    held, per_key,
+    plain::{self, AtOnce},
+    start::ClaimRequest,
+};
+use crate::{
+    Context, Executor, Name, Operation, Result, number,
+    queue::{
+        controls::lock_queue_row,
+        job::Job,
+        lifecycle::{Claim, StoredState, Transition, announce, timers},
+        snapshot::QueueSnapshot,
+    },
+    rate,
+    sql::Locked,
+};
+
+/// The jobs that a claim has started.
+struct Started {
+    jobs: Vec<Job>,
+    /// Whether the queue has controls.
+    controlled: bool,
+}
+
+/// Claims jobs in order: priority descending, then ready time, then id.
+pub(crate) async fn claim<E: Executor>(cx: &mut Context<E>, request: ClaimRequest<'_>) -> Result<Vec<(Job, Claim)>> {
+    let plain = if cx.on_postgres() { claim_at_once(cx, request).await? } else { None };
+    let Started { mut jobs, controlled } = match plain {
+        Some(jobs) => Started { jobs, controlled: false },
+        None => claim_in_steps(cx, request).await?,
+    };
+    debug_assert!(jobs.len() as i64 <= request.slots + request.prefetch);
+    jobs.sort_by_key(|job| (Reverse(job.priority), job.run_at, job.id));
+    if let Some(first) = jobs.first() {
+        let waited_ms = first.claimed_at.map_or(0, |at| at - first.run_at.max(first.enqueued_at));
+        announce(cx, request.queue, Transition::Claimed { count: jobs.len() as u64, waited_ms });
+    }
+    let with_claim = |job: Job| {
+        let claim = job.claim(controlled);
+        (job, claim)
+    };
+    Ok(jobs.into_iter().map(with_claim).collect())
+}
+
+/// Postgres's shortcut, which mostly takes one round trip. Returns `None` if the queue has controls.
+async fn claim_at_once<E: Executor>(cx: &mut Context<E>, request: ClaimRequest<'_>) -> Result<Option<Vec<Job>>> {
+    let mut timers_ran = false;
+    loop {
+        match plain::claim_at_once(cx, request, timers_ran).await? {
+            AtOnce::Started(jobs) => return Ok(Some(jobs)),
+            AtOnce::HasControls => return Ok(None),
+            AtOnce::TimersDue => {
+                debug_assert!(!timers_ran, "the statement looks for timers only until they have run");
+                let snapshot = QueueSnapshot::read(cx, request.queue).await?;
+                run_timers(cx, request.queue, &snapshot).await?;
+                timers_ran = true;
+            }
+        }
+    }
+}
+
+async fn claim_in_steps<E: Executor>(cx: &mut Context<E>, request: ClaimRequest<'_>) -> Result<Started> {
+    let queue = request.queue;
+    if !lock_queue_row(cx, queue, request.locked).await? {
+        return Ok(Started { jobs: Vec::new(), controlled: true });
+    }
+    let snapshot = QueueSnapshot::read(cx, queue).await?;
+    cx.inputs.now_ms = Some(snapshot.now);
+    let timers_ran = run_timers(cx, queue, &snapshot).await?;
+
+    let controls = &snapshot.controls;
+    if !controls.apply_at(snapshot.now) {
+        return Ok(Started { jobs: plain::claim(cx, request).await?, controlled: false });
+    }
+    // A prefetched job would use up room that another worker could run a job in.
+    let room = controls.room(cx, queue, snapshot.now).await?;
+    let request = ClaimRequest { slots: request.slots.min(room.claims), prefetch: 0, ..request };
+    let jobs = if request.slots == 0 {
+        Vec::new()
+    } else if controls.are_per_key() {
+        // The timers' changes may have left key checks that the snapshot does not show.
+        if timers_ran || snapshot.has_passed(snapshot.key_check_at) {
+            held::free_checked(cx, queue, controls).await?;
+        }
+        per_key::claim(cx, request, controls).await?
+    } else {
+        plain::claim(cx, request).await?
+    };
+    if !controls.are_per_key() && snapshot.key_check_at.is_some() {
+        held::drop_checks(cx, queue).await?;
+    }
+    if let Some(limit) = controls.rate {
+        rate::record(cx, queue, &[rate::QUEUE_WIDE], jobs.len() as i64, limit).await?;
+    }
+    Ok(Started { jobs, controlled: true })
+}
+
+/// Ends the claims that have lapsed and the delays that are over, and deals with expired jobs.
+/// Returns whether there were any.
+async fn run_timers<E: Executor>(cx: &mut Context<E>, queue: &Name, snapshot: &QueueSnapshot) -> Result<bool> {
+    let claim_lapsed = snapshot.has_passed(snapshot.lapse_at);
+    let delay_ended = snapshot.has_passed(snapshot.delay_ends_at);
+    if !claim_lapsed && !delay_ended && !snapshot.has_expired_jobs() {
+        return Ok(false);
+    }
+    if claim_lapsed {
+        timers::end_lapsed_claims(cx, queue).await?;
+    }
+    // A lapse can release a follow-up, whose delay may be over already.
+    if claim_lapsed || delay_ended {
+        timers::end_delays(cx, queue).await?;
+    }
+    if snapshot.controls.are_per_key() {
+        // An expired job that stayed pending would hold up its key.
+        timers::bury_expired(cx, queue, StoredState::PENDING).await?;
+    } else {
+        timers::set_aside_expired(cx, queue).await?;
+    }
+    Ok(true)
+}
+
+/// Claims up to a number of jobs.
+pub struct ClaimJobs {
+    /// The queue.
+    pub queue: Name,
+    /// A name to show on the jobs. It plays no part in fencing.
+    pub worker: Option<Name>,
+    /// How many at most.
+    pub count: i64,
+}
+
+impl Operation for ClaimJobs {
+    type Output = Vec<(Job, Claim)>;
+    const NAME: &'static str = "claim";
+    const JOINS: bool = false;
+
+    async fn run<E: Executor>(&self, cx: &mut Context<E>) -> Result<Self::Output> {
+        let slots = number::count(self.count);
+        if slots == 0 {
+            return Ok(Vec::new());
+        }
+        claim(cx, ClaimRequest { queue: &self.queue, worker: &self.worker, slots, prefetch: 0, locked: Locked::Wait })
+            .await
+    }
+}

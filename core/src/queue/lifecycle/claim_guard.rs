@@ -1,0 +1,134 @@
+//! A claim, and the guard on everything that its holder does.
+//!
+//! A claim is valid while its job is running, its deadline is ahead, and its token is the job's current one. That
+//! is the fragment `claim_is_valid`. The guard and the change are one statement, so nothing can come between them.
+//!
+//! A guarded statement takes `id`, `token`, a number of milliseconds and a text, whether or not it uses the last two.
+//! SQLite runs it for each claim. Postgres runs it once, with a list for each of the four.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Context, Event, EventKind, Executor, Name, Result,
+    sql::{Locked, Statement, params, statement},
+};
+
+statement! {
+    STILL_VALID(id, token)
+    sqlite: "SELECT id FROM quaystore_jobs WHERE {claim_is_valid(:id, :token)}"
+    postgres: "
+        SELECT job_id FROM unnest(:id, :token) AS c(job_id, job_token),
+        LATERAL (SELECT FROM quaystore_jobs WHERE {claim_is_valid(job_id, job_token)} LIMIT 1) valid"
+}
+
+/// What settling a claim needs to know. None of it changes while the claim is valid.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+pub struct Claim {
+    /// The job's id.
+    pub id: i64,
+    /// Which of the job's claims this is. It rises with each and is never refunded.
+    pub token: i64,
+    /// How long a heartbeat extends it.
+    pub(crate) lease_ms: i64,
+    /// The longest backoff before the next attempt, or `None` on the last.
+    pub(crate) retry_within_ms: Option<i64>,
+    /// Whether an ack stores a result.
+    pub keeps_result: bool,
+    /// Whether anyone may be waiting for this job to end.
+    pub(crate) awaited: bool,
+    /// Its deadline before any heartbeat.
+    pub(crate) first_deadline: Option<i64>,
+}
+
+// As an array too, which the derived `Deserialize` also reads.
+impl Serialize for Claim {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        (self.id, self.token, self.lease_ms, self.retry_within_ms, self.keeps_result, self.awaited, self.first_deadline)
+            .serialize(serializer)
+    }
+}
+
+/// What a guarded statement gives a job.
+#[derive(Clone, Copy)]
+pub(super) enum Change<'a> {
+    /// An ack's result.
+    Result(Option<&'a str>),
+    /// The error that it goes dead with.
+    Error(Option<&'a str>),
+    /// How long it waits after a failure, and the error.
+    Backoff { delay_ms: i64, error: Option<&'a str> },
+    /// How long it waits after a release.
+    Delay(Option<i64>),
+    /// How long its claim lasts from now.
+    Lease(i64),
+}
+
+impl<'a> Change<'a> {
+    fn ms(self) -> Option<i64> {
+        match self {
+            Self::Backoff { delay_ms: ms, .. } | Self::Lease(ms) => Some(ms),
+            Self::Delay(ms) => ms,
+            Self::Result(_) | Self::Error(_) => None,
+        }
+    }
+
+    fn text(self) -> Option<&'a str> {
+        match self {
+            Self::Result(text) | Self::Error(text) | Self::Backoff { error: text, .. } => text,
+            Self::Delay(_) | Self::Lease(_) => None,
+        }
+    }
+}
+
+/// A change, and the claim that must be valid for it to land.
+#[derive(Clone, Copy)]
+pub(super) struct Guarded<'a> {
+    pub(super) claim: Claim,
+    pub(super) change: Change<'a>,
+}
+
+/// Runs a guarded statement, and returns the ids of the jobs that it changed.
+pub(super) async fn apply<E: Executor>(
+    cx: &mut Context<E>,
+    statement: &'static Statement,
+    changes: &[Guarded<'_>],
+    locked: Locked,
+) -> Result<Vec<i64>> {
+    debug_assert_eq!(statement.param_count(), 4, "{} is not a guarded statement", statement.name);
+    if cx.on_postgres() && !changes.is_empty() {
+        // In order of id, so that two batches which wait cannot deadlock.
+        let mut changes = changes.to_vec();
+        changes.sort_by_key(|guarded| guarded.claim.id);
+        let ids: Vec<_> = changes.iter().map(|guarded| Some(guarded.claim.id)).collect();
+        let tokens: Vec<_> = changes.iter().map(|guarded| Some(guarded.claim.token)).collect();
+        let spans: Vec<_> = changes.iter().map(|guarded| guarded.change.ms()).collect();
+        let texts: Vec<_> = changes.iter().map(|guarded| guarded.change.text()).collect();
+        return cx.query_locking(statement, params![&ids, &tokens, &spans, &texts], locked).await?.ints();
+    }
+    let mut landed = Vec::with_capacity(changes.len());
+    for Guarded { claim, change } in changes {
+        if cx.execute(statement, params![claim.id, claim.token, change.ms(), change.text()]).await? > 0 {
+            landed.push(claim.id);
+        }
+    }
+    Ok(landed)
+}
+
+/// The ids of those claims that are still valid. It locks nothing.
+pub(crate) async fn still_valid<E: Executor>(cx: &mut Context<E>, claims: &[Claim]) -> Result<Vec<i64>> {
+    if cx.on_postgres() && !claims.is_empty() {
+        let ids: Vec<_> = claims.iter().map(|claim| Some(claim.id)).collect();
+        let tokens: Vec<_> = claims.iter().map(|claim| Some(claim.token)).collect();
+        return cx.query(&STILL_VALID, params![&ids, &tokens]).await?.ints();
+    }
+    let mut valid = Vec::new();
+    for claim in claims {
+        valid.extend(cx.query(&STILL_VALID, params![claim.id, claim.token]).await?.ints()?);
+    }
+    Ok(valid)
+}
+
+/// The event for a call, named `what`, whose claim was no longer valid.
+pub(crate) fn refused(queue: &Name, claim: Claim, what: &str) -> Event {
+    Event::new(EventKind::Refused, queue).id(claim.id).detail(what)
+}

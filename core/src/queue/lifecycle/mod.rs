@@ -1,0 +1,68 @@
+//! A job's states, and every transition between them.
+//!
+//! A job is one row from its enqueue to its end, so each transition is one guarded statement. [`state`] has the
+//! states. [`transition`] has what follows a transition: the events, and who is woken.
+//!
+//! This table names everything that writes to the jobs table, and a test keeps it complete. A name in capitals is
+//! a statement in that module. Any other is a trigger or function in `core/sql/`.
+//!
+//! | From | To | When | Made by |
+//! |---|---|---|---|
+//! | | `ready`, `waiting` | it is enqueued | `enqueue::INSERT_ONE`, `enqueue::INSERT_ALIKE`, `enqueue::INSERT_UNALIKE`, `dedupe::UPSERT`, `enqueue_insert`, `enqueue_one` |
+//! | | `ready` | a schedule fires | `tick::ENQUEUE`, `tick::ADVANCE_AND_ENQUEUE` |
+//! | `waiting` | `ready` | its delay is over | `timers::END_DELAYS` |
+//! | `ready` | `waiting` | it has expired, and awaits a sweep | `timers::SET_ASIDE_EXPIRED` |
+//! | `ready` | `held` | its key is at a limit | `held::HOLD` |
+//! | `held` | `ready` | its key has room, or the settings changed | `held::FREE`, `held::FREE_ALL` |
+//! | `ready` | `running` | it is claimed | `start::START`, `start::START_RANGE`, `plain::CLAIM_AT_ONCE` |
+//! | `running` | `running` | its claim is extended | `heartbeat::HEARTBEAT`, `heartbeat::RENEW` |
+//! | `running` | `ready`, `waiting` | it is retried or released | `retry::RETRY`, `retry::RELEASE` |
+//! | `running` | `ready` | its claim lapses | `timers::TAKE_BACK_LAPSED` |
+//! | `dead` | `ready` | it is redriven | `redrive::REDRIVE_ALL`, `redrive::REDRIVE_SOME` |
+//!
+//! A job *ends* when it is deleted or goes dead:
+//!
+//! | From | To | When | Made by |
+//! |---|---|---|---|
+//! | `running` | deleted | it is acked | `ack::ACK`, `ack::ACK_RANGE`, `ack::ACK_AND_KEEP_RESULT`, `ack` |
+//! | `running` | `dead` | it is failed, or retried with no attempt left | `retry::FAIL`, `retry::GIVE_UP` |
+//! | `running` | `dead` | its last claim lapses | `timers::BURY_LAPSED` |
+//! | any live | `dead` | it has expired | `timers::BURY_EXPIRED`, `timers::BURY_EXPIRED_FOLLOW_UPS`, `dedupe::BURY_EXPIRED`, `enqueue_insert`, `enqueue_one` |
+//! | any live | deleted | it is cancelled or purged | `remove::CANCEL`, `remove::PURGE_PENDING`, `remove::PURGE_PROCESSING`, `remove::PURGE_SOME` |
+//! | `running` | deleted | it would be pending again, and its follow-up supersedes it | `follow_up_on_update`, `follow_up_on_delete`, `let_follow_up_go` |
+//! | `dead` | deleted | it is purged, or its retention is over | `remove::PURGE_DEAD`, `remove::PURGE_SOME`, `remove::DELETE_OLD_DEAD` |
+//!
+//! Whatever must hold for every writer, plain SQL included, is a trigger: releasing a follow-up, and asking for a key
+//! check. On SQLite the triggers watch `run_at` and `died_at`, since one on `state` would make every claim pay for
+//! them. So a statement by which a job stops running, dies, is redriven or goes back to waiting must assign one of
+//! those two, if only as `run_at = run_at`.
+
+mod ack;
+pub(super) mod backoff;
+mod claim_guard;
+mod heartbeat;
+mod outcome;
+mod redrive;
+pub(super) mod remove;
+pub(super) mod results;
+mod retry;
+mod settle;
+mod state;
+#[cfg(test)]
+mod tests;
+pub(super) mod timers;
+mod transition;
+
+pub use claim_guard::Claim;
+pub(crate) use claim_guard::{refused, still_valid};
+pub(crate) use heartbeat::renew;
+pub use heartbeat::{Heartbeat, KeepAlive};
+pub use outcome::{Outcome, Settlement};
+pub use redrive::Redrive;
+pub use remove::{Cancel, Purge};
+pub use results::ReadResult;
+pub(crate) use settle::settle;
+pub use settle::{AckOrRollBack, Settle};
+pub use state::JobState;
+pub(super) use state::StoredState;
+pub(super) use transition::{Transition, announce};

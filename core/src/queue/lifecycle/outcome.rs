@@ -1,0 +1,40 @@
+//! The four ways in which a claim's holder can end it.
+
+use serde::{Deserialize, Serialize};
+
+use super::claim_guard::Claim;
+use crate::{ErrorText, Payload, Result};
+
+/// How a claim ends.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Outcome {
+    /// Done, perhaps with a result.
+    Ack(Option<Payload>),
+    /// Failed for now. Runs again after the delay or a backoff, or goes dead if out of attempts.
+    Retry(Option<ErrorText>, Option<i64>),
+    /// Failed for good.
+    Fail(Option<ErrorText>),
+    /// Not attempted. Pending again, now or after the delay, with the attempt refunded.
+    Release(Option<i64>),
+}
+
+impl Outcome {
+    /// The outcome of a handler that returned. Its work is done, so a result that cannot be stored
+    /// makes the job dead rather than have it done again.
+    pub fn done(result: Result<Option<Payload>>) -> Self {
+        result.map_or_else(|error| Self::Fail(Some(ErrorText::new(&error.to_string()))), Self::Ack)
+    }
+
+    /// The name of the method that gives this outcome.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Ack(_) => "ack",
+            Self::Retry(..) => "retry",
+            Self::Fail(_) => "fail",
+            Self::Release(_) => "release",
+        }
+    }
+}
+
+/// A claim and its end.
+pub type Settlement = (Claim, Outcome);

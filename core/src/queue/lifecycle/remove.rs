@@ -1,0 +1,118 @@
+//! Deleting jobs that were not acked: cancel, purge, and the end of a dead job's retention.
+
+use super::{
+    state::JobState,
+    transition::{End, Transition, announce},
+};
+use crate::{
+    Context, Executor, Name, Operation, Result,
+    sql::{Param, Statement, params, statement},
+};
+
+statement! {
+    CANCEL(queue, id)
+    both: "DELETE FROM quaystore_jobs WHERE id = :id AND queue = :queue AND state <> 'dead'"
+}
+
+statement! {
+    PURGE_PENDING(queue)
+    both: "DELETE FROM quaystore_jobs WHERE queue = :queue AND state IN ('ready', 'waiting', 'held')"
+}
+
+statement! {
+    PURGE_PROCESSING(queue)
+    both: "
+        DELETE FROM quaystore_jobs {sqlite INDEXED BY quaystore_jobs_due}
+        WHERE queue = :queue AND state = 'running' AND due_at IS NOT NULL"
+}
+
+statement! {
+    PURGE_DEAD(queue)
+    both: "
+        DELETE FROM quaystore_jobs {sqlite INDEXED BY quaystore_jobs_dead}
+        WHERE queue = :queue AND died_at IS NOT NULL"
+}
+
+statement! {
+    PURGE_SOME(queue, ids, state)
+    sqlite: "DELETE FROM quaystore_jobs WHERE id = :ids AND queue = :queue AND {shown_state} = :state"
+    postgres: "DELETE FROM quaystore_jobs WHERE id = ANY(:ids) AND queue = :queue AND {shown_state} = :state"
+}
+
+statement! {
+    /// A job that blocks its line stays until someone redrives or purges it.
+    DELETE_OLD_DEAD(queue)
+    sqlite: "
+        DELETE FROM quaystore_jobs INDEXED BY quaystore_jobs_due
+        WHERE queue = :queue AND state = 'dead' AND due_at <= :now
+            AND (key IS NULL OR NOT EXISTS (SELECT 1 FROM quaystore_queues WHERE name = :queue AND dead_blocks = 1))"
+    postgres: "
+        DELETE FROM quaystore_jobs WHERE id = ANY(ARRAY(
+            SELECT id FROM quaystore_jobs
+            WHERE queue = :queue AND state = 'dead' AND due_at <= :now
+                AND (key IS NULL OR NOT EXISTS (SELECT 1 FROM quaystore_queues WHERE name = :queue AND dead_blocks = 1))
+            FOR UPDATE SKIP LOCKED))"
+}
+
+/// Deletes the dead jobs whose retention is over.
+pub(crate) async fn delete_old_dead<E: Executor>(cx: &mut Context<E>, queue: &Name) -> Result<()> {
+    delete(cx, &DELETE_OLD_DEAD, queue, params![queue]).await.map(drop)
+}
+
+async fn delete<E: Executor>(
+    cx: &mut Context<E>,
+    statement: &'static Statement,
+    queue: &Name,
+    params: &[Param<'_>],
+) -> Result<u64> {
+    let count = cx.execute_each(statement, params).await?;
+    if count > 0 {
+        announce(cx, queue, Transition::Ended(End::Removed));
+    }
+    Ok(count)
+}
+
+/// Deletes a pending or processing job, and returns whether there was one.
+pub struct Cancel {
+    /// The job's queue.
+    pub queue: Name,
+    /// The job's id.
+    pub id: i64,
+}
+
+impl Operation for Cancel {
+    type Output = bool;
+    const NAME: &'static str = "cancel";
+
+    async fn run<E: Executor>(&self, cx: &mut Context<E>) -> Result<bool> {
+        Ok(delete(cx, &CANCEL, &self.queue, params![&self.queue, self.id]).await? > 0)
+    }
+}
+
+/// Deletes a queue's jobs in one state, all or some, and returns how many.
+pub struct Purge {
+    /// The queue.
+    pub queue: Name,
+    /// The state.
+    pub state: JobState,
+    /// Which jobs, or `None` for all.
+    pub ids: Option<Vec<i64>>,
+}
+
+impl Operation for Purge {
+    type Output = u64;
+    const NAME: &'static str = "purge";
+
+    async fn run<E: Executor>(&self, cx: &mut Context<E>) -> Result<u64> {
+        if let Some(ids) = &self.ids {
+            let ids: Vec<_> = ids.iter().copied().map(Some).collect();
+            return delete(cx, &PURGE_SOME, &self.queue, params![&self.queue, &ids, self.state.code()]).await;
+        }
+        let statement = match self.state {
+            JobState::Pending => &PURGE_PENDING,
+            JobState::Processing => &PURGE_PROCESSING,
+            JobState::Dead => &PURGE_DEAD,
+        };
+        delete(cx, statement, &self.queue, params![&self.queue]).await
+    }
+}

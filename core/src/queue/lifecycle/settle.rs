@@ -1,0 +1,146 @@
+//! Settling: a claim's holder ends the claim with an [`Outcome`].
+
+use super::{
+    ack::ack,
+    backoff,
+    claim_guard::{self, Change, Claim, Guarded, refused},
+    outcome::{Outcome, Settlement},
+    retry, timers,
+    transition::{End, Transition, announce},
+};
+use crate::{
+    Context, Error, ErrorCode, ErrorText, Executor, Name, Operation, Payload, Result, Topic, number::saturate,
+    sql::Locked,
+};
+
+/// Settlements, sorted by the statement that makes them.
+#[derive(Default)]
+struct Sorted<'a> {
+    acks: Vec<Guarded<'a>>,
+    retries: Vec<Guarded<'a>>,
+    give_ups: Vec<Guarded<'a>>,
+    fails: Vec<Guarded<'a>>,
+    releases: Vec<Guarded<'a>>,
+}
+
+impl<'a> Sorted<'a> {
+    fn new(settlements: &'a [Settlement], random: &mut fastrand::Rng) -> Self {
+        let mut sorted = Self::default();
+        let text = |error: &'a Option<ErrorText>| error.as_ref().map(ErrorText::as_str);
+        for (claim, outcome) in settlements {
+            let (list, change) = match (outcome, claim.retry_within_ms) {
+                (Outcome::Ack(result), _) => (&mut sorted.acks, Change::Result(result.as_ref().map(Payload::as_str))),
+                (Outcome::Retry(error, asked_ms), Some(longest_ms)) => {
+                    let delay_ms = asked_ms.unwrap_or_else(|| backoff::jittered_ms(longest_ms, random));
+                    (&mut sorted.retries, Change::Backoff { delay_ms: saturate(delay_ms), error: text(error) })
+                }
+                (Outcome::Retry(error, _), None) => (&mut sorted.give_ups, Change::Error(text(error))),
+                (Outcome::Fail(error), _) => (&mut sorted.fails, Change::Error(text(error))),
+                (Outcome::Release(delay_ms), _) => (&mut sorted.releases, Change::Delay(delay_ms.map(saturate))),
+            };
+            list.push(Guarded { claim: *claim, change });
+        }
+        sorted
+    }
+}
+
+/// Ends the valid claims among `settlements`, and returns their ids in ascending order.
+pub(crate) async fn settle<E: Executor>(
+    cx: &mut Context<E>,
+    queue: &Name,
+    settlements: &[Settlement],
+    locked: Locked,
+) -> Result<Vec<i64>> {
+    let sorted = Sorted::new(settlements, &mut cx.random);
+    let mut landed = ack(cx, queue, &sorted.acks, locked).await?;
+    let may_have_follow_ups = sorted.retries.iter().chain(&sorted.releases).any(|guarded| guarded.claim.awaited);
+    if may_have_follow_ups {
+        timers::bury_expired_follow_ups(cx, queue).await?;
+    }
+    for (statement, changes) in [
+        (&retry::RETRY, &sorted.retries),
+        (&retry::GIVE_UP, &sorted.give_ups),
+        (&retry::FAIL, &sorted.fails),
+        (&retry::RELEASE, &sorted.releases),
+    ] {
+        let mut ids = claim_guard::apply(cx, statement, changes, locked).await?;
+        ids.sort_unstable();
+        for Guarded { claim, change } in changes {
+            if ids.binary_search(&claim.id).is_ok() {
+                announce(cx, queue, transition_of(claim.id, *change));
+            }
+        }
+        landed.extend(ids);
+    }
+    landed.sort_unstable();
+    Ok(landed)
+}
+
+/// The transition that a retry, a failure or a release has made.
+fn transition_of(id: i64, change: Change<'_>) -> Transition {
+    match change {
+        Change::Backoff { delay_ms, .. } => Transition::Retried { id, delay_ms },
+        Change::Error(_) => Transition::Ended(End::Failed { id }),
+        _ => Transition::Released,
+    }
+}
+
+/// Ends claims, and returns how many of them were valid.
+pub struct Settle {
+    /// The jobs' queue.
+    pub queue: Name,
+    /// The claims and their ends.
+    pub settlements: Vec<Settlement>,
+}
+
+impl Operation for Settle {
+    type Output = u64;
+    const NAME: &'static str = "ack";
+
+    fn name(&self) -> &'static str {
+        self.settlements.first().map_or(Self::NAME, |(_, outcome)| outcome.name())
+    }
+
+    async fn run<E: Executor>(&self, cx: &mut Context<E>) -> Result<u64> {
+        let landed = settle(cx, &self.queue, &self.settlements, Locked::Wait).await?;
+        for (claim, outcome) in &self.settlements {
+            if landed.binary_search(&claim.id).is_err() {
+                cx.report(refused(&self.queue, *claim, outcome.name()));
+            }
+        }
+        if !landed.is_empty() {
+            // A limit may have been set since these were claimed.
+            cx.wake(Topic::Queue(self.queue.clone()));
+        }
+        Ok(landed.len() as u64)
+    }
+}
+
+/// Acks inside a caller's transaction. A stale claim is an error, so that the caller's own writes
+/// roll back with it.
+pub struct AckOrRollBack {
+    /// The job's queue.
+    pub queue: Name,
+    /// The claim.
+    pub claim: Claim,
+    /// The job's result.
+    pub result: Option<Payload>,
+}
+
+impl Operation for AckOrRollBack {
+    type Output = ();
+    const NAME: &'static str = "ack";
+
+    async fn run<E: Executor>(&self, cx: &mut Context<E>) -> Result<()> {
+        let settlements = [(self.claim, Outcome::Ack(self.result.clone()))];
+        if settle(cx, &self.queue, &settlements, Locked::Wait).await?.is_empty() {
+            let message = format!(
+                "the claim on job {} of {:?} lapsed, was cancelled or was settled already; roll the transaction back",
+                self.claim.id,
+                self.queue.given()
+            );
+            return Err(Error::new(ErrorCode::ClaimLost, message));
+        }
+        Ok(())
+    }
+}

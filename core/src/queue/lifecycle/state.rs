@@ -1,0 +1,89 @@
+//! The states that a job is stored in, and the coarser ones that users see.
+//!
+//! A new stored state goes in [`StoredState`], in the fragment `shown_state`, and in the tables of the parent
+//! module. Statements spell states out, so search `core/sql/rendered/` for the state that it is most like. Released
+//! versions share the database and know only these five, so first see whether a side table would do.
+
+use std::str::FromStr;
+
+use serde::Serialize;
+
+use crate::{Error, Result, error::quoted};
+
+/// A job's `state` column. A claim reads only the index of `ready` jobs, so its cost does not depend on the others.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum StoredState {
+    /// It can be claimed. `due_at` is NULL.
+    Ready,
+    /// It is delayed, backing off, expired, or a follow-up. `due_at` is when it becomes ready, perhaps never.
+    Waiting,
+    /// Its key is at a limit. `due_at` is NULL.
+    Held,
+    /// It is claimed. `due_at` is the claim's deadline.
+    Running,
+    /// It failed or expired. `due_at` is when a sweep deletes it, perhaps never.
+    Dead,
+}
+
+impl StoredState {
+    /// The states that are shown as [`JobState::Pending`].
+    pub(crate) const PENDING: &[Self] = &[Self::Ready, Self::Waiting, Self::Held];
+
+    /// The states of a job that has not ended.
+    pub(crate) const LIVE: &[Self] = &[Self::Ready, Self::Waiting, Self::Held, Self::Running];
+
+    pub(crate) fn as_str(self) -> &'static str {
+        match self {
+            Self::Ready => "ready",
+            Self::Waiting => "waiting",
+            Self::Held => "held",
+            Self::Running => "running",
+            Self::Dead => "dead",
+        }
+    }
+}
+
+/// Where a job is in its life. An acked job is deleted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum JobState {
+    /// Waiting to be claimed, now or later.
+    Pending,
+    /// Claimed.
+    Processing,
+    /// Failed or expired, and kept for inspection and redrive.
+    Dead,
+}
+
+impl JobState {
+    /// The number that the fragment `shown_state` gives for this state.
+    pub(crate) fn code(self) -> i64 {
+        match self {
+            Self::Pending => 0,
+            Self::Processing => 1,
+            Self::Dead => 2,
+        }
+    }
+
+    pub(crate) fn from_code(code: i64) -> Self {
+        match code {
+            0 => Self::Pending,
+            1 => Self::Processing,
+            _ => Self::Dead,
+        }
+    }
+}
+
+impl FromStr for JobState {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match text {
+            "pending" => Ok(Self::Pending),
+            "processing" => Ok(Self::Processing),
+            "dead" => Ok(Self::Dead),
+            _ => Err(Error::invalid(format!("{} is no state; use pending, processing or dead", quoted(text)))),
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! What a queue has coming: one read that tells a claim what to do and a waiter how long to wait.
+
+use super::controls::Controls;
+use crate::{
+    Context, Executor, Name, Result,
+    number::{MAX, earlier},
+    sql::{params, statement},
+};
+
+statement! {
+    /// The fields of [`QueueSnapshot`], in order. Each subquery reads one index entry.
+    SNAPSHOT(queue)
+    both: "
+        SELECT :now,
+            EXISTS (
+                SELECT 1 FROM quaystore_jobs {sqlite INDEXED BY quaystore_jobs_ready}
+                WHERE queue = :queue AND state = 'ready'),
+            (SELECT due_at FROM quaystore_jobs {sqlite INDEXED BY quaystore_jobs_due}
+             WHERE queue = :queue AND state = 'running' AND due_at IS NOT NULL ORDER BY due_at LIMIT 1),
+            (SELECT due_at FROM quaystore_jobs {sqlite INDEXED BY quaystore_jobs_due}
+             WHERE queue = :queue AND state = 'waiting' AND due_at IS NOT NULL ORDER BY due_at LIMIT 1),
+            -- Hiding the state keeps Postgres from searching the large index of ready jobs for it.
+            (SELECT expires_at FROM quaystore_jobs {sqlite INDEXED BY quaystore_jobs_expiry}
+             WHERE queue = :queue AND state = {sqlite 'ready'}{postgres (SELECT 'ready')} AND expires_at IS NOT NULL
+             ORDER BY expires_at LIMIT 1),
+            CASE WHEN name IS NOT NULL THEN (
+                SELECT expires_at FROM quaystore_jobs {sqlite INDEXED BY quaystore_jobs_expiry}
+                WHERE queue = :queue AND state = 'waiting' AND expires_at IS NOT NULL ORDER BY expires_at LIMIT 1) END,
+            CASE WHEN name IS NOT NULL THEN (
+                SELECT expires_at FROM quaystore_jobs {sqlite INDEXED BY quaystore_jobs_expiry}
+                WHERE queue = :queue AND state = 'held' AND expires_at IS NOT NULL ORDER BY expires_at LIMIT 1) END,
+            (SELECT min(due_at) FROM quaystore_key_checks WHERE queue = :queue),
+            paused_until, max_running, max_running_per_key, ordered, dead_blocks,
+            rate_limit, rate_per_ms, key_rate_limit, key_rate_per_ms
+        FROM (SELECT 1) one LEFT JOIN quaystore_queues ON name = :queue"
+}
+
+statement! {
+    /// One step of a walk over the distinct names, which reads a few index entries for each.
+    QUEUE_AFTER(after)
+    both: "
+        SELECT min(queue) FROM (
+            SELECT min(queue) AS queue FROM quaystore_jobs {sqlite INDEXED BY quaystore_jobs_ready}
+            WHERE state = 'ready' AND queue > :after
+            UNION ALL
+            SELECT min(queue) FROM quaystore_jobs {sqlite INDEXED BY quaystore_jobs_due}
+            WHERE due_at IS NOT NULL AND queue > :after
+            UNION ALL
+            SELECT min(queue) FROM quaystore_jobs {sqlite INDEXED BY quaystore_jobs_key}
+            WHERE key IS NOT NULL AND queue > :after
+            UNION ALL
+            SELECT min(name) FROM quaystore_queues WHERE name > :after) firsts"
+}
+
+/// Every queue that has jobs or settings, by name.
+pub(crate) async fn queue_names<E: Executor>(cx: &mut Context<E>) -> Result<Vec<Name>> {
+    let mut names: Vec<Name> = Vec::new();
+    loop {
+        let after = names.last().map_or("", |name| name);
+        match cx.query(&QUEUE_AFTER, params![after]).await?.one()?.maybe_text()? {
+            // A name that was spoiled by hand may not read back as it is stored.
+            Some(name) if *name > *after => names.push(Name::stored(&name)),
+            _ => return Ok(names),
+        }
+    }
+}
+
+/// A queue's next times, and its controls.
+pub(crate) struct QueueSnapshot {
+    pub(crate) now: i64,
+    pub(super) has_ready: bool,
+    /// When the first claim lapses.
+    pub(super) lapse_at: Option<i64>,
+    pub(super) delay_ends_at: Option<i64>,
+    ready_expires_at: Option<i64>,
+    /// The same of waiting and of held jobs, on a queue that has settings.
+    waiting_expires_at: Option<i64>,
+    held_expires_at: Option<i64>,
+    pub(super) key_check_at: Option<i64>,
+    pub(crate) controls: Controls,
+}
+
+impl QueueSnapshot {
+    pub(crate) async fn read<E: Executor>(cx: &mut Context<E>, queue: &Name) -> Result<Self> {
+        let mut rows = cx.query(&SNAPSHOT, params![queue]).await?;
+        let mut row = rows.one()?;
+        Ok(Self {
+            now: row.int()?,
+            has_ready: row.flag()?,
+            lapse_at: row.maybe_int()?,
+            delay_ends_at: row.maybe_int()?,
+            ready_expires_at: row.maybe_int()?,
+            waiting_expires_at: row.maybe_int()?,
+            held_expires_at: row.maybe_int()?,
+            key_check_at: row.maybe_int()?,
+            controls: Controls::read(&mut row)?,
+        })
+    }
+
+    pub(crate) fn has_passed(&self, time: Option<i64>) -> bool {
+        time.is_some_and(|time| time <= self.now)
+    }
+
+    pub(super) fn has_expired_jobs(&self) -> bool {
+        [self.ready_expires_at, self.waiting_expires_at, self.held_expires_at].into_iter().any(|at| self.has_passed(at))
+    }
+
+    /// When a claim could next find something to do, if ever. The time may have passed.
+    pub(crate) async fn next_due<E: Executor>(&self, cx: &mut Context<E>, queue: &Name) -> Result<Option<i64>> {
+        let mut work_at = earlier(self.has_ready.then_some(self.now), self.delay_ends_at);
+        if self.controls.are_per_key() {
+            work_at = earlier(work_at, self.key_check_at);
+        }
+        if self.controls.ordered {
+            // A delayed head that expires frees its line.
+            work_at = earlier(work_at, self.waiting_expires_at);
+        }
+        if let Some(at) = work_at {
+            work_at = self.controls.room(cx, queue, self.now).await?.opens_at.map(|opens_at| at.max(opens_at));
+        }
+        Ok(earlier(work_at, self.lapse_at).filter(|at| *at < MAX))
+    }
+}

@@ -1,0 +1,229 @@
+//! Registering, listing, pausing and removing schedules.
+
+use serde::Serialize;
+
+use super::{
+    missed::Missed,
+    spec::{self, Spec, Zone},
+};
+use crate::{
+    Access, Context, Executor, Name, Operation, Payload, Result, Topic, ZoneOffset,
+    number::MAX,
+    queue::{EnqueueOptions, Queue, QueueOptions},
+    sql::{Row, params, statement},
+};
+
+statement! {
+    REGISTER(
+        name, spec, time_zone, missed, next_at, queue, priority, expires_in_ms, payload,
+        max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms,
+    )
+    both: "
+        INSERT INTO quaystore_schedules AS s (
+            name, spec, time_zone, missed, next_at, queue, priority, expires_in_ms, payload,
+            max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms)
+        VALUES (
+            :name, :spec, :time_zone, :missed, :next_at, :queue, :priority, :expires_in_ms, :payload,
+            :max_attempts, :visibility_ms, :backoff_base_ms, :backoff_max_ms, :result_ttl_ms, :dead_retention_ms)
+        ON CONFLICT (name) DO UPDATE SET
+            next_at = CASE WHEN s.spec = :spec AND s.time_zone = :time_zone THEN s.next_at ELSE :next_at END,
+            spec = :spec, time_zone = :time_zone, missed = :missed, queue = :queue, priority = :priority,
+            expires_in_ms = :expires_in_ms, payload = :payload, max_attempts = :max_attempts,
+            visibility_ms = :visibility_ms, backoff_base_ms = :backoff_base_ms, backoff_max_ms = :backoff_max_ms,
+            result_ttl_ms = :result_ttl_ms, dead_retention_ms = :dead_retention_ms
+        RETURNING name, spec, time_zone, missed, paused, next_at, queue, priority, max_attempts, expires_in_ms, payload"
+}
+
+statement! {
+    LIST()
+    both: "
+        SELECT name, spec, time_zone, missed, paused, next_at, queue, priority, max_attempts, expires_in_ms, payload
+        FROM quaystore_schedules ORDER BY name"
+}
+
+statement! {
+    GET(name)
+    both: "
+        SELECT name, spec, time_zone, missed, paused, next_at, queue, priority, max_attempts, expires_in_ms, payload
+        FROM quaystore_schedules WHERE name = :name {postgres FOR UPDATE}"
+}
+
+statement! {
+    REMOVE(name)
+    both: "DELETE FROM quaystore_schedules WHERE name = :name"
+}
+
+statement! {
+    SET_PAUSED(name, paused, next_at)
+    both: "UPDATE quaystore_schedules SET paused = :paused, next_at = :next_at WHERE name = :name"
+}
+
+/// A copy of a schedule's row.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[allow(missing_docs, reason = "each shell documents the fields that it exposes")]
+pub struct Schedule {
+    pub name: Name,
+    pub spec: String,
+    pub time_zone: String,
+    pub missed: Missed,
+    pub paused: bool,
+    pub next_at: i64,
+    pub queue: String,
+    pub outbox: bool,
+    pub priority: i64,
+    pub max_attempts: Option<i64>,
+    #[serde(rename = "expiresIn")]
+    pub expires_in_ms: Option<i64>,
+    pub payload_text: String,
+}
+
+impl Schedule {
+    fn read(row: &mut Row<'_>) -> Result<Self> {
+        let (name, spec, time_zone, missed) = (row.name()?, row.text()?, row.text()?, row.text()?);
+        let (paused, next_at, queue) = (row.flag()?, row.int()?, row.name()?);
+        Ok(Self {
+            name,
+            spec,
+            time_zone,
+            missed: missed.parse().unwrap_or_default(),
+            paused,
+            next_at,
+            queue: queue.given().to_owned(),
+            outbox: queue.is_outbox(),
+            priority: row.int()?,
+            max_attempts: row.maybe_int()?,
+            expires_in_ms: row.maybe_int()?,
+            payload_text: row.text()?,
+        })
+    }
+}
+
+/// What a user asks a schedule to do.
+#[derive(Clone, Debug)]
+pub struct Definition {
+    /// `@every <n><s|m|h|d>`, or cron.
+    pub spec: String,
+    /// The zone that cron is read in: UTC by default.
+    pub time_zone: Option<String>,
+    /// What to do after downtime.
+    pub missed: Missed,
+    /// Where its jobs go, and their stamps.
+    pub queue: Queue,
+    /// Each job's payload.
+    pub payload: Payload,
+    /// Each job's priority, attempt budget and expiry. The other fields are not used.
+    pub job: EnqueueOptions,
+}
+
+/// Creates or updates a schedule. It keeps its pause and, for the same spec and zone, its next time.
+pub struct Register {
+    name: Name,
+    definition: Definition,
+}
+
+impl Register {
+    /// Checks the spec, the zone and the job's options.
+    pub fn new(name: Name, mut definition: Definition, offsets: ZoneOffset) -> Result<Self> {
+        definition.job = definition.job.checked()?;
+        let register = Self { name, definition };
+        register.first_boundary(0, offsets)?;
+        Ok(register)
+    }
+
+    fn zone(&self) -> &str {
+        self.definition.time_zone.as_deref().unwrap_or("UTC")
+    }
+
+    fn first_boundary(&self, now: i64, offsets: ZoneOffset) -> Result<i64> {
+        let text = &self.definition.spec;
+        let next = Spec::parse(text, Zone { name: self.zone(), offsets })?.next(now, now);
+        next.ok_or_else(|| spec::invalid(text, "it can never fire"))
+    }
+}
+
+impl Operation for Register {
+    type Output = Schedule;
+    const NAME: &'static str = "schedule";
+
+    async fn run<E: Executor>(&self, cx: &mut Context<E>) -> Result<Schedule> {
+        let Definition { spec, missed, queue, payload, job, .. } = &self.definition;
+        let next_at = self.first_boundary(cx.now().await?, cx.inputs.zone_offset)?;
+        let stamps = QueueOptions { max_attempts: job.max_attempts.or(queue.options.max_attempts), ..queue.options };
+        let params = stamps.appended_to(params![
+            &self.name,
+            spec.as_str(),
+            self.zone(),
+            missed.as_str(),
+            next_at,
+            &queue.name,
+            job.priority,
+            job.expires_in_ms,
+            payload.as_str(),
+        ]);
+        cx.wake(Topic::Schedules);
+        Schedule::read(&mut cx.query(&REGISTER, &params).await?.one()?)
+    }
+}
+
+/// Reads every schedule, by name.
+pub struct ListSchedules;
+
+impl Operation for ListSchedules {
+    type Output = Vec<Schedule>;
+    const NAME: &'static str = "schedules";
+
+    fn access(&self) -> Access {
+        Access::Read
+    }
+
+    async fn run<E: Executor>(&self, cx: &mut Context<E>) -> Result<Vec<Schedule>> {
+        cx.query(&LIST, &[]).await?.map(Schedule::read)
+    }
+}
+
+/// Removes a schedule, and returns whether there was one.
+pub struct Unschedule(pub Name);
+
+impl Operation for Unschedule {
+    type Output = bool;
+    const NAME: &'static str = "unschedule";
+
+    async fn run<E: Executor>(&self, cx: &mut Context<E>) -> Result<bool> {
+        cx.wake(Topic::Schedules);
+        Ok(cx.execute(&REMOVE, params![&self.0]).await? > 0)
+    }
+}
+
+/// Pauses or resumes a schedule, and returns whether there is one. A pause is not downtime: the
+/// boundaries inside it never fire.
+pub struct SetPaused {
+    /// The schedule.
+    pub name: Name,
+    /// Whether it is to be paused.
+    pub paused: bool,
+}
+
+impl Operation for SetPaused {
+    type Output = bool;
+    const NAME: &'static str = "pauseSchedule";
+
+    fn name(&self) -> &'static str {
+        if self.paused { Self::NAME } else { "resumeSchedule" }
+    }
+
+    async fn run<E: Executor>(&self, cx: &mut Context<E>) -> Result<bool> {
+        cx.executor.begin().await?;
+        let Some(stored) = cx.query(&GET, params![&self.name]).await?.map(Schedule::read)?.pop() else {
+            return Ok(false);
+        };
+        let (now, mut next_at) = (cx.now().await?, stored.next_at);
+        if stored.paused && !self.paused && next_at < now {
+            let zone = Zone { name: &stored.time_zone, offsets: cx.inputs.zone_offset };
+            next_at = Spec::parse(&stored.spec, zone)?.next(next_at, now).unwrap_or(MAX);
+        }
+        cx.execute(&SET_PAUSED, params![&self.name, self.paused, next_at]).await?;
+        cx.wake(Topic::Schedules);
+        Ok(true)
+    }
+}

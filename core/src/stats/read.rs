@@ -1,0 +1,160 @@
+//! Reading the stats.
+
+use super::report::{
+    ConsumerStats, KeyStats, LockStats, OverdueSchedule, QueueControls, QueueStats, Rate, Stats, StreamStats,
+};
+use crate::{
+    Access, Context, Executor, Name, Operation, Result,
+    number::MAX,
+    queue::{Controls, OnDead, QueueSnapshot, queue_names},
+    rate,
+    sql::{params, statement},
+    time::{duration, instant},
+};
+
+statement! {
+    QUEUE(queue)
+    both: "
+        SELECT
+            ready.count,
+            waiting.count - waiting.retrying - waiting.behind, -- delayed
+            waiting.retrying,
+            (SELECT count(*) FROM quaystore_jobs {sqlite INDEXED BY quaystore_jobs_due}
+             WHERE queue = :queue AND state = 'running' AND due_at > :now),
+            waiting.behind + (
+                SELECT count(*) FROM quaystore_jobs {sqlite INDEXED BY quaystore_jobs_key}
+                WHERE queue = :queue AND state = 'held' AND key IS NOT NULL), -- held back
+            (SELECT count(*) FROM quaystore_jobs {sqlite INDEXED BY quaystore_jobs_dead}
+             WHERE queue = :queue AND died_at IS NOT NULL),
+            ended.count, -- These are ready in all but their stored state.
+            ready.oldest,
+            ended.oldest,
+            (SELECT min(run_at) FROM quaystore_jobs {sqlite INDEXED BY quaystore_jobs_key}
+             WHERE queue = :queue AND state = 'held' AND key IS NOT NULL),
+            (SELECT paused_until FROM quaystore_queues WHERE name = :queue AND paused_until > :now)
+        FROM
+            (SELECT count(*) AS count, min(run_at) AS oldest
+             FROM quaystore_jobs {sqlite INDEXED BY quaystore_jobs_ready}
+             WHERE queue = :queue AND state = 'ready') ready,
+            (SELECT count(*) AS count, min(due_at) AS oldest
+             FROM quaystore_jobs {sqlite INDEXED BY quaystore_jobs_due}
+             WHERE queue = :queue AND state IN ('waiting', 'running') AND due_at <= :now) ended,
+            (SELECT count(*) AS count,
+                count(CASE WHEN attempts > 0 AND due_at < :never THEN 1 END) AS retrying,
+                count(CASE follow_up WHEN 1 THEN 1 END) AS behind
+             FROM quaystore_jobs {sqlite INDEXED BY quaystore_jobs_due}
+             WHERE queue = :queue AND state = 'waiting' AND due_at > :now) waiting"
+}
+
+statement! {
+    HOT_KEYS(queue)
+    both: "
+        SELECT key, CAST(sum(pending) AS bigint) AS pending, CAST(sum(running) AS bigint)
+        FROM (
+            SELECT key,
+                CASE state WHEN 'running' THEN 0 ELSE count(*) END AS pending,
+                CASE state WHEN 'running' THEN count(*) ELSE 0 END AS running
+            FROM quaystore_jobs {sqlite INDEXED BY quaystore_jobs_key}
+            WHERE queue = :queue AND key IS NOT NULL AND state <> 'dead' GROUP BY state, key) by_state
+        GROUP BY key ORDER BY sum(pending + running) DESC, key LIMIT 10"
+}
+
+statement! {
+    STREAMS()
+    both: "
+        SELECT name, head, coalesce(head + 1 - (SELECT min(seq) FROM quaystore_events WHERE stream = name), 0)
+        FROM quaystore_streams ORDER BY name"
+}
+
+statement! {
+    CONSUMERS(stream)
+    both: "SELECT name, seq FROM quaystore_consumers WHERE stream = :stream ORDER BY name"
+}
+
+statement! {
+    LOCKS()
+    both: "SELECT name, owner, token, expires_at FROM quaystore_locks WHERE expires_at > :now ORDER BY name"
+}
+
+statement! {
+    OVERDUE()
+    both: "SELECT name, :now - next_at FROM quaystore_schedules WHERE paused = 0 AND next_at <= :now ORDER BY name"
+}
+
+fn shown_controls(controls: Controls) -> QueueControls {
+    let shown_rate = |rate: rate::Rate| Rate { limit: rate.limit, per: duration(rate.per_ms) };
+    QueueControls {
+        max_running: controls.max_running,
+        max_running_per_key: controls.max_running_per_key,
+        ordered: controls.ordered,
+        on_dead: if controls.dead_blocks { OnDead::Block } else { OnDead::Skip },
+        rate: controls.rate.map(shown_rate),
+        rate_per_key: controls.rate_per_key.map(shown_rate),
+    }
+}
+
+async fn queue_stats<E: Executor>(cx: &mut Context<E>, queue: &Name, now: i64) -> Result<QueueStats> {
+    let hot_keys = cx.query(&HOT_KEYS, params![queue]).await?;
+    let mut rows = cx.query(&QUEUE, params![queue]).await?;
+    let mut row = rows.one()?;
+    let (ready, delayed, retrying) = (row.int()?, row.int()?, row.int()?);
+    let (running, held_back, dead, delay_ended) = (row.int()?, row.int()?, row.int()?, row.int()?);
+    let oldest = [row.maybe_int()?, row.maybe_int()?, row.maybe_int()?].into_iter().flatten().min();
+    let paused_until = row.maybe_int()?;
+    Ok(QueueStats {
+        name: queue.given().to_owned(),
+        outbox: queue.is_outbox(),
+        ready: ready + delay_ended,
+        delayed,
+        retrying,
+        running,
+        held_back,
+        dead,
+        oldest_age: oldest.map(|at| duration(now - at)),
+        paused: paused_until.is_some(),
+        paused_until: paused_until.filter(|until| *until < MAX).map(instant),
+        controls: shown_controls(QueueSnapshot::read(cx, queue).await?.controls),
+        hot_keys: hot_keys.map(|row| Ok(KeyStats { key: row.text()?, pending: row.int()?, running: row.int()? }))?,
+    })
+}
+
+async fn stream_stats<E: Executor>(cx: &mut Context<E>) -> Result<Vec<StreamStats>> {
+    let mut streams = cx.query(&STREAMS, &[]).await?.map(|row| {
+        Ok(StreamStats { name: row.text()?, head: row.int()?, length: row.int()?, consumers: Vec::new() })
+    })?;
+    for stream in &mut streams {
+        stream.consumers = cx.query(&CONSUMERS, params![stream.name.as_str()]).await?.map(|row| {
+            let (name, offset) = (row.text()?, row.int()?);
+            Ok(ConsumerStats { name, offset, lag: (stream.head - offset).max(0) })
+        })?;
+    }
+    Ok(streams)
+}
+
+/// Reads [`Stats`].
+pub struct ReadStats;
+
+impl Operation for ReadStats {
+    type Output = Stats;
+    const NAME: &'static str = "stats";
+
+    fn access(&self) -> Access {
+        Access::Read
+    }
+
+    async fn run<E: Executor>(&self, cx: &mut Context<E>) -> Result<Stats> {
+        let at = cx.now().await?;
+        let mut queues = Vec::new();
+        for queue in queue_names(cx).await? {
+            queues.push(queue_stats(cx, &queue, at).await?);
+        }
+        let streams = stream_stats(cx).await?;
+        let locks = cx.query(&LOCKS, &[]).await?.map(|row| {
+            Ok(LockStats { name: row.text()?, owner: row.text()?, token: row.int()?, expires_at: instant(row.int()?) })
+        })?;
+        let overdue = cx.query(&OVERDUE, &[]).await?;
+        let overdue_schedules =
+            overdue.map(|row| Ok(OverdueSchedule { name: row.text()?, overdue_by: duration(row.int()?) }))?;
+        Ok(Stats { at: instant(at), queues, streams, locks, overdue_schedules })
+    }
+}
