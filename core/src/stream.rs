@@ -106,7 +106,8 @@ impl Operation for Publish {
     const NAME: &'static str = "publish";
 
     async fn run<E: Executor>(&self, cx: &mut Context<E>) -> Result<Vec<i64>> {
-        let (stream, count) = (&self.stream, self.payloads.len() as i64);
+        let stream = &self.stream;
+        let count = self.payloads.len() as i64;
         if count == 0 {
             return Ok(Vec::new());
         }
@@ -227,7 +228,8 @@ impl Operation for SaveOffset {
 
     async fn run<E: Executor>(&self, cx: &mut Context<E>) -> Result<bool> {
         let Consumer { stream, name } = &self.consumer;
-        let (offset, expected) = (saturate(self.offset).max(0), self.expected.map(saturate));
+        let offset = saturate(self.offset).max(0);
+        let expected = self.expected.map(saturate);
         let matched = cx.execute(&SAVE_OFFSET, params![stream, name, offset, expected]).await? > 0;
         if let (Some(expected), false) = (expected, matched) {
             let message =

@@ -10,7 +10,7 @@ use quaystore_core::{
     receipt::{Keep, KeepOnly, Recall},
     schedule, schema,
     sql::Target,
-    worker::Turn,
+    worker::WorkerBatch,
 };
 use serde_json::{Value, json};
 use support::{Bench, name, payloads};
@@ -31,9 +31,9 @@ impl Bench {
         self.run(queue::Configure::new(name("q"), settings).unwrap());
     }
 
-    /// Runs a worker's turn that has these fields, and gives its report.
-    fn turn(&mut self, fields: Value) -> Value {
-        json!(self.run(turn(fields)).0)
+    /// Runs a worker's batch that has these fields, and gives its report.
+    fn batch(&mut self, fields: Value) -> Value {
+        json!(self.run(batch(fields)).0)
     }
 
     fn woke(&self) -> bool {
@@ -49,13 +49,8 @@ impl Bench {
     }
 }
 
-fn turn(fields: Value) -> Turn {
-    let mut turn = json!({
-        "queue": "q", "worker": null, "settle": [], "maybe_settled": [], "renew": [], "verify": [], "slots": 0,
-        "ahead": 0, "sweep": false, "has_running": false, "doubtful": false, "troubled": false,
-    });
-    turn.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
-    serde_json::from_value(turn).unwrap()
+fn batch(fields: Value) -> WorkerBatch {
+    support::batch("q", fields)
 }
 
 fn per_key(most: i64) -> Settings {
@@ -93,9 +88,9 @@ fn a_workers_ack_wakes_others_only_if_somebody_may_be_waiting_for_it() {
         bench.configure(settings);
         bench.add(1, options);
         let settle = json!({ "settle": [[bench.claim("q", 1)[0], outcome]] });
-        bench.turn(settle.clone());
+        bench.batch(settle.clone());
         assert_eq!(bench.woke(), wakes, "{settle}");
-        bench.turn(settle);
+        bench.batch(settle);
         assert!(!bench.woke(), "a refusal wakes nobody");
     }
 }
@@ -155,7 +150,7 @@ fn events_say_which_job_how_many_and_how_long() {
         json!([{ "type": "retried", "name": "q", "id": 1, "delay": 9 }, { "type": "died", "name": "q", "id": 2 }])
     );
     let settle = claims.iter().map(|claim| json!([claim, Outcome::Ack(None)])).collect::<Value>();
-    assert_eq!(bench.turn(json!({ "settle": settle, "maybe_settled": [1] }))["lost"], json!([1, 2]));
+    assert_eq!(bench.batch(json!({ "settle": settle, "maybe_settled": [1] }))["lost"], json!([1, 2]));
     assert_eq!(json!(bench.effects.events), json!([{ "type": "refused", "name": "q", "id": 2, "detail": "ack" }]));
     bench.now = 50;
     for events in [json!([{ "type": "died", "name": "q", "count": 1, "detail": "expired" }]), json!([])] {
@@ -254,7 +249,7 @@ fn expired_jobs_leave_the_ready_index_at_the_first_claim_that_meets_them() {
 }
 
 #[test]
-fn a_turn_fetches_ahead_only_without_controls_and_says_when_to_come_back() {
+fn a_batch_prefetches_only_without_controls_and_says_when_to_come_back() {
     let limited = Settings { max_running: Some(Some(9)), ..Default::default() };
     for (settings, claimed) in [(Settings::default(), 5), (limited, 2), (per_key(9), 2)] {
         let mut bench = Bench::new();
@@ -262,23 +257,23 @@ fn a_turn_fetches_ahead_only_without_controls_and_says_when_to_come_back() {
         // A pause that ends now is no control.
         bench.run(queue::Pause { queue: name("q"), until: Some(0) });
         bench.add(6, EnqueueOptions::default());
-        let report = bench.turn(json!({ "slots": 2, "ahead": 3 }));
+        let report = bench.batch(json!({ "slots": 2, "ahead": 3 }));
         assert_eq!((report["claims"].as_array().unwrap().len(), &report["due_in_ms"]), (claimed, &json!(0)));
     }
     let mut bench = Bench::new();
     bench.now = 100;
     bench.add(1, EnqueueOptions { delay_ms: Some(30), ..Default::default() });
     for (slots, ahead, due_in_ms) in [(1, 0, json!(30)), (0, 1, json!(30)), (1, 1, json!(30)), (0, 0, json!(null))] {
-        let turn = turn(json!({ "slots": slots, "ahead": ahead }));
-        assert_eq!(json!(bench.look(&turn).unwrap().0)["due_in_ms"], due_in_ms);
-        assert_eq!(json!(bench.run(turn).0)["due_in_ms"], due_in_ms);
+        let batch = batch(json!({ "slots": slots, "ahead": ahead }));
+        assert_eq!(json!(bench.look(&batch).unwrap().0)["due_in_ms"], due_in_ms);
+        assert_eq!(json!(bench.run(batch).0)["due_in_ms"], due_in_ms);
     }
     bench.now = 130;
-    assert!(bench.look(&turn(json!({ "slots": 1 }))).is_none());
+    assert!(bench.look(&batch(json!({ "slots": 1 }))).is_none());
 }
 
 #[test]
-fn a_turn_takes_the_write_lock_at_once_only_if_it_expects_to_write() {
+fn a_batch_takes_the_write_lock_at_once_only_if_it_expects_to_write() {
     let claim = json!([1, 1, 1, 1, false, false, 0]);
     for (fields, writes) in [
         (json!({ "verify": [claim] }), false),
@@ -290,7 +285,7 @@ fn a_turn_takes_the_write_lock_at_once_only_if_it_expects_to_write() {
         (json!({ "renew": [claim] }), true),
         (json!({ "settle": [[claim, Outcome::Ack(None)]] }), true),
     ] {
-        assert_eq!(turn(fields.clone()).access() == quaystore_core::Access::Write, writes, "{fields}");
+        assert_eq!(batch(fields.clone()).access() == quaystore_core::Access::Write, writes, "{fields}");
     }
 }
 

@@ -3,7 +3,7 @@
 use quaystore_core::{
     Name, Renewal,
     queue::Outcome,
-    worker::{Plan, Planner, Report, Turn},
+    worker::{BatchReport, Plan, Planner, WorkerBatch},
 };
 use serde_json::{Value, json};
 
@@ -17,23 +17,23 @@ struct Scene {
 }
 
 impl Scene {
-    /// A worker that has made its first turn, and got `jobs` with ids from 1 and tickets from 0.
+    /// A worker that has made its first batch, and got `jobs` with ids from 1 and tickets from 0.
     fn with(concurrency: i64, jobs: i64) -> Self {
         let planner = Planner::new(Name::new("name", "q").unwrap(), None, concurrency, SAFETY_POLL_MS as i64).unwrap();
         let mut scene = Self { planner, now: 1_000.0, last_id: 0 };
         assert!(scene.plan().idle, "it claims only once told to");
         scene.planner.set_claiming(true, scene.now);
-        scene.turn(json!({ "slots": concurrency, "ahead": 0, "sweep": true, "has_running": false }));
+        scene.batch(json!({ "slots": concurrency, "ahead": 0, "sweep": true, "has_running": false }));
         scene.answer(jobs, json!({}));
         scene
     }
 
-    /// One slot, after `count` handlers that each took `each_ms`, with the next turn about to be planned.
+    /// One slot, after `count` handlers that each took `each_ms`, with the next batch about to be planned.
     fn after_handlers(count: u64, each_ms: f64) -> Self {
         let mut scene = Self::with(1, 1);
         for ticket in 0..count {
             if ticket > 0 {
-                scene.turn(json!({ "slots": 1 }));
+                scene.batch(json!({ "slots": 1 }));
                 scene.answer(1, json!({}));
             }
             assert_eq!(scene.plan().start, [ticket]);
@@ -43,28 +43,29 @@ impl Scene {
         scene
     }
 
-    /// A worker that has been through a hundred jobs in no time, and its next turn.
-    fn in_a_hurry() -> (Self, Turn) {
+    /// A worker that has been through a hundred jobs in no time, and its next batch.
+    fn in_a_hurry() -> (Self, WorkerBatch) {
         let mut scene = Self::with(100, 100);
         scene.plan().start.into_iter().for_each(|ticket| scene.ack(ticket));
-        let turn = scene.turn(json!({ "slots": 100, "ahead": 100 })).turn.unwrap();
-        (scene, turn)
+        let batch = scene.batch(json!({ "slots": 100, "ahead": 100 })).batch.unwrap();
+        (scene, batch)
     }
 
     fn plan(&mut self) -> Plan {
         self.planner.plan(self.now)
     }
 
-    /// Plans a turn, and checks the fields that `expected` names. Lists of claims are compared by their ids.
+    /// Plans a batch, and checks the fields that `expected` names. Lists of claims are compared by their ids.
     #[track_caller]
-    fn turn(&mut self, expected: Value) -> Plan {
+    fn batch(&mut self, expected: Value) -> Plan {
         let plan = self.plan();
-        let mut turn = json!(plan.turn.as_ref().expect("no turn was planned"));
+        let mut batch = json!(plan.batch.as_ref().expect("no batch was planned"));
         for (list, id) in [("renew", "/0"), ("verify", "/0"), ("settle", "/0/0")] {
-            turn[list] = turn[list].as_array().unwrap().iter().map(|item| item.pointer(id).unwrap().clone()).collect();
+            batch[list] =
+                batch[list].as_array().unwrap().iter().map(|item| item.pointer(id).unwrap().clone()).collect();
         }
         for (field, value) in expected.as_object().unwrap() {
-            assert_eq!(&turn[field], value, "{field} of {turn}");
+            assert_eq!(&batch[field], value, "{field} of {batch}");
         }
         assert!(!plan.idle);
         plan
@@ -76,7 +77,7 @@ impl Scene {
         self.planner.reported(&report, self.now);
     }
 
-    fn report(&mut self, jobs: i64, more: Value) -> Report {
+    fn report(&mut self, jobs: i64, more: Value) -> BatchReport {
         let claims = (1..=jobs).map(|n| json!([self.last_id + n, 1, LEASE_MS as i64, 10, false, false, 0]));
         let mut report = json!({
             "claims": claims.collect::<Value>(), "largest_payload_bytes": 1, "lost": [], "skipped": [],
@@ -91,7 +92,7 @@ impl Scene {
     #[track_caller]
     fn rests_for(&mut self, ms: f64) -> Plan {
         let plan = self.plan();
-        assert!(plan.turn.is_none() && plan.signal.is_empty(), "{plan:?}");
+        assert!(plan.batch.is_none() && plan.signal.is_empty(), "{plan:?}");
         assert_eq!(plan.again_at, Some(self.now + ms));
         self.now += ms;
         plan
@@ -106,28 +107,28 @@ impl Scene {
 fn an_idle_worker_sleeps_until_what_is_due_or_the_safety_poll_and_sweeps_every_30_s() {
     let mut scene = Scene::with(2, 0);
     assert!(scene.rests_for(SAFETY_POLL_MS).idle);
-    scene.turn(json!({ "slots": 2, "sweep": false, "doubtful": true }));
+    scene.batch(json!({ "slots": 2, "sweep": false, "doubtful": true }));
     scene.answer(0, json!({ "due_in_ms": 70 }));
     scene.rests_for(70.0);
     for sleep_ms in [5_000.0, 5_000.0, 5_000.0, 5_000.0, 4_930.0] {
-        scene.turn(json!({ "sweep": false }));
+        scene.batch(json!({ "sweep": false }));
         scene.answer(0, json!({ "due_in_ms": 99_000 }));
         scene.rests_for(sleep_ms);
     }
-    scene.turn(json!({ "sweep": true, "slots": 0 }));
+    scene.batch(json!({ "sweep": true, "slots": 0 }));
     scene.answer(0, json!({}));
     scene.rests_for(70.0);
 }
 
 #[test]
-fn a_wake_during_a_turn_is_not_lost() {
+fn a_wake_during_a_batch_is_not_lost() {
     let mut scene = Scene::with(1, 0);
     scene.planner.woken(scene.now);
-    scene.turn(json!({ "slots": 1 }));
+    scene.batch(json!({ "slots": 1 }));
     scene.planner.woken(scene.now);
-    assert!(scene.plan().turn.is_none(), "one turn at a time");
+    assert!(scene.plan().batch.is_none(), "one batch at a time");
     scene.answer(0, json!({}));
-    scene.turn(json!({ "slots": 1 }));
+    scene.batch(json!({ "slots": 1 }));
 }
 
 #[test]
@@ -135,16 +136,16 @@ fn failures_and_locked_work_are_backed_off_from() {
     let mut scene = Scene::with(1, 1);
     scene.plan();
     scene.ack(0);
-    scene.turn(json!({ "settle": [1], "maybe_settled": [], "doubtful": false }));
+    scene.batch(json!({ "settle": [1], "maybe_settled": [], "doubtful": false }));
     for pause_ms in [25.0, 50.0, 100.0, 200.0, 400.0, 800.0, 1_600.0, 2_000.0] {
         scene.planner.failed(scene.now);
         assert!(!scene.rests_for(pause_ms).idle);
-        scene.turn(json!({ "settle": [1], "maybe_settled": [1] }));
+        scene.batch(json!({ "settle": [1], "maybe_settled": [1] }));
     }
     for pause_ms in [25.0, 50.0] {
         scene.answer(0, json!({ "due_in_ms": 0 }));
         scene.rests_for(pause_ms);
-        scene.turn(json!({ "settle": [], "slots": 1 }));
+        scene.batch(json!({ "settle": [], "slots": 1 }));
     }
     scene.planner.failed(scene.now);
     scene.rests_for(25.0);
@@ -156,18 +157,18 @@ fn a_skipped_settlement_is_sent_again() {
     scene.plan();
     scene.ack(0);
     for pause_ms in [25.0, 50.0] {
-        scene.turn(json!({ "settle": [1] }));
+        scene.batch(json!({ "settle": [1] }));
         scene.answer(0, json!({ "skipped": [1] }));
         assert!(!scene.rests_for(pause_ms).idle);
     }
-    scene.turn(json!({ "settle": [1], "maybe_settled": [1] }));
+    scene.batch(json!({ "settle": [1], "maybe_settled": [1] }));
 }
 
 /// Two slots, whose jobs have started and been verified after the wake that started the worker.
 fn two_running() -> Scene {
     let mut scene = Scene::with(2, 2);
     assert_eq!(scene.rests_for(50.0).start, [0, 1]);
-    scene.turn(json!({ "verify": [1, 2], "renew": [], "slots": 0, "has_running": true }));
+    scene.batch(json!({ "verify": [1, 2], "renew": [], "slots": 0, "has_running": true }));
     scene.answer(0, json!({}));
     scene
 }
@@ -176,17 +177,17 @@ fn two_running() -> Scene {
 fn claims_are_renewed_at_each_third_of_their_lease_and_a_lost_one_is_signalled_once() {
     let mut scene = two_running();
     scene.rests_for(250.0);
-    scene.turn(json!({ "renew": [1, 2], "verify": [] }));
+    scene.batch(json!({ "renew": [1, 2], "verify": [] }));
     scene.now += 10.0;
     scene.answer(0, json!({ "lost": [2] }));
     assert_eq!(scene.plan().signal, [1]);
     scene.rests_for(290.0);
-    scene.turn(json!({ "renew": [1] }));
+    scene.batch(json!({ "renew": [1] }));
     // However long its row stays locked, it is tried at each third.
     for pause_ms in [25.0, 50.0, 100.0, 200.0, 300.0, 300.0] {
         scene.answer(0, json!({ "skipped": [1] }));
         scene.rests_for(pause_ms);
-        scene.turn(json!({ "renew": [1] }));
+        scene.batch(json!({ "renew": [1] }));
     }
 }
 
@@ -194,21 +195,21 @@ fn claims_are_renewed_at_each_third_of_their_lease_and_a_lost_one_is_signalled_o
 fn a_renewal_that_fails_is_sent_again() {
     let mut scene = two_running();
     scene.rests_for(250.0);
-    scene.turn(json!({ "renew": [1, 2] }));
+    scene.batch(json!({ "renew": [1, 2] }));
     scene.planner.failed(scene.now);
     scene.rests_for(25.0);
-    scene.turn(json!({ "renew": [1, 2] }));
+    scene.batch(json!({ "renew": [1, 2] }));
 }
 
 #[test]
 fn with_no_wake_a_long_job_is_checked_for_a_cancel_at_each_safety_poll() {
     let mut scene = Scene::with(1, 0);
     scene.planner.woken(scene.now);
-    scene.turn(json!({ "slots": 1 }));
+    scene.batch(json!({ "slots": 1 }));
     scene.answer(0, json!({ "claims": [[1, 1, 90_000, 10, false, false, 0]] }));
     for pause_ms in [50.0, SAFETY_POLL_MS, SAFETY_POLL_MS] {
         scene.rests_for(pause_ms);
-        scene.turn(json!({ "verify": [1] }));
+        scene.batch(json!({ "verify": [1] }));
         scene.answer(0, json!({}));
     }
 }
@@ -217,14 +218,14 @@ fn with_no_wake_a_long_job_is_checked_for_a_cancel_at_each_safety_poll() {
 fn a_handler_is_signalled_when_its_renewal_gets_no_answer_in_time() {
     let mut scene = two_running();
     scene.rests_for(250.0);
-    scene.turn(json!({ "renew": [1, 2] }));
+    scene.batch(json!({ "renew": [1, 2] }));
     scene.rests_for(600.0);
     assert_eq!(scene.plan().signal, [0, 1]);
 
     // A worker that was itself held up still asks before it gives up.
     let mut scene = two_running();
     scene.now += 2.0 * LEASE_MS;
-    assert!(scene.turn(json!({ "renew": [1, 2] })).signal.is_empty());
+    assert!(scene.batch(json!({ "renew": [1, 2] })).signal.is_empty());
     scene.rests_for(300.0);
     assert_eq!(scene.plan().signal, [0, 1]);
 }
@@ -235,10 +236,10 @@ fn a_renewal_takes_along_only_those_that_are_nearly_due() {
         let mut scene = two_running();
         scene.now = 1_000.0 + later_ms;
         scene.ack(1);
-        scene.turn(json!({ "settle": [2], "slots": 1 }));
+        scene.batch(json!({ "settle": [2], "slots": 1 }));
         scene.answer(1, json!({}));
         scene.rests_for(300.0 - later_ms);
-        scene.turn(json!({ "renew": renewed }));
+        scene.batch(json!({ "renew": renewed }));
     }
 }
 
@@ -247,7 +248,7 @@ fn wakes_have_running_jobs_checked_for_a_cancel() {
     let mut scene = two_running();
     scene.planner.woken(scene.now);
     scene.rests_for(50.0);
-    scene.turn(json!({ "verify": [1, 2] }));
+    scene.batch(json!({ "verify": [1, 2] }));
     scene.answer(0, json!({ "lost": [1] }));
     assert_eq!(scene.plan().signal, [0]);
 }
@@ -255,7 +256,7 @@ fn wakes_have_running_jobs_checked_for_a_cancel() {
 #[test]
 fn reclaiming_a_job_signals_its_earlier_handler() {
     let mut scene = Scene::with(3, 2);
-    scene.turn(json!({ "slots": 1 }));
+    scene.batch(json!({ "slots": 1 }));
     scene.answer(0, json!({ "claims": [[2, 2, 900, 10, false, false, 0]], "due_in_ms": 0 }));
     let plan = scene.plan();
     assert_eq!((plan.signal, plan.start), (vec![1], vec![2]));
@@ -267,10 +268,10 @@ fn an_ack_waits_a_moment_for_company_while_other_jobs_run() {
     scene.planner.set_claiming(false, scene.now);
     scene.planner.finished(0, Some(Outcome::Ack(None)), true, scene.now);
     scene.rests_for(5.0);
-    scene.turn(json!({ "settle": [1], "maybe_settled": [1], "slots": 0 }));
+    scene.batch(json!({ "settle": [1], "maybe_settled": [1], "slots": 0 }));
     scene.answer(0, json!({}));
     scene.ack(1);
-    scene.turn(json!({ "settle": [2] }));
+    scene.batch(json!({ "settle": [2] }));
     scene.answer(0, json!({}));
     scene.now += LEASE_MS;
     let plan = scene.plan();
@@ -281,82 +282,82 @@ fn an_ack_waits_a_moment_for_company_while_other_jobs_run() {
 fn abandoning_signals_and_releases_what_runs() {
     let mut scene = two_running();
     scene.planner.abandon(scene.now);
-    assert_eq!(scene.turn(json!({ "settle": [1, 2], "slots": 0 })).signal, [0, 1]);
+    assert_eq!(scene.batch(json!({ "settle": [1, 2], "slots": 0 })).signal, [0, 1]);
 }
 
 #[test]
-fn what_is_fetched_ahead_goes_by_the_handlers_timed_and_the_payloads_seen() {
+fn what_is_prefetched_goes_by_the_handlers_timed_and_the_payloads_seen() {
     for (handlers, each_ms, ahead) in [(3, 0.0, 3), (30, 2.0, 10), (30, 20.0, 1), (30, 21.0, 0), (1_100, 0.0, 1_000)] {
-        Scene::after_handlers(handlers, each_ms).turn(json!({ "slots": 1, "ahead": ahead }));
+        Scene::after_handlers(handlers, each_ms).batch(json!({ "slots": 1, "ahead": ahead }));
     }
     let mut scene = Scene::after_handlers(30, 0.0);
     for (bytes, ahead) in [(2 << 20, 4), (1, 8)] {
         scene.plan();
         scene.answer(0, json!({ "largest_payload_bytes": bytes }));
         scene.planner.woken(scene.now);
-        scene.turn(json!({ "ahead": ahead }));
+        scene.batch(json!({ "ahead": ahead }));
     }
 }
 
 /// One job running with ticket 8, and eight more waiting.
-fn eight_ahead() -> Scene {
+fn eight_prefetched() -> Scene {
     let mut scene = Scene::after_handlers(8, 0.0);
-    scene.turn(json!({ "slots": 1, "ahead": 8 }));
+    scene.batch(json!({ "slots": 1, "ahead": 8 }));
     scene.answer(9, json!({}));
     assert_eq!(scene.plan().start, [8]);
     scene
 }
 
 #[test]
-fn more_are_fetched_once_half_of_those_ahead_have_started() {
-    let mut scene = eight_ahead();
+fn more_are_fetched_once_half_of_those_prefetched_have_started() {
+    let mut scene = eight_prefetched();
     for ticket in 8..10 {
         scene.ack(ticket);
-        assert!(scene.plan().turn.is_none());
+        assert!(scene.plan().batch.is_none());
     }
     scene.ack(10);
-    scene.turn(json!({ "settle": [9, 10, 11], "slots": 0, "ahead": 6 }));
+    scene.batch(json!({ "settle": [9, 10, 11], "slots": 0, "ahead": 6 }));
 
     // The next job may be one that cannot wait for a slot, so getting none is no sign of a lock or of an empty queue.
     scene.answer(0, json!({ "due_in_ms": 0 }));
     scene.ack(11);
     scene.now += 5.0;
-    scene.turn(json!({ "settle": [12], "troubled": false, "doubtful": false }));
+    scene.batch(json!({ "settle": [12], "troubled": false, "doubtful": false }));
 }
 
 #[test]
 fn one_slow_handler_counts_once_and_not_against_those_that_waited_behind_it() {
-    let mut scene = eight_ahead();
+    let mut scene = eight_prefetched();
     scene.now += 32.0;
     for ticket in 8..12 {
         scene.ack(ticket);
-        assert!(scene.plan().turn.is_none());
+        assert!(scene.plan().batch.is_none());
     }
     scene.ack(12);
     // 32 ms over 13 handlers makes 8 in 20 ms, and 3 still wait.
-    scene.turn(json!({ "ahead": 5 }));
+    scene.batch(json!({ "ahead": 5 }));
 }
 
 #[test]
 fn jobs_that_have_not_started_are_given_back_behind_a_slow_handler_or_on_a_stop() {
-    let mut scene = eight_ahead();
+    let mut scene = eight_prefetched();
     scene.rests_for(50.0);
-    scene.turn(json!({ "verify": [9] }));
+    scene.batch(json!({ "verify": [9] }));
     scene.answer(0, json!({}));
     scene.rests_for(50.0);
-    let plan = scene.turn(json!({ "settle": Vec::from_iter(10..18), "ahead": 0 }));
+    let plan = scene.batch(json!({ "settle": Vec::from_iter(10..18), "ahead": 0 }));
     assert_eq!(plan.discard, Vec::from_iter(9..17));
 
-    let mut scene = eight_ahead();
+    let mut scene = eight_prefetched();
     scene.ack(8);
     scene.planner.set_claiming(false, scene.now);
-    assert_eq!(scene.turn(json!({ "slots": 0 })).discard, Vec::from_iter(9..17));
+    assert_eq!(scene.batch(json!({ "slots": 0 })).discard, Vec::from_iter(9..17));
 }
 
 #[test]
 fn a_job_that_waited_starts_only_if_its_claim_cannot_have_lapsed() {
     for (waited_ms, started) in [(LEASE_MS - 1.0, vec![9]), (LEASE_MS, vec![])] {
-        let mut scene = eight_ahead();
+        let mut scene = eight_prefetched();
         scene.now += waited_ms;
         scene.ack(8);
         assert_eq!(scene.plan().start, started);
@@ -364,12 +365,12 @@ fn a_job_that_waited_starts_only_if_its_claim_cannot_have_lapsed() {
 }
 
 #[test]
-fn only_a_large_batch_of_plain_acks_is_split_off_a_turn_that_fetches_ahead() {
+fn only_a_large_batch_of_plain_acks_is_split_off_a_batch_that_prefetches() {
     let whole = json!(Scene::in_a_hurry().1);
     let with = |pointer, value| {
-        let mut turn = whole.clone();
-        *turn.pointer_mut(pointer).unwrap() = value;
-        serde_json::from_value::<Turn>(turn).unwrap()
+        let mut batch = whole.clone();
+        *batch.pointer_mut(pointer).unwrap() = value;
+        serde_json::from_value::<WorkerBatch>(batch).unwrap()
     };
     for (pointer, value) in [
         ("/ahead", json!(0)),
@@ -389,10 +390,10 @@ fn only_a_large_batch_of_plain_acks_is_split_off_a_turn_that_fetches_ahead() {
 }
 
 #[test]
-fn after_either_half_of_a_turn_fails_the_next_goes_whole() {
+fn after_either_half_of_a_batch_fails_the_next_goes_whole() {
     for acks_failed in [true, false] {
-        let (mut scene, mut turn) = Scene::in_a_hurry();
-        let (acks, mut report) = (turn.split_off_acks().unwrap(), scene.report(0, json!({})));
+        let (mut scene, mut batch) = Scene::in_a_hurry();
+        let (acks, mut report) = (batch.split_off_acks().unwrap(), scene.report(0, json!({})));
         report.include(&acks, None);
         if acks_failed {
             scene.planner.reported(&report, scene.now)
@@ -400,18 +401,18 @@ fn after_either_half_of_a_turn_fails_the_next_goes_whole() {
             scene.planner.failed(scene.now)
         }
         scene.rests_for(25.0);
-        let mut again = scene.turn(json!({ "settle": Vec::from_iter(1..=100), "ahead": 100 })).turn.unwrap();
+        let mut again = scene.batch(json!({ "settle": Vec::from_iter(1..=100), "ahead": 100 })).batch.unwrap();
         assert!(again.split_off_acks().is_none());
     }
 }
 
 #[test]
 fn a_claim_that_found_nothing_beside_its_acks_is_made_again() {
-    let (mut scene, mut turn) = Scene::in_a_hurry();
-    let (acks, mut report) = (turn.split_off_acks().unwrap(), scene.report(0, json!({})));
+    let (mut scene, mut batch) = Scene::in_a_hurry();
+    let (acks, mut report) = (batch.split_off_acks().unwrap(), scene.report(0, json!({})));
     report.include(&acks, Some(scene.report(0, json!({ "skipped": [7] }))));
     scene.planner.reported(&report, scene.now);
-    scene.turn(json!({ "settle": [7], "slots": 100 }));
+    scene.batch(json!({ "settle": [7], "slots": 100 }));
 }
 
 #[test]

@@ -7,7 +7,9 @@ use quaystore_core::{
     queue::{self, EnqueueOptions, OnDead, OnDuplicate, Outcome, Settings},
     rate::{Rate, RateLimit},
     schedule, stream,
+    worker::WorkerBatch,
 };
+use serde_json::json;
 use support::{Bench, Seen, name, payloads};
 
 impl Bench {
@@ -56,8 +58,25 @@ impl Bench {
             self.enqueue(queue, 4, EnqueueOptions { priority: 99, ..Default::default() });
             let neighbours = self.claim(queue, 4);
             self.settle(queue, neighbours, &[Outcome::Ack(None)]);
+            self.run_workers_batch(queue);
             self.now += 1;
         }
+    }
+
+    /// A batch with every part that one can have, and then one that only looks.
+    fn run_workers_batch(&mut self, queue: &str) {
+        self.enqueue(queue, 7, EnqueueOptions { priority: 99, ..Default::default() });
+        let claims = self.claim(queue, 4);
+        let stale = claims[3];
+        self.settle(queue, vec![stale], &[Outcome::Ack(None)]);
+        let batch = |fields| -> WorkerBatch { support::batch(queue, fields) };
+        let (report, jobs) = self.run(batch(json!({
+            "settle": [[claims[0], Outcome::Ack(None)], [stale, Outcome::Ack(None)]],
+            "renew": [claims[1]], "verify": [claims[2]], "slots": 2, "ahead": 1, "sweep": true,
+        })));
+        assert!(jobs.len() >= 2 && json!(report)["lost"] == json!([stale.id]), "{report:?}");
+        assert!(self.look(&batch(json!({ "verify": [claims[2]] }))).is_some());
+        assert!(self.look(&batch(json!({ "slots": 1, "doubtful": true }))).is_none());
     }
 }
 
@@ -110,6 +129,9 @@ fn hot_statements_neither_scan_nor_sort_and_their_cost_ignores_the_crowd() {
         bench.run(due::NextDue { served: None });
 
         assert!(bench.seen.len() > 40, "only {} statements ran", bench.seen.len());
+        for only_workers_run in ["RENEW", "STILL_VALID"] {
+            assert!(bench.seen.keys().any(|(statement, _)| *statement == only_workers_run), "{only_workers_run}");
+        }
         for ((statement, _), Seen { plan, steps, compiled_again }) in &bench.seen {
             let scans = ["quaystore_jobs", "quaystore_events", "j", "k", "d", "head"]
                 .iter()

@@ -34,71 +34,50 @@
 #[cfg(not(any(feature = "sqlite", feature = "postgres")))]
 compile_error!("quaystore needs an engine: turn on the feature `sqlite` or `postgres`");
 
-mod builder;
-mod call;
-mod clock;
-mod codec;
-mod due;
-mod engine;
-mod hub;
-mod lock;
-mod notify;
-#[cfg(feature = "postgres")]
-mod postgres;
-mod queue;
-mod rate;
-mod renewal;
-mod schedule;
-#[cfg(feature = "sqlite")]
-mod sqlite;
-mod store;
-mod stream;
-mod subscription;
-mod telemetry;
-mod transaction;
-mod value;
-mod worker;
+mod api;
+mod backend;
+mod runtime;
 
-pub use builder::{Durability, StoreBuilder};
-pub use call::{Call, Join};
-pub use clock::ManualClock;
-pub use due::RunDue;
-pub use lock::{Lock, LockGuard, TryLock, WithLock};
-pub use notify::{Listener, Notification};
+#[cfg(feature = "sqlite")]
+pub use api::attached::Attached;
+pub use api::{
+    builder::StoreBuilder,
+    call::{Call, Join},
+    due::RunDue,
+    lock::{Lock, LockGuard, TryLock, WithLock},
+    notify::{Listener, Notification},
+    queue::{
+        Configure, Enqueue, EnqueueOptions, Job, JobInfo, JobWithin, ListJobs, Queue, QueueOptions, Release, Retry,
+    },
+    rate::RateLimit,
+    schedule::{NewSchedule, Schedule, ScheduleRunner},
+    store::Store,
+    stream::{Publish, SaveOffset, Stream, StreamEvent},
+    subscription::Subscription,
+    transaction::Transaction,
+    worker::{HandlerResult, PermanentError, Worker, WorkerBuilder},
+};
 pub use quaystore_core::{
     Error, ErrorCode, Result,
     queue::{JobState, OnDead, OnDuplicate},
     schedule::Missed,
     stats::Rate,
 };
-pub use queue::{
-    Configure, Enqueue, EnqueueOptions, Job, JobInfo, JobWithin, ListJobs, Queue, QueueOptions, Release, Retry,
+pub use runtime::{
+    Durability,
+    clock::ManualClock,
+    value::{FromSql, Row, ToSql, Value},
 };
-pub use rate::RateLimit;
 /// The SQLite driver, at the version whose transactions [`Queue::within`] takes.
 #[cfg(feature = "sqlite")]
 pub use rusqlite;
-pub use schedule::{NewSchedule, Schedule, ScheduleRunner};
-#[cfg(feature = "sqlite")]
-pub use sqlite::Attached;
-pub use store::Store;
-pub use stream::{Publish, SaveOffset, Stream, StreamEvent};
-pub use subscription::Subscription;
 /// The Postgres driver, at the version whose transactions [`Queue::within`] takes.
 #[cfg(feature = "postgres")]
 pub use tokio_postgres;
-pub use transaction::Transaction;
-pub use value::{FromSql, Row, ToSql, Value};
-pub use worker::{HandlerResult, PermanentError, Worker, WorkerBuilder};
 
 /// What [`Store::stats`] returns.
 pub mod stats {
     pub use quaystore_core::stats::{
         ConsumerStats, KeyStats, LockStats, OverdueSchedule, QueueControls, QueueStats, Stats, StreamStats,
     };
-}
-
-/// Locks a mutex. No code here can panic while it holds one, so poison carries no news.
-fn locked<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }

@@ -1,19 +1,19 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 
-export { type Clock, ManualClock } from "./clock.js";
-export type { RunDue } from "./due.js";
-export { type ErrorCode, PermanentError, QuaystoreError } from "./errors.js";
-export type { StoreEvent } from "./events.js";
-export type { Job, JobInfo, JobState } from "./job.js";
-export type { Lock, LockOptions, WithLockOptions } from "./lock.js";
-export type { Listener, Notification } from "./notify.js";
-export { type AttachOptions, attach, type OpenOptions, open } from "./open.js";
-export type { EnqueueOptions, QueueOptions, QueueSettings, Rate, WorkOptions } from "./options.js";
-export type { Queue, QueueWithin } from "./queue.js";
-export type { Schedule, ScheduleOptions, ScheduleRunner } from "./schedule.js";
-export type { RunResult, SqlParams, SqlValue } from "./sql.js";
-export type { QueueStats, Stats, StreamStats } from "./stats.js";
-export type { Store } from "./store.js";
-export type { Stream, StreamEvent, StreamWithin, Subscription } from "./stream.js";
-export type { Transaction } from "./transaction.js";
-export type { Handler, Worker } from "./worker.js";
+export type { RunDue } from "./api/due.js";
+export type { Lock, LockOptions, WithLockOptions } from "./api/lock.js";
+export type { Listener, Notification } from "./api/notify.js";
+export { type AttachOptions, attach, type OpenOptions, open } from "./api/open.js";
+export type { Queue, QueueWithin } from "./api/queue.js";
+export type { Schedule, ScheduleOptions, ScheduleRunner } from "./api/schedule.js";
+export type { QueueStats, Stats, StreamStats } from "./api/stats.js";
+export type { Store } from "./api/store.js";
+export type { Stream, StreamEvent, StreamWithin, Subscription } from "./api/stream.js";
+export type { Transaction } from "./ports/transaction.js";
+export { type Clock, ManualClock } from "./runtime/clock.js";
+export { type ErrorCode, PermanentError, QuaystoreError } from "./runtime/errors.js";
+export type { StoreEvent } from "./runtime/events.js";
+export type { EnqueueOptions, QueueOptions, QueueSettings, Rate, WorkOptions } from "./runtime/options.js";
+export type { RunResult, SqlParams, SqlValue } from "./runtime/sql.js";
+export type { Handler, Job, JobInfo, JobState } from "./worker/job.js";
+export type { Worker } from "./worker/worker.js";

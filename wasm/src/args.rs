@@ -1,17 +1,14 @@
-//! Reads a user's arguments from JSON, with errors that name the one at fault.
+//! Reads a user's arguments, with errors that name the one at fault.
 
 use quaystore_core::{Error, Name, Result, number::MAX};
-use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
+use wasm_bindgen::JsValue;
+
+use crate::convert::{from_js, from_json};
 
 /// Named arguments. Each is taken once, and [`Args::finish`] refuses what is left.
 #[derive(Default)]
 pub(crate) struct Args(Map<String, Value>);
-
-/// Reads JSON that this module wrote, or that the TypeScript did from nothing of a user's.
-pub(crate) fn parse<T: DeserializeOwned>(json: &str) -> Result<T> {
-    serde_json::from_str(json).map_err(|cause| Error::invalid(format!("the arguments cannot be read: {cause}")))
-}
 
 pub(crate) fn wrong(name: &str, wanted: &str, value: &Value) -> Error {
     let found = match value {
@@ -77,8 +74,12 @@ pub(crate) fn either<T>(name: &str, value: Value, words: [(&str, T); 2]) -> Resu
 type Read<T> = fn(&str, Value) -> Result<T>;
 
 impl Args {
-    pub(crate) fn parse(json: &str) -> Result<Self> {
-        if json.is_empty() { Ok(Self::default()) } else { object("the options", parse(json)?) }
+    pub(crate) fn from_json(json: &str) -> Result<Self> {
+        if json.is_empty() { Ok(Self::default()) } else { object("the options", from_json(json)?) }
+    }
+
+    pub(crate) fn from_js(options: JsValue) -> Result<Self> {
+        object("the options", from_js(options)?)
     }
 
     /// `None` if it is absent, and `Some(None)` if it is null.

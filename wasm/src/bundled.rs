@@ -1,17 +1,13 @@
-//! The bundled SQLite: opening it, the core's statements, and the user's own.
+//! The bundled SQLite: opening it, and running the user's own statements.
 
 use js_sys::{Array, Uint8Array};
-use quaystore_core::{
-    Error, Result,
-    number::MAX,
-    sql::{Bound, Rows, SqliteValue, Value},
-};
+use quaystore_core::{Error, Result, number::MAX};
 use rusqlite::{CachedStatement, Connection, OpenFlags, types::ValueRef};
 use wasm_bindgen::prelude::*;
 
 use crate::{
     database::{Backend, Database},
-    failure::{Thrown, from_sqlite},
+    failure::Thrown,
     frames,
     vfs::{self, Files},
 };
@@ -52,7 +48,8 @@ impl Database {
         for (value, index) in values.iter().zip(1..) {
             bind(&mut statement, index, value)?;
         }
-        let (table, mut rows) = (Array::new(), statement.raw_query());
+        let table = Array::new();
+        let mut rows = statement.raw_query();
         while let Some(row) = rows.next()? {
             if table.length() == 0 {
                 table.push(&row.as_ref().column_names().map(JsValue::from_str).collect::<Array>());
@@ -95,37 +92,4 @@ fn to_js(value: ValueRef<'_>) -> JsValue {
         ValueRef::Text(text) => JsValue::from_str(&String::from_utf8_lossy(text)),
         ValueRef::Blob(bytes) => Uint8Array::from(bytes).into(),
     }
-}
-
-fn prepare<'c>(connection: &'c Connection, bound: Bound<'_>) -> Result<CachedStatement<'c>> {
-    let mut statement = connection.prepare_cached(bound.sqlite()?).map_err(from_sqlite)?;
-    for (param, index) in bound.values().zip(1..=statement.parameter_count()) {
-        match param.for_sqlite()? {
-            SqliteValue::Null => {}
-            SqliteValue::Int(int) => statement.raw_bind_parameter(index, int).map_err(from_sqlite)?,
-            SqliteValue::Text(text) => statement.raw_bind_parameter(index, &*text).map_err(from_sqlite)?,
-        }
-    }
-    Ok(statement)
-}
-
-pub(crate) fn query(connection: &Connection, bound: Bound<'_>) -> Result<Rows> {
-    let mut statement = prepare(connection, bound)?;
-    let (width, mut values) = (statement.column_count(), Vec::new());
-    let mut rows = statement.raw_query();
-    while let Some(row) = rows.next().map_err(from_sqlite)? {
-        for index in 0..width {
-            values.push(match row.get_ref(index).map_err(from_sqlite)? {
-                ValueRef::Null => Value::Null,
-                ValueRef::Integer(int) => Value::Int(int),
-                ValueRef::Real(real) => Value::Int(real as i64),
-                ValueRef::Text(text) | ValueRef::Blob(text) => Value::text(text),
-            });
-        }
-    }
-    Ok(Rows::new(width, values))
-}
-
-pub(crate) fn execute(connection: &Connection, bound: Bound<'_>) -> Result<u64> {
-    Ok(prepare(connection, bound)?.raw_execute().map_err(from_sqlite)? as u64)
 }

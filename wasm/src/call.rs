@@ -1,54 +1,16 @@
 //! One checked operation, ready to be run in whatever transaction the TypeScript provides.
 
-use quaystore_core::{Access, Context, Error, ErrorCode, Inputs, Operation, Result, Topic, run_ready};
-use serde::Serialize;
+use quaystore_core::{Access, Context, Inputs, Result, Topic};
 use wasm_bindgen::prelude::*;
 
 use crate::{
+    convert::to_json,
     database::{Database, Executor},
     failure::Thrown,
     requests::Request,
+    work::Work,
+    zones::zone_offset,
 };
-
-#[wasm_bindgen(raw_module = "../imports.js")]
-extern "C" {
-    #[wasm_bindgen(js_name = zoneOffset)]
-    fn intl_zone_offset(zone: &str, at_s: f64) -> Option<i32>;
-}
-
-pub(crate) fn zone_offset(zone: &str, at_s: i64) -> Option<i32> {
-    intl_zone_offset(zone, at_s as f64)
-}
-
-pub(crate) fn to_json<T: Serialize>(value: &T) -> Result<String> {
-    serde_json::to_string(value).map_err(|cause| Error::new(ErrorCode::Codec, cause.to_string()))
-}
-
-/// An operation whose output is JSON.
-pub(crate) trait Work {
-    fn access(&self) -> Access;
-    fn joins(&self) -> bool;
-    fn look(&self, cx: &mut Context<Executor<'_>>) -> Result<Option<String>>;
-    fn run(&self, cx: &mut Context<Executor<'_>>) -> Result<String>;
-}
-
-impl<O: Operation<Output: Serialize>> Work for O {
-    fn access(&self) -> Access {
-        Operation::access(self)
-    }
-
-    fn joins(&self) -> bool {
-        O::JOINS
-    }
-
-    fn look(&self, cx: &mut Context<Executor<'_>>) -> Result<Option<String>> {
-        run_ready(Operation::look(self, cx))?.as_ref().map(to_json).transpose()
-    }
-
-    fn run(&self, cx: &mut Context<Executor<'_>>) -> Result<String> {
-        to_json(&run_ready(Operation::run(self, cx))?)
-    }
-}
 
 /// One operation. Its replies are the JSON of `[output, topics to wake, events]`.
 #[wasm_bindgen]

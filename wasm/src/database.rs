@@ -5,10 +5,10 @@ use quaystore_core::{
     Error, ErrorCode, Result,
     sql::{Bound, Dialect, Rows, SqliteValue, Value},
 };
-use rusqlite::Connection;
+use rusqlite::{CachedStatement, Connection, types::ValueRef};
 use wasm_bindgen::prelude::*;
 
-use crate::bundled;
+use crate::failure::from_sqlite;
 
 #[wasm_bindgen]
 extern "C" {
@@ -70,10 +70,11 @@ impl quaystore_core::Executor for Executor<'_> {
 
     async fn query(&mut self, bound: Bound<'_>) -> Result<Rows> {
         let rows = match self.backend {
-            Backend::Bundled(connection) => return bundled::query(connection, bound),
+            Backend::Bundled(connection) => return query_bundled(connection, bound),
             Backend::Host(host) => self.unless_thrown(host.rows(bound.sqlite()?, &host_values(bound)?))?,
         };
-        let (mut width, mut values) = (0, Vec::new());
+        let mut width = 0;
+        let mut values = Vec::new();
         for row in rows.iter().map(JsCast::unchecked_into::<Array>) {
             width = row.length() as usize;
             values.extend(row.iter().map(|value| match value.as_f64() {
@@ -86,14 +87,14 @@ impl quaystore_core::Executor for Executor<'_> {
 
     async fn execute(&mut self, bound: Bound<'_>) -> Result<u64> {
         match self.backend {
-            Backend::Bundled(connection) => bundled::execute(connection, bound),
+            Backend::Bundled(connection) => execute_bundled(connection, bound),
             Backend::Host(host) => Ok(self.unless_thrown(host.changes(bound.sqlite()?, &host_values(bound)?))? as u64),
         }
     }
 
     async fn script(&mut self, sql: &str) -> Result<()> {
         match self.backend {
-            Backend::Bundled(connection) => connection.execute_batch(sql).map_err(crate::failure::from_sqlite),
+            Backend::Bundled(connection) => connection.execute_batch(sql).map_err(from_sqlite),
             Backend::Host(host) => self.unless_thrown(host.script(sql)),
         }
     }
@@ -109,4 +110,38 @@ fn host_values(bound: Bound<'_>) -> Result<Array> {
         });
     }
     Ok(values)
+}
+
+fn prepare<'c>(connection: &'c Connection, bound: Bound<'_>) -> Result<CachedStatement<'c>> {
+    let mut statement = connection.prepare_cached(bound.sqlite()?).map_err(from_sqlite)?;
+    for (param, index) in bound.values().zip(1..=statement.parameter_count()) {
+        match param.for_sqlite()? {
+            SqliteValue::Null => {}
+            SqliteValue::Int(int) => statement.raw_bind_parameter(index, int).map_err(from_sqlite)?,
+            SqliteValue::Text(text) => statement.raw_bind_parameter(index, &*text).map_err(from_sqlite)?,
+        }
+    }
+    Ok(statement)
+}
+
+fn query_bundled(connection: &Connection, bound: Bound<'_>) -> Result<Rows> {
+    let mut statement = prepare(connection, bound)?;
+    let width = statement.column_count();
+    let mut values = Vec::new();
+    let mut rows = statement.raw_query();
+    while let Some(row) = rows.next().map_err(from_sqlite)? {
+        for index in 0..width {
+            values.push(match row.get_ref(index).map_err(from_sqlite)? {
+                ValueRef::Null => Value::Null,
+                ValueRef::Integer(int) => Value::Int(int),
+                ValueRef::Real(real) => Value::Int(real as i64),
+                ValueRef::Text(text) | ValueRef::Blob(text) => Value::text(text),
+            });
+        }
+    }
+    Ok(Rows::new(width, values))
+}
+
+fn execute_bundled(connection: &Connection, bound: Bound<'_>) -> Result<u64> {
+    Ok(prepare(connection, bound)?.raw_execute().map_err(from_sqlite)? as u64)
 }

@@ -5,7 +5,7 @@ use std::error::Error as _;
 use quaystore_core::{Error, Payload};
 use wasm_bindgen::prelude::*;
 
-#[wasm_bindgen(raw_module = "../imports.js")]
+#[wasm_bindgen(raw_module = "../runtime/imports.js")]
 extern "C" {
     #[wasm_bindgen(js_name = makeError)]
     fn make_error(code: &str, message: &str, cause: Option<String>, sqlite_code: Option<i32>) -> JsValue;

@@ -6,13 +6,15 @@ use quaystore_core::{
     rate::{Rate, RateLimit},
     receipt, schedule, schema, stats,
     stream::{self, After, Consumer},
-    worker::Turn,
+    worker::WorkerBatch,
 };
 use serde_json::Value;
 
 use crate::{
-    args::{Args, either, flag, label, list, millis, object, parse, text, whole},
-    call::{Work, zone_offset},
+    args::{Args, either, flag, label, list, millis, object, text, whole},
+    convert::from_json,
+    work::Work,
+    zones::zone_offset,
 };
 
 pub(crate) struct Request<'a> {
@@ -35,12 +37,13 @@ impl Request<'_> {
     pub(crate) fn check(&self) -> Checked {
         let (kind, method) = self.method.split_once('.').unwrap_or_default();
         match (kind, method) {
-            ("worker", _) => work(parse::<Turn>(self.args)?),
+            ("worker", _) => work(from_json::<WorkerBatch>(self.args)?),
             ("many", _) => {
-                let settlements = parse::<Vec<Claim>>(self.args)?.into_iter().map(|claim| (claim, Outcome::Ack(None)));
+                let settlements =
+                    from_json::<Vec<Claim>>(self.args)?.into_iter().map(|claim| (claim, Outcome::Ack(None)));
                 work(queue::Settle { queue: self.queue()?.name, settlements: settlements.collect() })
             }
-            _ => Args::parse(self.args)?.all(|args| match kind {
+            _ => Args::from_json(self.args)?.all(|args| match kind {
                 "queue" => self.of_queue(method, args),
                 "job" => self.of_job(method, args),
                 "within" => self.of_job("ackWithin", args),
@@ -55,7 +58,7 @@ impl Request<'_> {
     }
 
     fn queue(&self) -> Result<Queue> {
-        parse(self.subject)
+        from_json(self.subject)
     }
 
     fn payloads(&self) -> Result<Vec<Payload>> {
@@ -112,7 +115,7 @@ impl Request<'_> {
 
     fn of_job(&self, method: &str, args: &mut Args) -> Checked {
         let queue = self.queue()?.name;
-        let claim: Claim = args.need("claim", |_, claim| parse(&claim.to_string()))?;
+        let claim: Claim = args.need("claim", |_, claim| from_json(&claim.to_string()))?;
         let error = args.maybe("error", text)?.map(|error| ErrorText::new(&error));
         let delay = |options: &mut Args| options.maybe("delay", millis);
         let outcome = match method {
@@ -171,7 +174,7 @@ impl Request<'_> {
         let name = Name::new("schedule name", self.subject)?;
         match method {
             "schedule" => {
-                let queue = parse(&args.need("queue", text)?)?;
+                let queue = from_json(&args.need("queue", text)?)?;
                 let definition = args.options(|options| {
                     Ok(schedule::Definition {
                         spec: options.need("spec", text)?,
@@ -213,7 +216,7 @@ impl Request<'_> {
             "stats" => work(stats::ReadStats),
             "nextDueAt" => {
                 let names = |name: &str, queues| {
-                    list(name, queues)?.into_iter().map(|queue| parse(&queue.to_string())).collect()
+                    list(name, queues)?.into_iter().map(|queue| from_json(&queue.to_string())).collect()
                 };
                 work(due::NextDue { served: args.maybe("served", names)? })
             }

@@ -11,7 +11,7 @@ use wasm_bindgen::prelude::*;
 
 use crate::{
     args::{Args, either, flag, label, millis, whole},
-    call::to_json,
+    convert::{to_js, to_json},
     failure::Thrown,
 };
 
@@ -51,10 +51,10 @@ fn store(method: &str, args: &mut Args) -> Result<Value> {
     Ok(settings)
 }
 
-/// Checks a method's options, and gives them as JSON with the defaults filled in.
+/// Checks a method's options, and gives them with the defaults filled in.
 #[wasm_bindgen(js_name = readOptions)]
-pub fn read_options(method: &str, options: &str) -> Result<String, Thrown> {
-    let read = Args::parse(options)?.all(|args| {
+pub fn read_options(method: &str, options: JsValue) -> Result<JsValue, Thrown> {
+    let read = Args::from_js(options)?.all(|args| {
         Ok(match method {
             "open" | "attach" | "connect" => store(method, args)?,
             "work" => json!({
@@ -69,14 +69,14 @@ pub fn read_options(method: &str, options: &str) -> Result<String, Thrown> {
             _ => json!({}),
         })
     });
-    Ok(to_json(&read?)?)
+    Ok(to_js(&read?)?)
 }
 
-/// Checks a queue handle's name and options, and gives the subject of its requests.
+/// Checks a queue handle's name and options, and gives its `QueueId`.
 #[wasm_bindgen(js_name = describeQueue)]
-pub fn describe_queue(name: &str, is_outbox: bool, options: &str) -> Result<String, Thrown> {
+pub fn describe_queue(name: &str, is_outbox: bool, options: JsValue) -> Result<JsValue, Thrown> {
     let name = if is_outbox { Name::outbox(name) } else { Name::new("queue name", name) }?;
-    let options = Args::parse(options)?.all(|args| {
+    let options = Args::from_js(options)?.all(|args| {
         Ok(QueueOptions {
             max_attempts: args.maybe("maxAttempts", whole)?,
             visibility_ms: args.maybe("visibilityTimeout", millis)?,
@@ -86,7 +86,8 @@ pub fn describe_queue(name: &str, is_outbox: bool, options: &str) -> Result<Stri
             dead_retention_ms: args.maybe("deadRetention", millis)?,
         })
     })?;
-    Ok(to_json(&Queue::new(name, options)?)?)
+    let queue = Queue::new(name, options)?;
+    Ok(to_js(&json!({ "storedName": queue.name, "subject": to_json(&queue)? }))?)
 }
 
 /// Checks the name of a stream, channel or lock. `what` says which.

@@ -25,7 +25,8 @@ async function main(): Promise<void> {
   showSnippets();
   const shop = await openShop(onEvent);
   const tab = await nameThisTab();
-  const [monitor, crew] = [new Monitor(shop), new Crew(tab)];
+  const monitor = new Monitor(shop);
+  const crew = new Crew(tab);
 
   await showCheckout(shop, monitor);
   await showSchedule(shop, monitor);

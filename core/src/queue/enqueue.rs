@@ -226,9 +226,12 @@ impl Enqueue {
         let keys: Vec<_> = jobs.iter().map(|job| job.0.key.as_deref()).collect();
         let dedupe_keys: Vec<_> = jobs.iter().map(|job| job.0.dedupe_key.as_deref()).collect();
         let statement = if dedupes { &dedupe::ENQUEUE_EACH } else { &INSERT_UNALIKE };
-        let (delays, run_ats, priorities) = (ints(|o| o.delay_ms), ints(|o| o.run_at), ints(|o| Some(o.priority)));
-        let (expiries, replaces) = (ints(|o| o.expires_in_ms), ints(|o| Some(o.replaces().into())));
-        let attempts = ints(|o| o.max_attempts);
+        let delays = ints(|job| job.delay_ms);
+        let run_ats = ints(|job| job.run_at);
+        let priorities = ints(|job| Some(job.priority));
+        let expiries = ints(|job| job.expires_in_ms);
+        let replaces = ints(|job| Some(job.replaces().into()));
+        let attempts = ints(|job| job.max_attempts);
         let params = self.queue.options.appended_to(params![
             &self.queue.name,
             &payloads,

@@ -80,8 +80,13 @@ pub struct Schedule {
 
 impl Schedule {
     fn read(row: &mut Row<'_>) -> Result<Self> {
-        let (name, spec, time_zone, missed) = (row.name()?, row.text()?, row.text()?, row.text()?);
-        let (paused, next_at, queue) = (row.flag()?, row.int()?, row.name()?);
+        let name = row.name()?;
+        let spec = row.text()?;
+        let time_zone = row.text()?;
+        let missed = row.text()?;
+        let paused = row.flag()?;
+        let next_at = row.int()?;
+        let queue = row.name()?;
         Ok(Self {
             name,
             spec,
@@ -217,7 +222,8 @@ impl Operation for SetPaused {
         let Some(stored) = cx.query(&GET, params![&self.name]).await?.map(Schedule::read)?.pop() else {
             return Ok(false);
         };
-        let (now, mut next_at) = (cx.now().await?, stored.next_at);
+        let now = cx.now().await?;
+        let mut next_at = stored.next_at;
         if stored.paused && !self.paused && next_at < now {
             let zone = Zone { name: &stored.time_zone, offsets: cx.inputs.zone_offset };
             next_at = Spec::parse(&stored.spec, zone)?.next(next_at, now).unwrap_or(MAX);

@@ -148,7 +148,8 @@ impl<'a> Local<'a> {
 
 impl CronDateTime for Local<'_> {
     fn to_civil(&self) -> CivilDateTime {
-        let (wall, part) = (self.wall, |value: i8| u32::from(value.unsigned_abs()));
+        let wall = self.wall;
+        let part = |value: i8| u32::from(value.unsigned_abs());
         CivilDateTime::new(
             CivilDate::from_parts_unchecked(wall.year().into(), part(wall.month()), part(wall.day())),
             CivilTime::from_parts_unchecked(part(wall.hour()), part(wall.minute()), part(wall.second())),

@@ -83,10 +83,12 @@ impl Due {
 
     /// Returns how many jobs this runner enqueued.
     async fn fire<E: Executor>(&self, cx: &mut Context<E>) -> Result<u64> {
-        let (now, spec) = (cx.now().await?, self.parse(cx.inputs.zone_offset)?);
+        let now = cx.now().await?;
+        let spec = self.parse(cx.inputs.zone_offset)?;
         let boundaries: Vec<_> = self.missed.boundaries(&spec, self.at, now).into_iter().map(Some).collect();
         let next_at = spec.next(self.at, now).unwrap_or(MAX);
-        let (text, zone) = (self.spec.as_str(), self.time_zone.as_str());
+        let text = self.spec.as_str();
+        let zone = self.time_zone.as_str();
         let params = params![&self.name, text, zone, &self.queue, self.at, next_at, &boundaries];
         let advance = if cx.on_postgres() { &ADVANCE_AND_ENQUEUE } else { &ADVANCE };
         if cx.execute(advance, params).await? == 0 || boundaries.is_empty() {
@@ -107,7 +109,9 @@ impl Due {
 async fn due<E: Executor>(cx: &mut Context<E>, reports: bool) -> Result<Vec<Due>> {
     cx.now().await?;
     let mut due = cx.query(&DUE, &[]).await?.map(|row| {
-        let (name, spec, time_zone) = (row.name()?, row.text()?, row.text()?);
+        let name = row.name()?;
+        let spec = row.text()?;
+        let time_zone = row.text()?;
         let missed = row.text()?.parse().unwrap_or_default();
         Ok(Due { name, spec, time_zone, missed, queue: row.name()?, at: row.int()? })
     })?;

@@ -97,8 +97,13 @@ async fn queue_stats<E: Executor>(cx: &mut Context<E>, queue: &Name, now: i64) -
     let hot_keys = cx.query(&HOT_KEYS, params![queue]).await?;
     let mut rows = cx.query(&QUEUE, params![queue]).await?;
     let mut row = rows.one()?;
-    let (ready, delayed, retrying) = (row.int()?, row.int()?, row.int()?);
-    let (running, held_back, dead, delay_ended) = (row.int()?, row.int()?, row.int()?, row.int()?);
+    let ready = row.int()?;
+    let delayed = row.int()?;
+    let retrying = row.int()?;
+    let running = row.int()?;
+    let held_back = row.int()?;
+    let dead = row.int()?;
+    let delay_ended = row.int()?;
     let oldest = [row.maybe_int()?, row.maybe_int()?, row.maybe_int()?].into_iter().flatten().min();
     let paused_until = row.maybe_int()?;
     Ok(QueueStats {
@@ -124,7 +129,8 @@ async fn stream_stats<E: Executor>(cx: &mut Context<E>) -> Result<Vec<StreamStat
     })?;
     for stream in &mut streams {
         stream.consumers = cx.query(&CONSUMERS, params![stream.name.as_str()]).await?.map(|row| {
-            let (name, offset) = (row.text()?, row.int()?);
+            let name = row.text()?;
+            let offset = row.int()?;
             Ok(ConsumerStats { name, offset, lag: (stream.head - offset).max(0) })
         })?;
     }

@@ -1,12 +1,35 @@
 //! A worker's decisions, apart from its waiting and calling.
 //!
-//! A shell loops: it asks the [`Planner`] for a [`Plan`], starts and signals handlers as told, runs
-//! the [`Turn`] if there is one, and sleeps until the plan's time or until something happens. It
-//! tells the planner of each wake, finished handler and finished turn.
+//! A shell makes a [`Worker`], and then loops:
+//!
+//! 1. It asks for the next [`Step`].
+//! 2. It starts and signals handlers as the step says, and sends its [`WorkerBatch`] if it has one.
+//! 3. It sleeps until the step's time, or until something happens.
+//! 4. It tells the worker what happened: a wake, the end of a handler or of a batch, or a call to stop or drain.
+//!
+//! | File | Decides |
+//! |---|---|
+//! | `worker.rs` | whether to claim at all, by joining the next three |
+//! | `planner.rs` | when to claim, start, renew, settle, sweep and back off |
+//! | `shutdown.rs` | how long a stop waits, and for what |
+//! | `drain.rs` | when a run for `runDue` is over |
+//! | `handler.rs` | what becomes of a job once its handler has ended |
+//! | `prefetch.rs` | how many jobs to claim before there are slots for them |
+//! | `batch.rs` | what one exchange with the database does |
 
-mod ahead;
+mod batch;
+mod drain;
+mod handler;
+mod in_flight;
 mod planner;
-mod turn;
+mod prefetch;
+mod shutdown;
+mod timers;
+#[allow(clippy::module_inception, reason = "it holds the type that the module is named for")]
+mod worker;
 
+pub use batch::{BatchReport, WorkerBatch};
+pub use drain::{Drained, needs_another_round};
+pub use handler::{Ending, MAX_CAUSES, Settled, describe_error};
 pub use planner::{Plan, Planner};
-pub use turn::{Report, Turn};
+pub use worker::{Now, Step, Worker};

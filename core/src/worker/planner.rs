@@ -1,24 +1,25 @@
-//! When a worker claims, starts, heartbeats, settles, sweeps and backs off.
+//! When a worker claims, starts, renews, settles, sweeps and backs off.
 
 use std::collections::{BTreeMap, VecDeque};
 
 use super::{
-    Report, Turn,
-    ahead::{Ahead, LONGEST_WAIT_MS},
+    batch::{BatchReport, WorkerBatch},
+    in_flight::InFlight,
+    prefetch::{LONGEST_WAIT_MS, Prefetch},
+    timers::{Timer, Timers, earliest},
 };
 use crate::{
     Name, Result,
     number::{MAX_COUNT, positive},
-    queue::{Claim, Outcome, Settlement},
-    timing::{after_failures_ms, renew_after_ms},
+    queue::{Outcome, Settlement},
+    timing::after_failures_ms,
 };
 
 /// How long a settlement waits for company while there is other work to start.
 const LINGER_MS: f64 = 5.0;
 /// How often, at most, wakes make the worker check that its running jobs were not cancelled.
-const VERIFY_EVERY_MS: f64 = 50.0;
+const CHECK_CANCELLED_EVERY_MS: f64 = 50.0;
 const SWEEP_EVERY_MS: f64 = 30_000.0;
-const NEVER: f64 = f64::INFINITY;
 
 /// What the shell should do now. Jobs are named by their tickets.
 #[derive(Debug, Default)]
@@ -30,50 +31,47 @@ pub struct Plan {
     /// Forget these jobs, which will not be started.
     pub discard: Vec<u64>,
     /// Run this, and pass on its report or its failure.
-    pub turn: Option<Turn>,
+    pub batch: Option<WorkerBatch>,
     /// When to ask again if nothing happens first.
     pub again_at: Option<f64>,
-    /// No job is held, nothing is left to say, and none is ready or none is wanted.
+    /// No job is in flight, nothing is left to send, and none is ready or none is wanted.
     pub idle: bool,
 }
 
-/// A job from its claim until its handler returns.
-#[derive(Debug)]
-struct Held {
-    ticket: u64,
-    claim: Claim,
-    /// When it arrived or, once running, when it started.
-    since: f64,
-    renew_at: f64,
-    /// When to count the claim as lost if no renewal lands.
-    lapses_at: f64,
-    lost: bool,
-}
-
-impl Held {
-    fn lose(&mut self, signal: &mut Vec<u64>) {
-        if !std::mem::replace(&mut self.lost, true) {
-            signal.push(self.ticket);
-        }
-    }
-}
-
-/// The turn that is under way, and what to do if it fails.
+/// What the planner must remember of the batch that is under way.
 #[derive(Debug)]
 struct Sent {
     at: f64,
+    /// To be sent again if the batch fails.
     settle: Vec<Settlement>,
-    /// The running jobs that it renews or verifies, and whether it renews them.
-    asked_about: Vec<(u64, bool)>,
-    claimed: bool,
+    asked_about: Vec<Question>,
+    wants_jobs: bool,
     slots: usize,
+    /// Whether a wake has come since, which the batch may have been too early for.
     woken: bool,
 }
 
-/// One worker's state. Times are milliseconds on any clock that does not go back.
+/// A running job that a batch renews, or only verifies.
+#[derive(Debug)]
+struct Question {
+    ticket: u64,
+    renews: bool,
+}
+
+/// How many jobs to ask for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+struct Wanted {
+    slots: usize,
+    prefetch: usize,
+}
+
+/// One worker's jobs and timers. Times are milliseconds on any clock that does not go back.
 ///
 /// Each job that a report brings gets the next *ticket*, counting from 0. Ids would not do: a
 /// worker can reclaim a job whose earlier handler is still running.
+///
+/// Call [`Planner::plan`] after any other method. Only one batch is under way at a time: answer each with
+/// [`Planner::reported`] or [`Planner::failed`].
 #[derive(Debug)]
 pub struct Planner {
     queue: Name,
@@ -81,31 +79,27 @@ pub struct Planner {
     concurrency: usize,
     safety_poll_ms: f64,
     claiming: bool,
-    ahead: Ahead,
+    timers: Timers,
+    prefetch: Prefetch,
     next_ticket: u64,
-    waiting: VecDeque<Held>,
-    running: BTreeMap<u64, Held>,
+    /// Jobs that have no slot yet.
+    waiting: VecDeque<InFlight>,
+    running: BTreeMap<u64, InFlight>,
+    /// For the next batch.
     settle: Vec<Settlement>,
     maybe_settled: Vec<i64>,
-    sent: Option<Sent>,
+    /// For the next plan.
     signal: Vec<u64>,
-    /// Turns in a row that failed, and that found due work or rows locked.
+    sent: Option<Sent>,
+    /// How many batches in a row have failed.
     failures: u32,
-    fruitless: u32,
-    /// Whether the last claim found nothing.
-    drained: bool,
-    /// Whether the last claim got jobs ahead. If not, the queue may not allow it, so the next waits for a slot.
-    got_ahead: bool,
+    /// How many batches in a row have met locked rows: they skipped some, or got no job although one was due.
+    blocked_batches: u32,
+    last_claim_was_empty: bool,
+    /// If not, the queue may not allow prefetching, so the next claim waits for a free slot.
+    last_claim_prefetched: bool,
     renewal_due: bool,
-    quiet_until: f64,
-    claim_at: f64,
-    settle_at: f64,
-    verify_at: f64,
-    /// Until when a job that starts may have been waiting at the last wake, and so have been cancelled.
-    wary_until: f64,
-    sweep_at: f64,
-    /// No running job needs renewing or gives up its claim before this.
-    attend_at: f64,
+    last_wake_at: Option<f64>,
 }
 
 impl Planner {
@@ -117,139 +111,139 @@ impl Planner {
             concurrency: positive("concurrency", concurrency)?.min(MAX_COUNT) as usize,
             safety_poll_ms: safety_poll_ms as f64,
             claiming: false,
-            ahead: Ahead::default(),
+            timers: Timers::default(),
+            prefetch: Prefetch::default(),
             next_ticket: 0,
             waiting: VecDeque::new(),
             running: BTreeMap::new(),
             settle: Vec::new(),
             maybe_settled: Vec::new(),
-            sent: None,
             signal: Vec::new(),
+            sent: None,
             failures: 0,
-            fruitless: 0,
-            drained: false,
-            got_ahead: false,
+            blocked_batches: 0,
+            last_claim_was_empty: false,
+            last_claim_prefetched: false,
             renewal_due: false,
-            quiet_until: -NEVER,
-            claim_at: -NEVER,
-            settle_at: NEVER,
-            verify_at: NEVER,
-            wary_until: -NEVER,
-            sweep_at: -NEVER,
-            attend_at: NEVER,
+            last_wake_at: None,
         })
     }
 
     /// Starts or stops claiming. Stopping gives back the jobs that have not started.
     pub fn set_claiming(&mut self, claiming: bool, now: f64) {
         self.claiming = claiming;
-        self.quiet_until = -NEVER;
+        self.timers.clear(Timer::Backoff);
+        if self.timers.get(Timer::Sweep).is_none() {
+            self.timers.set(Timer::Sweep, now);
+        }
         self.woken(now);
     }
 
     /// Something may have changed in the queue.
     pub fn woken(&mut self, now: f64) {
-        self.claim_at = -NEVER;
-        self.wary_until = now + LONGEST_WAIT_MS;
+        self.timers.set(Timer::Claim, now);
+        self.last_wake_at = Some(now);
         if let Some(sent) = &mut self.sent {
             sent.woken = true;
         }
         if !self.running.is_empty() || self.sent.is_some() {
-            self.verify_at = self.verify_at.min(now + VERIFY_EVERY_MS);
+            self.timers.set_by(Timer::CheckCancelled, now + CHECK_CANCELLED_EVERY_MS);
         }
     }
 
     /// A handler has returned. `outcome` is `None` if it settled the job itself, and
     /// `maybe_settled` says that it acked inside a transaction that may have committed.
     pub fn finished(&mut self, ticket: u64, outcome: Option<Outcome>, maybe_settled: bool, now: f64) {
-        let Some(held) = self.running.remove(&ticket) else { return };
-        self.ahead.handler_took(now - held.since);
-        if let Some(outcome) = outcome {
-            self.maybe_settled.extend(maybe_settled.then_some(held.claim.id));
-            self.queue_settlement((held.claim, outcome), now + LINGER_MS);
+        debug_assert!(ticket < self.next_ticket);
+        // It is gone if it was abandoned.
+        let Some(job) = self.running.remove(&ticket) else { return };
+        self.prefetch.handler_took(now - job.since);
+        let Some(outcome) = outcome else { return };
+        if maybe_settled {
+            self.maybe_settled.push(job.claim.id);
         }
+        self.settle_by((job.claim, outcome), now + LINGER_MS);
     }
 
     /// The time to stop has run out: signal the running handlers and give their jobs back.
     pub fn abandon(&mut self, now: f64) {
         self.set_claiming(false, now);
-        for (ticket, held) in std::mem::take(&mut self.running) {
+        for (ticket, job) in std::mem::take(&mut self.running) {
             self.signal.push(ticket);
-            self.maybe_settled.push(held.claim.id);
-            self.queue_settlement((held.claim, Outcome::Release(None)), now);
+            self.maybe_settled.push(job.claim.id);
+            self.settle_by((job.claim, Outcome::Release(None)), now);
         }
     }
 
-    /// The turn failed. What it had to say is said again after a pause.
+    /// The batch failed. What it carried is sent again after a pause.
     pub fn failed(&mut self, now: f64) {
+        debug_assert!(self.sent.is_some(), "no batch was under way");
         let Some(sent) = self.sent.take() else { return };
         self.failures += 1;
-        self.quiet_until = now + after_failures_ms(self.failures) as f64;
+        self.timers.set(Timer::Backoff, now + after_failures_ms(self.failures) as f64);
         for settlement in sent.settle {
             // The failure may have come after the commit.
             self.maybe_settled.push(settlement.0.id);
-            self.queue_settlement(settlement, now);
+            self.settle_by(settlement, now);
         }
-        self.attend_at = -NEVER;
+        self.timers.set(Timer::Renew, now);
         self.woken(now);
     }
 
-    /// The turn succeeded.
-    pub fn reported(&mut self, report: &Report, now: f64) {
+    /// The batch succeeded.
+    pub fn reported(&mut self, report: &BatchReport, now: f64) {
+        debug_assert!(self.sent.is_some(), "no batch was under way");
         let Some(sent) = self.sent.take() else { return };
         self.failures = 0;
-        let due_but_locked = sent.slots > 0 && report.claims.is_empty() && report.due_in_ms.is_some_and(|ms| ms <= 0);
-        self.fruitless = if due_but_locked || !report.skipped.is_empty() { self.fruitless + 1 } else { 0 };
-        let come_back_at = now + after_failures_ms(self.fruitless) as f64;
+        let got_nothing = sent.slots > 0 && report.claims.is_empty();
+        let due_but_locked = got_nothing && report.due_in_ms.is_some_and(|ms| ms <= 0);
+        let was_blocked = due_but_locked || !report.skipped.is_empty();
+        self.blocked_batches = if was_blocked { self.blocked_batches + 1 } else { 0 };
+        let retry_at = now + after_failures_ms(self.blocked_batches) as f64;
 
-        self.note_answers(&sent, report, come_back_at, now);
+        self.note_answers(&sent, report, retry_at, now);
         self.receive(report, sent.at, now);
-        if sent.claimed {
-            self.drained = sent.slots > 0 && report.claims.is_empty();
-            self.got_ahead = report.claims.len() > sent.slots;
-            self.claim_at = match report.due_in_ms {
-                _ if sent.woken || report.outdated => -NEVER,
-                _ if due_but_locked => come_back_at,
+        if sent.wants_jobs {
+            self.last_claim_was_empty = got_nothing;
+            self.last_claim_prefetched = report.claims.len() > sent.slots;
+            let claim_at = match report.due_in_ms {
+                _ if sent.woken || report.outdated => now,
+                _ if due_but_locked => retry_at,
                 Some(ms) => now + self.safety_poll_ms.min(ms as f64),
                 None => now + self.safety_poll_ms,
             };
+            self.timers.set(Timer::Claim, claim_at);
         }
         for settlement in sent.settle.into_iter().filter(|(claim, _)| report.skipped.contains(&claim.id)) {
             self.maybe_settled.push(settlement.0.id);
-            self.queue_settlement(settlement, come_back_at);
+            self.settle_by(settlement, retry_at);
         }
     }
 
-    fn note_answers(&mut self, sent: &Sent, report: &Report, come_back_at: f64, now: f64) {
-        for &(ticket, renewed) in &sent.asked_about {
-            let Some(held) = self.running.get_mut(&ticket) else { continue };
-            if report.lost.contains(&held.claim.id) {
-                held.lose(&mut self.signal);
-            } else if report.skipped.contains(&held.claim.id) {
-                held.renew_at = come_back_at.min(now + renew_after_ms(held.claim.lease_ms) as f64);
-            } else if renewed {
-                (held.renew_at, held.lapses_at) = lease_times(held.claim, sent.at);
+    fn note_answers(&mut self, sent: &Sent, report: &BatchReport, retry_at: f64, now: f64) {
+        for question in &sent.asked_about {
+            let Some(job) = self.running.get_mut(&question.ticket) else { continue };
+            if report.lost.contains(&job.claim.id) {
+                job.lose(&mut self.signal);
+            } else if report.skipped.contains(&job.claim.id) {
+                job.skipped(retry_at, now);
+            } else if question.renews {
+                job.renewed(sent.at);
             }
-            self.attend_at = -NEVER;
+            self.timers.set(Timer::Renew, now);
         }
     }
 
-    fn receive(&mut self, report: &Report, sent_at: f64, now: f64) {
-        self.ahead.saw_payload(report.largest_payload_bytes);
+    fn receive(&mut self, report: &BatchReport, sent_at: f64, now: f64) {
+        self.prefetch.saw_payload(report.largest_payload_bytes);
         for &claim in &report.claims {
+            // If the job's earlier claim was ours too, that one has lapsed.
             if claim.token > 1 {
-                let earlier = self.running.values_mut().filter(|held| held.claim.id == claim.id);
-                earlier.for_each(|held| held.lose(&mut self.signal));
+                for earlier in self.running.values_mut().filter(|job| job.claim.id == claim.id) {
+                    earlier.lose(&mut self.signal);
+                }
             }
-            let (renew_at, lapses_at) = lease_times(claim, sent_at);
-            self.waiting.push_back(Held {
-                ticket: self.next_ticket,
-                claim,
-                since: now,
-                renew_at,
-                lapses_at,
-                lost: false,
-            });
+            self.waiting.push_back(InFlight::new(self.next_ticket, claim, sent_at, now));
             self.next_ticket += 1;
         }
     }
@@ -258,145 +252,165 @@ impl Planner {
     pub fn plan(&mut self, now: f64) -> Plan {
         let mut plan = Plan::default();
         self.give_back_stale(now, &mut plan);
-        while self.running.len() < self.concurrency
-            && let Some(held) = self.waiting.pop_front()
-        {
-            plan.start.push(held.ticket);
-            self.attend_at = self.attend_at.min(held.renew_at);
-            self.verify_at =
-                self.verify_at.min(now + if now <= self.wary_until { VERIFY_EVERY_MS } else { self.safety_poll_ms });
-            self.running.insert(held.ticket, Held { since: now, ..held });
-        }
-        if now >= self.attend_at {
-            self.attend_to_running(now);
+        self.fill_slots(now, &mut plan);
+        if self.timers.is_due(Timer::Renew, now) {
+            self.check_renewals(now);
         }
         plan.signal = std::mem::take(&mut self.signal);
 
-        let mut again_at = self.attend_at.min(self.waiting.front().map_or(NEVER, give_back_at));
-        if self.sent.is_none() {
-            let turn_at = self.turn_at().max(self.quiet_until);
-            if turn_at <= now {
-                plan.turn = Some(self.take_turn(now));
-            } else {
-                again_at = again_at.min(turn_at);
-            }
+        let mut batch_at = self.batch_at(now);
+        if batch_at.take_if(|at| *at <= now).is_some() {
+            plan.batch = Some(self.next_batch(now));
         }
-        plan.again_at = again_at.is_finite().then_some(again_at);
-        plan.idle = self.sent.is_none()
-            && self.running.is_empty()
-            && self.settle.is_empty()
-            && (!self.claiming || self.claim_at > now);
+        let give_back_at = self.waiting.front().map(InFlight::give_back_at);
+        plan.again_at = earliest([batch_at, give_back_at, self.timers.get(Timer::Renew)]);
+
+        let may_find_jobs = self.claiming && self.timers.is_due(Timer::Claim, now);
+        plan.idle = self.sent.is_none() && self.running.is_empty() && self.settle.is_empty() && !may_find_jobs;
+        debug_assert!(self.waiting.is_empty() || self.free_slots() == 0, "a job waits although a slot is free");
         plan
     }
 
-    fn queue_settlement(&mut self, settlement: Settlement, by: f64) {
-        self.settle.push(settlement);
-        self.settle_at = self.settle_at.min(by);
+    fn free_slots(&self) -> usize {
+        debug_assert!(self.running.len() <= self.concurrency);
+        self.concurrency - self.running.len()
     }
 
+    fn settle_by(&mut self, settlement: Settlement, by: f64) {
+        self.settle.push(settlement);
+        self.timers.set_by(Timer::Settle, by);
+    }
+
+    /// Releases the waiting jobs if they have waited too long, or the worker has stopped claiming.
     fn give_back_stale(&mut self, now: f64, plan: &mut Plan) {
-        if self.waiting.front().is_none_or(|first| self.claiming && now < give_back_at(first)) {
+        let Some(first) = self.waiting.front() else { return };
+        if self.claiming && now < first.give_back_at() {
             return;
         }
-        // Jobs that have a slot to go to stay, unless the claim took so long that it may have lapsed.
-        let slots = if self.claiming { self.concurrency - self.running.len() } else { 0 };
-        let keep = self.waiting.iter().take(slots).take_while(|held| now < held.lapses_at || held.since >= now).count();
-        for held in self.waiting.split_off(keep) {
-            plan.discard.push(held.ticket);
-            self.queue_settlement((held.claim, Outcome::Release(None)), now);
+        // Jobs that have a slot to go to stay, unless they waited so long that their claims may have lapsed.
+        let slots = if self.claiming { self.free_slots() } else { 0 };
+        let may_start = |job: &&InFlight| now < job.lapses_at || job.since >= now;
+        let keep = self.waiting.iter().take(slots).take_while(may_start).count();
+        for job in self.waiting.split_off(keep) {
+            plan.discard.push(job.ticket);
+            self.settle_by((job.claim, Outcome::Release(None)), now);
         }
-        self.ahead.forget();
+        self.prefetch.forget();
     }
 
-    /// Signals the jobs whose renewals have not landed in time, and notes whether any is due.
-    fn attend_to_running(&mut self, now: f64) {
-        self.attend_at = NEVER;
+    fn fill_slots(&mut self, now: f64, plan: &mut Plan) {
+        // A job that was waiting at the last wake may have been cancelled then, so it is checked soon.
+        let was_woken_lately = self.last_wake_at.is_some_and(|at| now <= at + LONGEST_WAIT_MS);
+        let check_in_ms = if was_woken_lately { CHECK_CANCELLED_EVERY_MS } else { self.safety_poll_ms };
+        while self.free_slots() > 0
+            && let Some(mut job) = self.waiting.pop_front()
+        {
+            plan.start.push(job.ticket);
+            self.timers.set_by(Timer::Renew, job.renew_at);
+            self.timers.set_by(Timer::CheckCancelled, now + check_in_ms);
+            job.since = now;
+            self.running.insert(job.ticket, job);
+        }
+    }
+
+    /// Notes whether any renewal is due, and signals the jobs whose renewals have not landed in time.
+    fn check_renewals(&mut self, now: f64) {
+        self.timers.clear(Timer::Renew);
         self.renewal_due = false;
-        for held in self.running.values_mut().filter(|held| !held.lost) {
-            if held.renew_at.is_finite() && held.renew_at <= now {
-                // However late this is noticed, the database gets its chance to answer.
-                held.lapses_at = held.lapses_at.max(now + renew_after_ms(held.claim.lease_ms) as f64);
-                held.renew_at = -NEVER;
-            }
-            if held.renew_at > now {
-                self.attend_at = self.attend_at.min(held.renew_at);
-            } else if held.lapses_at > now {
-                self.attend_at = self.attend_at.min(held.lapses_at);
+        for job in self.running.values_mut().filter(|job| !job.is_lost) {
+            if !job.check_renewal(now) {
+                self.timers.set_by(Timer::Renew, job.renew_at);
+            } else if now < job.lapses_at {
+                self.timers.set_by(Timer::Renew, job.lapses_at);
                 self.renewal_due = true;
             } else {
-                held.lose(&mut self.signal);
+                job.lose(&mut self.signal);
             }
         }
     }
 
-    /// How many jobs to ask for: for free slots, and ahead. It asks once half of those ahead are gone.
-    fn wanted(&self) -> (usize, usize) {
-        let ahead = self.ahead.jobs(self.concurrency);
-        let slots = self.concurrency - self.running.len();
-        if !self.claiming || self.waiting.len() > ahead / 2 || (slots == 0 && !self.got_ahead) {
-            return (0, 0);
+    /// It asks for more once half of the prefetched jobs are gone.
+    fn wanted(&self) -> Wanted {
+        let prefetch = self.prefetch.jobs(self.concurrency);
+        let slots = self.free_slots();
+        let has_enough = self.waiting.len() > prefetch / 2;
+        if !self.claiming || has_enough || (slots == 0 && !self.last_claim_prefetched) {
+            return Wanted::default();
         }
-        (slots, ahead - self.waiting.len())
+        Wanted { slots, prefetch: prefetch - self.waiting.len() }
     }
 
-    fn turn_at(&self) -> f64 {
-        let nothing_to_wait_for = self.waiting.is_empty() && self.running.is_empty() && self.fruitless == 0;
-        if self.renewal_due || (nothing_to_wait_for && !self.settle.is_empty()) {
-            return -NEVER;
+    /// When to send the next batch, unless one is under way or there is nothing to send.
+    fn batch_at(&self, now: f64) -> Option<f64> {
+        if self.sent.is_some() {
+            return None;
         }
-        let claim_at = if self.wanted() == (0, 0) { NEVER } else { self.claim_at };
-        let verify_at = if self.running.is_empty() { NEVER } else { self.verify_at };
-        let sweep_at = if self.claiming { self.sweep_at } else { NEVER };
-        claim_at.min(verify_at).min(sweep_at).min(self.settle_at)
+        let no_company_to_wait_for = self.waiting.is_empty() && self.running.is_empty() && self.blocked_batches == 0;
+        let is_urgent = self.renewal_due || (no_company_to_wait_for && !self.settle.is_empty());
+        let due_at = earliest([
+            is_urgent.then_some(now),
+            self.timers.get(Timer::Settle),
+            self.timers.get(Timer::Claim).filter(|_| self.wanted() != Wanted::default()),
+            self.timers.get(Timer::CheckCancelled).filter(|_| !self.running.is_empty()),
+            self.timers.get(Timer::Sweep).filter(|_| self.claiming),
+        ])?;
+        Some(self.timers.get(Timer::Backoff).map_or(due_at, |until| due_at.max(until)))
     }
 
-    fn take_turn(&mut self, now: f64) -> Turn {
-        // Settling can itself make room, so a turn that settles also claims.
-        let (slots, ahead) = if self.claim_at <= now || !self.settle.is_empty() { self.wanted() } else { (0, 0) };
-        let (mut renew, mut verify, mut asked_about) = (Vec::new(), Vec::new(), Vec::new());
-        let renewing = std::mem::take(&mut self.renewal_due);
-        for held in self.running.values().filter(|held| !held.lost) {
-            // Those due soon go with the one that is due now.
-            let renews = renewing && held.renew_at <= now + renew_after_ms(held.claim.lease_ms) as f64 / 2.0;
-            if renews || self.verify_at <= now {
-                if renews { &mut renew } else { &mut verify }.push(held.claim);
-                asked_about.push((held.ticket, renews));
-            }
-        }
-        if self.verify_at <= now {
-            self.verify_at = if self.running.is_empty() { NEVER } else { now + self.safety_poll_ms };
-        }
-        let sweep = self.claiming && self.sweep_at <= now;
-        if sweep {
-            self.sweep_at = now + SWEEP_EVERY_MS;
-        }
-        self.settle_at = NEVER;
-        let settle = std::mem::take(&mut self.settle);
-        let claimed = slots + ahead > 0;
-        self.sent = Some(Sent { at: now, settle: settle.clone(), asked_about, claimed, slots, woken: false });
-        Turn {
+    fn next_batch(&mut self, now: f64) -> WorkerBatch {
+        debug_assert!(self.sent.is_none(), "a batch is under way already");
+        // Settling can itself make room, so a batch that settles also claims.
+        let claims = self.timers.is_due(Timer::Claim, now) || !self.settle.is_empty();
+        let wanted = if claims { self.wanted() } else { Wanted::default() };
+        let mut batch = WorkerBatch {
             queue: self.queue.clone(),
             worker: self.worker.clone(),
-            settle,
+            settle: std::mem::take(&mut self.settle),
             maybe_settled: std::mem::take(&mut self.maybe_settled),
-            renew,
-            verify,
-            slots: slots as i64,
-            ahead: ahead as i64,
-            sweep,
+            renew: Vec::new(),
+            verify: Vec::new(),
+            slots: wanted.slots as i64,
+            prefetch: wanted.prefetch as i64,
+            sweep: self.claiming && self.timers.is_due(Timer::Sweep, now),
             has_running: !self.running.is_empty(),
-            doubtful: self.drained,
-            troubled: self.failures > 0 || self.fruitless > 0,
+            probably_empty: self.last_claim_was_empty,
+            after_trouble: self.failures > 0 || self.blocked_batches > 0,
+        };
+        self.timers.clear(Timer::Settle);
+        if batch.sweep {
+            self.timers.set(Timer::Sweep, now + SWEEP_EVERY_MS);
         }
+        let asked_about = self.ask_about_running(&mut batch, now);
+        self.sent = Some(Sent {
+            at: now,
+            settle: batch.settle.clone(),
+            asked_about,
+            wants_jobs: batch.wants_jobs(),
+            slots: wanted.slots,
+            woken: false,
+        });
+        batch
     }
-}
 
-/// When to renew a claim that was made or renewed by a turn sent at `sent_at`, and when it lapses.
-fn lease_times(claim: Claim, sent_at: f64) -> (f64, f64) {
-    (sent_at + renew_after_ms(claim.lease_ms) as f64, sent_at + claim.lease_ms as f64)
-}
-
-/// Waiting jobs get no heartbeats: they are given back before they would need one.
-fn give_back_at(held: &Held) -> f64 {
-    held.renew_at.min(held.since + LONGEST_WAIT_MS)
+    /// Adds to the batch the renewals and the checks for a cancel that are due.
+    fn ask_about_running(&mut self, batch: &mut WorkerBatch, now: f64) -> Vec<Question> {
+        let renewing = std::mem::take(&mut self.renewal_due);
+        let checking = self.timers.is_due(Timer::CheckCancelled, now);
+        let mut questions = Vec::new();
+        for job in self.running.values().filter(|job| !job.is_lost) {
+            if renewing && job.is_nearly_due(now) {
+                batch.renew.push(job.claim);
+                questions.push(Question { ticket: job.ticket, renews: true });
+            } else if checking {
+                batch.verify.push(job.claim);
+                questions.push(Question { ticket: job.ticket, renews: false });
+            }
+        }
+        if checking && self.running.is_empty() {
+            self.timers.clear(Timer::CheckCancelled);
+        } else if checking {
+            self.timers.set(Timer::CheckCancelled, now + self.safety_poll_ms);
+        }
+        questions
+    }
 }

@@ -9,8 +9,10 @@ use quaystore_core::{
     queue::{self, EnqueueOptions, Outcome, Queue, QueueOptions},
     run_ready, schema,
     sql::{Bound, Dialect, Rows, SqliteValue, StatementKey, Value},
+    worker::WorkerBatch,
 };
 use rusqlite::{Connection, StatementStatus, types::ValueRef};
+use serde_json::json;
 
 pub struct Seen {
     pub plan: String,
@@ -94,6 +96,16 @@ pub fn name(text: &str) -> Name {
 
 pub fn payloads(count: usize) -> Vec<Payload> {
     vec![Payload::encoded("1".to_owned(), 9).unwrap(); count]
+}
+
+/// A worker's batch that has these fields, and otherwise does nothing.
+pub fn batch(queue: &str, fields: serde_json::Value) -> WorkerBatch {
+    let mut batch = json!({
+        "queue": queue, "worker": null, "settle": [], "maybe_settled": [], "renew": [], "verify": [], "slots": 0,
+        "ahead": 0, "sweep": false, "has_running": false, "doubtful": false, "troubled": false,
+    });
+    batch.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+    serde_json::from_value(batch).unwrap()
 }
 
 impl Bench {

@@ -1,15 +1,15 @@
 // `quaystore/browser`: one database for all of an origin's tabs.
 
-import { nameText } from "../encode.js";
-import { invalid, QuaystoreError } from "../errors.js";
+import { Store } from "../api/store.js";
 import { checkName } from "../generated/quaystore.js";
-import { Shared, type StoreOptions } from "../shared.js";
-import { Store } from "../store.js";
-import { TabPort } from "../tabs/tab-port.js";
-import { fetchModule } from "./fetched.js";
+import { TabPort } from "../ports/tabs/tab-port.js";
+import { nameText } from "../runtime/encode.js";
+import { invalid, QuaystoreError } from "../runtime/errors.js";
+import { fetchModule } from "../runtime/fetch-module.js";
+import { type StoreOptions, StoreState } from "../runtime/store-state.js";
 
-export { ManualClock } from "../clock.js";
-export { PermanentError, QuaystoreError } from "../errors.js";
+export { ManualClock } from "../runtime/clock.js";
+export { PermanentError, QuaystoreError } from "../runtime/errors.js";
 
 /** The options of `connect`. `durability` and `transactionTimeout` apply while this tab is the owner. */
 export interface ConnectOptions extends StoreOptions {
@@ -33,13 +33,13 @@ export async function connect(name: string, options?: ConnectOptions): Promise<S
   }
   await fetchModule();
   checkName("database name", nameText("database name", name));
-  const shared = new Shared("connect", options);
-  const port = new TabPort(shared, name);
+  const state = new StoreState("connect", options);
+  const port = new TabPort(state, name);
   try {
     await port.join();
     return new Store(port);
   } catch (error) {
-    shared.end();
+    state.end();
     await port.close();
     throw error;
   }

@@ -1,17 +1,17 @@
 // The entry for Node, Deno and Bun.
 
-import { AttachedDriver, type Connection, guarded } from "../drivers/attached.js";
-import { BundledDriver } from "../drivers/bundled.js";
-import type { Driver } from "../drivers/driver.js";
-import { Engine } from "../engine.js";
-import { describe, hasCode, invalid, QuaystoreError } from "../errors.js";
-import { fs, path, process } from "../files/builtins.js";
-import { DiskFiles } from "../files/disk.js";
-import { codeOf, own, tolerating } from "../files/ownership.js";
+import { useHost } from "../api/open.js";
 import { initSync } from "../generated/quaystore.js";
-import { useHost } from "../open.js";
-import type { Settings } from "../shared.js";
-import { monotonic, sleep } from "../wait.js";
+import { AttachedDriver, type Connection, guarded } from "../ports/sqlite/drivers/attached.js";
+import { BundledDriver } from "../ports/sqlite/drivers/bundled.js";
+import type { Driver } from "../ports/sqlite/drivers/driver.js";
+import { Engine } from "../ports/sqlite/engine.js";
+import { fs, path, process } from "../ports/sqlite/files/builtins.js";
+import { DiskFiles } from "../ports/sqlite/files/disk.js";
+import { codeOf, own, tolerating } from "../ports/sqlite/files/ownership.js";
+import { describe, hasCode, invalid, QuaystoreError } from "../runtime/errors.js";
+import type { Settings } from "../runtime/store-state.js";
+import { monotonic, sleep } from "../runtime/wait.js";
 
 export * from "../index.js";
 

@@ -1,12 +1,12 @@
 // The entry for browsers' pages and workers.
 
-import { BundledDriver } from "../drivers/bundled.js";
-import type { Driver } from "../drivers/driver.js";
-import { invalid } from "../errors.js";
-import { openOpfs } from "../files/opfs.js";
-import { useHost } from "../open.js";
-import type { Settings } from "../shared.js";
-import { fetchModule } from "./fetched.js";
+import { useHost } from "../api/open.js";
+import { BundledDriver } from "../ports/sqlite/drivers/bundled.js";
+import type { Driver } from "../ports/sqlite/drivers/driver.js";
+import { openOpfs } from "../ports/sqlite/files/opfs.js";
+import { invalid } from "../runtime/errors.js";
+import { fetchModule } from "../runtime/fetch-module.js";
+import type { Settings } from "../runtime/store-state.js";
 
 export * from "../index.js";
 

@@ -1,10 +1,10 @@
 // The entry for Cloudflare Workers, where WASM must be imported as a module rather than compiled from bytes.
 
-import { invalid } from "../errors.js";
+import { useHost } from "../api/open.js";
 import { initSync } from "../generated/quaystore.js";
 // @ts-expect-error: the runtime gives a compiled `WebAssembly.Module`.
 import module from "../generated/quaystore_bg.wasm";
-import { useHost } from "../open.js";
+import { invalid } from "../runtime/errors.js";
 
 export * from "../index.js";
 

@@ -34,7 +34,9 @@ export function showBoard(monitor: Monitor, crew: Crew, onSelect: (id: number) =
   const board = byId("board");
   const cards = new Map<number, Card>();
   const lanes = LANES.map((spec) => {
-    const [total, list, more] = [make("b", "count"), make("div", "cards"), make("small", "more")];
+    const total = make("b", "count");
+    const list = make("div", "cards");
+    const more = make("small", "more");
     board.append(make("div", `lane ${spec.lane}`, make("h3", "", spec.label, " ", total), list, more));
     return { ...spec, total, list, more };
   });

@@ -42,7 +42,8 @@ function plot(id: string): (at: number, value: number) => void {
 }
 
 export function showChart(monitor: Monitor): void {
-  const [throughput, depth] = [plot("throughput"), plot("depth")];
+  const throughput = plot("throughput");
+  const depth = plot("depth");
   const tallies: { at: number; done: number }[] = [];
 
   monitor.watch(({ queue, settings: { jobsDone } }) => {

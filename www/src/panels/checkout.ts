@@ -32,7 +32,8 @@ function orderRow({ id, customer, item, note, packed }: OrderRow): HTMLElement {
 }
 
 export async function showCheckout(shop: Shop, monitor: Monitor): Promise<void> {
-  const [form, customer] = [byId<HTMLFormElement>("order-form"), byId<HTMLSelectElement>("customer")];
+  const form = byId<HTMLFormElement>("order-form");
+  const customer = byId<HTMLSelectElement>("customer");
   byId("items").append(...ITEMS.map(itemChoice));
   customer.append(...CUSTOMERS.map((name) => new Option(name)));
   showReceipt();

@@ -40,7 +40,8 @@ async function crash({ tasks }: Shop, crew: Crew): Promise<void> {
 
 export function showControls(shop: Shop, monitor: Monitor, crew: Crew): void {
   const { tasks } = shop;
-  const [workers, failure] = [byId<HTMLInputElement>("workers"), byId<HTMLInputElement>("failure")];
+  const workers = byId<HTMLInputElement>("workers");
+  const failure = byId<HTMLInputElement>("failure");
   monitor.bind(
     workers,
     ({ settings }) => settings.workers,

@@ -27,7 +27,9 @@ function eventRow({ offset, payload: { item, customer, note }, publishedAt }: St
 
 export function showStream(shop: Shop, monitor: Monitor): void {
   for (const { name, restMs } of CONSUMERS) {
-    const [place, bar, rewind] = [make("small"), make("progress"), make("button", "", "Rewind")];
+    const place = make("small");
+    const bar = make("progress");
+    const rewind = make("button", "", "Rewind");
     bar.ariaLabel = `Position of ${name}`;
     rewind.ariaLabel = `Rewind ${name}`;
     rewind.onclick = () => monitor.act(() => shop.sales.resetOffset(name, 0));

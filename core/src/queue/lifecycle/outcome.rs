@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::claim_guard::Claim;
-use crate::{ErrorText, Payload, Result};
+use crate::{ErrorText, Payload};
 
 /// How a claim ends.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -19,12 +19,6 @@ pub enum Outcome {
 }
 
 impl Outcome {
-    /// The outcome of a handler that returned. Its work is done, so a result that cannot be stored
-    /// makes the job dead rather than have it done again.
-    pub fn done(result: Result<Option<Payload>>) -> Self {
-        result.map_or_else(|error| Self::Fail(Some(ErrorText::new(&error.to_string()))), Self::Ack)
-    }
-
     /// The name of the method that gives this outcome.
     pub fn name(&self) -> &'static str {
         match self {

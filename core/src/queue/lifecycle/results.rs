@@ -53,7 +53,10 @@ impl Operation for ReadResult {
         let id = self.id;
         let mut rows = cx.query(&READ, params![&self.queue, id]).await?;
         let mut row = rows.one()?;
-        let (result, state, ttl, error) = (row.maybe_text()?, row.maybe_text()?, row.maybe_int()?, row.maybe_text()?);
+        let result = row.maybe_text()?;
+        let state = row.maybe_text()?;
+        let ttl = row.maybe_int()?;
+        let error = row.maybe_text()?;
         let (code, message) = match (state.as_deref(), ttl) {
             (None, _) if result.is_some() => return Ok(result),
             (None, _) => {

@@ -48,7 +48,8 @@ impl Backup {
 /// Builds the copy beside `target`, and gives it that name only once it is whole and on disk.
 fn back_up(source: &Path, target: &Path, stop: &mut StopRequests) -> Copied {
     // An absolute path is never read as a URI.
-    let (source, target) = (std::path::absolute(source)?, std::path::absolute(target)?);
+    let source = std::path::absolute(source)?;
+    let target = std::path::absolute(target)?;
     // SQLite would replay another database's leftover log into the copy.
     for suffix in ["", "-wal", "-journal"] {
         let mut path = target.clone().into_os_string();

@@ -88,7 +88,8 @@ impl Input {
         let explain = |problem| explain(&self.name, problem);
         let reader = BufReader::with_capacity(64 << 10, self.progress.wrap_read(self.reader));
         let mut lines = JsonLines::new(reader, max_payload_bytes).map_err(explain)?;
-        let (mut spool, mut count) = (temporary_file()?, 0);
+        let mut spool = temporary_file()?;
+        let mut count = 0;
         while let Some((number, payload)) = lines.read().map_err(explain)? {
             writeln!(spool, "{number} {payload}").map_err(temporary_failed)?;
             count += 1;
@@ -125,7 +126,8 @@ struct Batch {
 
 impl Batch {
     fn read(spool: &mut BufReader<File>) -> Result<Option<Self>> {
-        let (mut batch, mut bytes) = (Self::default(), 0);
+        let mut batch = Self::default();
+        let mut bytes = 0;
         while batch.payloads.len() < BATCH_LINES
             && bytes < BATCH_BYTES
             && let Some(line) = spool.lines().next().transpose().map_err(temporary_failed)?

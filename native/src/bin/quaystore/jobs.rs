@@ -49,7 +49,9 @@ impl List {
             let list = queue.list().after(after).limit(limit.min(PAGE) as u32);
             if let Some(state) = self.state { list.state(state) } else { list }
         };
-        let (mut after, mut left, mut rows) = (self.after, if self.all { u64::MAX } else { self.limit }, Vec::new());
+        let mut after = self.after;
+        let mut left = if self.all { u64::MAX } else { self.limit };
+        let mut rows = Vec::new();
         while left > 0 {
             let mut jobs = page(after, left).await?;
             let Some(last) = jobs.last() else { break };

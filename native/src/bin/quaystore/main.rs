@@ -2,6 +2,7 @@
 
 #![warn(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::print_stdout, clippy::print_stderr)]
 
+mod admin;
 mod backup;
 mod database;
 mod enqueue;
@@ -10,7 +11,6 @@ mod input;
 mod jobs;
 mod lines;
 mod locks;
-mod mend;
 mod migrate;
 mod output;
 mod prometheus;
@@ -61,15 +61,15 @@ enum Command {
     /// Show one job in full
     Show(jobs::Show),
     /// Return dead jobs to their queue, with a fresh attempt budget
-    Redrive(mend::Redrive),
+    Redrive(admin::Redrive),
     /// Delete pending or processing jobs
-    Cancel(mend::Cancel),
+    Cancel(admin::Cancel),
     /// Delete the jobs in one state
-    Purge(mend::Purge),
+    Purge(admin::Purge),
     /// Stop claims on a queue, in every process
-    Pause(mend::Pause),
+    Pause(admin::Pause),
     /// End a pause
-    Resume(mend::Resume),
+    Resume(admin::Resume),
     /// Append an event to a stream for each line of JSON, all or none
     Publish(publish::Publish),
     /// Print a stream's last events

@@ -50,7 +50,8 @@ impl Child {
     /// Gives the program its payload and waits for it. An error is the text to keep with the job, and
     /// `None` means that the program was ended early.
     pub async fn finish(mut self, job: &Job<Payload>, give_up: &CancellationToken) -> Option<Result<(), String>> {
-        let (stdin, mut tail) = (self.process.stdin.take(), Tail::default());
+        let stdin = self.process.stdin.take();
+        let mut tail = Tail::default();
         let status = tokio::select! {
             biased;
             status = self.wait(&mut tail) => status,

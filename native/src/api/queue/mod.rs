@@ -1,0 +1,19 @@
+//! Queues and jobs.
+
+mod enqueue;
+mod handle;
+mod handling;
+mod info;
+mod job;
+mod list;
+mod options;
+
+pub use enqueue::{Enqueue, EnqueueOptions};
+pub use handle::Queue;
+pub(super) use handling::Handling;
+pub use info::JobInfo;
+pub(super) use job::Claimed;
+pub use job::{Job, JobWithin, Release, Retry};
+pub use list::ListJobs;
+pub(super) use options::budget;
+pub use options::{Configure, QueueOptions};

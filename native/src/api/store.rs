@@ -1,0 +1,99 @@
+//! The store: its backend, its workers, and closing it.
+
+use std::{
+    ffi::OsStr,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use quaystore_core::timing;
+
+use crate::{
+    Result,
+    backend::{Backend, Sendable, Work, work},
+    runtime::{Options, StoreState, clock, locked, telemetry, worker_handle::WorkerHandle},
+};
+
+/// A handle on one database. Clones share its connections.
+///
+/// When the last clone and the last handle made from it are dropped, its threads and tasks end.
+/// [`Store::close`] also waits for that.
+#[derive(Clone)]
+pub struct Store(Arc<Inner>);
+
+struct Inner {
+    state: Arc<StoreState>,
+    backend: Backend,
+    workers: Mutex<Vec<WorkerHandle>>,
+}
+
+impl Drop for Inner {
+    fn drop(&mut self) {
+        self.state.closed.cancel();
+        self.state.end_listening();
+    }
+}
+
+impl std::fmt::Debug for Store {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Store").finish_non_exhaustive()
+    }
+}
+
+impl Store {
+    pub(crate) async fn open_with(options: Options, location: &OsStr) -> Result<Self> {
+        let state = StoreState::new(options);
+        let unless_opened = state.closed.clone().drop_guard();
+        let backend = Backend::open(location, &state).await?;
+        unless_opened.disarm();
+        Ok(Self(Arc::new(Inner { state, backend, workers: Mutex::default() })))
+    }
+
+    /// Stops the store's workers, giving running handlers 30 s, and then closes it.
+    /// See [`Store::close_within`].
+    pub async fn close(&self) {
+        self.close_within(clock::duration(timing::STOP_TIMEOUT_MS)).await;
+    }
+
+    /// Stops the store's workers as [`Worker::stop_within`](crate::Worker::stop_within) does, ends its
+    /// listeners, subscriptions and runners, and closes its connections. Later calls fail as `Closed`.
+    ///
+    /// If dropped, the workers still stop, but the store may stay open.
+    pub async fn close_within(&self, timeout: Duration) {
+        futures_util::future::join_all(self.workers().iter().map(|worker| worker.stop(timeout))).await;
+        self.state().closed.cancel();
+        self.state().end_listening();
+        self.backend().close().await;
+    }
+
+    pub(crate) fn state(&self) -> &Arc<StoreState> {
+        &self.0.state
+    }
+
+    pub(crate) fn backend(&self) -> &Backend {
+        &self.0.backend
+    }
+
+    pub(crate) fn add_worker(&self, worker: WorkerHandle) {
+        let mut workers = locked(&self.0.workers);
+        workers.retain(WorkerHandle::is_alive);
+        workers.push(worker);
+    }
+
+    pub(crate) fn workers(&self) -> Vec<WorkerHandle> {
+        locked(&self.0.workers).iter().filter(|worker| worker.is_alive()).cloned().collect()
+    }
+
+    pub(crate) async fn run<O: Sendable>(&self, operation: O) -> Result<O::Output> {
+        self.perform(work(operation, |output| output)).await
+    }
+
+    pub(crate) async fn perform<R: Send + 'static>(&self, work: Box<dyn Work<R>>) -> Result<R> {
+        telemetry::timed(work.name(), async {
+            let (output, events) = self.backend().perform(work).await?;
+            telemetry::committed(events);
+            Ok(output)
+        })
+        .await
+    }
+}

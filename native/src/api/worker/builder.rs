@@ -1,0 +1,123 @@
+//! Workers: starting one, and telling it to drain or stop.
+
+use std::{sync::Arc, time::Duration};
+
+use futures_util::FutureExt;
+use quaystore_core::{
+    Name, timing,
+    worker::{Ending, Planner},
+};
+use serde::{Serialize, de::DeserializeOwned};
+
+use super::{
+    driver::Driver,
+    handler::{self, BoxError},
+};
+use crate::{
+    Result,
+    api::queue::{Claimed, Job, Queue},
+    runtime::{clock, telemetry, worker_handle::WorkerHandle},
+};
+
+impl<T> Queue<T> {
+    /// Starts on a worker for this queue.
+    pub fn worker(&self) -> WorkerBuilder<T> {
+        WorkerBuilder { queue: self.clone(), concurrency: 1, name: None, auto_start: true }
+    }
+}
+
+/// A worker's options.
+#[derive(Debug)]
+#[must_use = "no worker runs until `spawn` is called"]
+pub struct WorkerBuilder<T> {
+    queue: Queue<T>,
+    concurrency: u32,
+    name: Option<Name>,
+    auto_start: bool,
+}
+
+impl<T: DeserializeOwned + Send + 'static> WorkerBuilder<T> {
+    /// How many handlers run at once, from 1 (the default) to 10,000. Other values are brought into
+    /// that range.
+    pub fn concurrency(self, concurrency: u32) -> Self {
+        Self { concurrency: concurrency.max(1), ..self }
+    }
+
+    /// A name for the jobs it claims to show.
+    pub fn name(self, name: &str) -> Result<Self> {
+        Ok(Self { name: Some(Name::label("worker name", name)?), ..self })
+    }
+
+    /// With `false`, it claims only during [`Store::run_due`](crate::Store::run_due).
+    pub fn auto_start(self, auto_start: bool) -> Self {
+        Self { auto_start, ..self }
+    }
+
+    /// Starts the worker, which runs each handler as a task on the current Tokio runtime.
+    ///
+    /// `Ok` acks the job, with its value as the result. `Err` or a panic retries it, and a
+    /// [`PermanentError`] makes it dead. A handler may also settle the job itself.
+    ///
+    /// # Panics
+    ///
+    /// Outside a Tokio runtime, as `tokio::spawn` does.
+    pub fn spawn<H, F, R, E>(self, handler: H) -> Worker
+    where
+        H: Fn(Job<T>) -> F + Send + Sync + 'static,
+        F: Future<Output = Result<R, E>> + Send + 'static,
+        R: Serialize,
+        E: Into<BoxError>,
+    {
+        let store = self.queue.route.on.clone();
+        let queue = self.queue.stored_name();
+        let (handle, commands) = WorkerHandle::new(queue.clone());
+        let safety_poll_ms = clock::millis(store.state().options.safety_poll);
+        let handler = Arc::new((handler, store.clone(), queue.clone()));
+        let start = Box::new(move |row, claim, handling| {
+            let handler = handler.clone();
+            let running = async move {
+                let (handler, store, queue) = &*handler;
+                match Claimed::new(store, queue.clone(), claim).decode::<T>(row) {
+                    Ok(job) => handler::handle(job.handled(handling), queue, handler).await,
+                    Err(error) => Ending::Permanent(error),
+                }
+            };
+            running.boxed()
+        });
+        match Planner::new(queue.clone(), self.name, self.concurrency.into(), safety_poll_ms) {
+            Ok(planner) => {
+                store.add_worker(handle.clone());
+                tokio::spawn(Driver::new(store, queue, planner, start, self.auto_start).run(commands));
+            }
+            Err(error) => telemetry::survived("work", &error),
+        }
+        Worker(handle)
+    }
+}
+
+/// A running worker. Dropping it stops it as [`Worker::stop`] does, without waiting.
+#[derive(Debug)]
+#[must_use = "a worker stops when it is dropped"]
+pub struct Worker(WorkerHandle);
+
+impl Worker {
+    /// Stops the worker, giving running handlers 30 s. See [`Worker::stop_within`].
+    pub async fn stop(self) {
+        self.stop_within(clock::duration(timing::STOP_TIMEOUT_MS)).await;
+    }
+
+    /// Claims no more, gives back the jobs that have not started, and waits for running handlers.
+    /// After `timeout` it signals those that are left and gives their jobs back. It returns within
+    /// 250 ms of that, even if the database or a handler hangs.
+    ///
+    /// Cancel-safe: the worker stops all the same.
+    pub async fn stop_within(self, timeout: Duration) {
+        self.0.stop(timeout).await;
+    }
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        self.0.ask_to_stop(clock::duration(timing::STOP_TIMEOUT_MS));
+    }
+}

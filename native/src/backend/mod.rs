@@ -1,0 +1,21 @@
+//! The IO: SQLite's threads and Postgres's connections. It decides nothing about jobs.
+//!
+//! | Where | What |
+//! |---|---|
+//! | `either.rs` | the choice of engine, which is all that `api` sees of the two |
+//! | `sqlite/`, `postgres/` | connections, transactions and wakes |
+//! | `work.rs` | a core operation in a form that either engine can run |
+//! | `executors/` | one core statement on one driver |
+
+mod either;
+pub(crate) mod executors;
+#[cfg(feature = "postgres")]
+mod postgres;
+#[cfg(feature = "sqlite")]
+mod sqlite;
+mod work;
+
+pub(crate) use either::{Backend, OpenTransaction};
+#[cfg(feature = "sqlite")]
+pub(crate) use sqlite::install as install_on_sqlite;
+pub(crate) use work::{Sendable, Work, work};

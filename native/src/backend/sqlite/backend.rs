@@ -1,0 +1,105 @@
+//! An open SQLite database, as its callers see it: mailboxes to send work to.
+
+use std::{
+    path::Path,
+    sync::{Arc, Mutex, Weak},
+    thread::JoinHandle,
+};
+
+use quaystore_core::{Access, Event};
+use tokio::sync::oneshot;
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    connect,
+    mailbox::{Mailbox, Message},
+    session::{self, Session},
+    task,
+    threads::{answer, prompt_answer, spawn},
+    transaction::{self, Transaction},
+};
+use crate::{
+    Result, Row,
+    backend::work::Work,
+    runtime::{StoreState, listeners::Inbox, locked, value::CallerSql},
+};
+
+pub(crate) struct Sqlite {
+    writer: Arc<Mailbox<Session>>,
+    reader: Option<Arc<Mailbox<Session>>>,
+    ended: CancellationToken,
+    thread: Mutex<Option<JoinHandle<()>>>,
+}
+
+impl Sqlite {
+    pub(crate) async fn open(path: &Path, state: &Arc<StoreState>) -> Result<Self> {
+        let file = connect::locate(path)?;
+        let reader = file.is_some().then(Arc::default);
+        let backend =
+            Self { writer: Arc::default(), reader, ended: CancellationToken::new(), thread: Mutex::default() };
+        let (reply, opened) = oneshot::channel();
+        let state = state.clone();
+        let writer = backend.writer.clone();
+        let reader = backend.reader.clone();
+        let ended = backend.ended.clone().drop_guard();
+        let thread = spawn("writer", move || {
+            let _ended = ended;
+            session::live(file.as_deref().zip(reader), state, writer, reply);
+        })?;
+        *locked(&backend.thread) = Some(thread);
+        answer(opened).await.map(|()| backend)
+    }
+
+    pub(crate) async fn perform<R: Send + 'static>(&self, work: Box<dyn Work<R>>) -> Result<(R, Vec<Event>)> {
+        let access = work.access();
+        let (reply, result) = oneshot::channel();
+        let message = Message::Task(task::new(work, reply));
+        let mailbox = self.reader.as_ref().filter(|_| access == Access::Read).unwrap_or(&self.writer);
+        let Some(message) = mailbox.send_if_idle(message) else { return prompt_answer(result).await };
+        // An idle writer can both look and write, which saves a hop. A busy one may be a while.
+        self.reader.as_ref().filter(|_| access != Access::Write).unwrap_or(&self.writer).send(message);
+        answer(result).await
+    }
+
+    pub(crate) async fn begin(&self) -> Result<Transaction> {
+        Transaction::begin(&self.writer).await
+    }
+
+    /// Runs a caller's query on the reader. Gives `None` if it needs the writer.
+    pub(crate) async fn read(&self, sql: CallerSql) -> Result<Option<Vec<Row>>> {
+        // A `PRAGMA` counts as read-only too, and is about its own connection.
+        let verb = sql.text.split_whitespace().next().unwrap_or_default();
+        let is_query = ["SELECT", "WITH"].iter().any(|query| verb.eq_ignore_ascii_case(query));
+        let Some(reader) = self.reader.as_ref().filter(|_| is_query) else { return Ok(None) };
+        let (reply, rows) = oneshot::channel();
+        reader.send(Message::Borrow(Box::new(move |session| {
+            let _ = reply.send(session.and_then(|Session { connection, .. }| {
+                let only_reads = connection.prepare_cached(&sql.text).is_ok_and(|statement| statement.readonly());
+                only_reads.then(|| transaction::rows(connection, &sql)).transpose()
+            }));
+        })));
+        answer(rows).await
+    }
+
+    pub(crate) async fn listen(&self, inbox: Weak<Inbox>) -> Result<()> {
+        let (reply, joined) = oneshot::channel();
+        let join = move |session: Result<&Session>| {
+            let _ = reply.send(session.and_then(|session| session.feed.join(&session.connection, &inbox)));
+        };
+        self.reader.as_ref().unwrap_or(&self.writer).send(Message::Borrow(Box::new(join)));
+        answer(joined).await
+    }
+
+    pub(crate) async fn close(&self) {
+        self.writer.close();
+        self.ended.cancelled().await;
+        // It has nothing left to do but exit, so this does not block.
+        locked(&self.thread).take().map(JoinHandle::join);
+    }
+}
+
+impl Drop for Sqlite {
+    fn drop(&mut self) {
+        self.writer.close();
+    }
+}

@@ -1,0 +1,66 @@
+//! One operation on its way to a connection's thread and back.
+
+use quaystore_core::{Access, Effects, Event, Topic};
+use rusqlite::Connection;
+use tokio::sync::oneshot;
+
+use crate::{
+    Error, Result,
+    backend::{executors::sqlite::context, work::Work},
+    runtime::Options,
+};
+
+/// An operation whose answer is held back until its transaction has committed.
+pub(super) trait Task: Send {
+    fn access(&self) -> Access;
+
+    /// Tries to answer by reading, and says whether it could.
+    fn look(&mut self, connection: &Connection, options: &Options) -> Result<bool>;
+
+    /// Does the work, and gives what to wake after the commit. It may be called again after a rollback.
+    fn run(&mut self, connection: &Connection, options: &Options) -> Result<Vec<Topic>>;
+
+    /// Sends the answer.
+    fn finish(self: Box<Self>, committed: Result<()>);
+}
+
+type Reply<R> = oneshot::Sender<Result<(R, Vec<Event>)>>;
+
+struct Pending<R> {
+    work: Box<dyn Work<R>>,
+    answer: Option<(R, Vec<Event>)>,
+    reply: Reply<R>,
+}
+
+pub(super) fn new<R: Send + 'static>(work: Box<dyn Work<R>>, reply: Reply<R>) -> Box<dyn Task> {
+    Box::new(Pending { work, answer: None, reply })
+}
+
+impl<R: Send> Task for Pending<R> {
+    fn access(&self) -> Access {
+        self.work.access()
+    }
+
+    fn look(&mut self, connection: &Connection, options: &Options) -> Result<bool> {
+        let mut cx = context(connection, options);
+        let output = match self.access() {
+            Access::Read => Some(self.work.on_sqlite(&mut cx)?),
+            Access::LookFirst | Access::Write => self.work.look(&mut cx)?,
+        };
+        self.answer = output.map(|output| (output, cx.effects.events));
+        Ok(self.answer.is_some())
+    }
+
+    fn run(&mut self, connection: &Connection, options: &Options) -> Result<Vec<Topic>> {
+        let mut cx = context(connection, options);
+        let output = self.work.on_sqlite(&mut cx)?;
+        let Effects { wakes, events } = cx.effects;
+        self.answer = Some((output, events));
+        Ok(wakes)
+    }
+
+    fn finish(self: Box<Self>, committed: Result<()>) {
+        let Self { answer, reply, .. } = *self;
+        let _ = reply.send(committed.and_then(|()| answer.ok_or_else(Error::closed)));
+    }
+}

@@ -1,0 +1,209 @@
+import type { Answer, Port, StorePort } from "../ports/port.js";
+import { nothing, Transaction } from "../ports/transaction.js";
+import { argsText, callable, listOf, optionalSignal, payloadLines, payloadText, record } from "../runtime/encode.js";
+import { invalid, QuaystoreError } from "../runtime/errors.js";
+import { Waiter } from "../runtime/hub.js";
+import type { EnqueueOptions, QueueSettings, WorkOptions } from "../runtime/options.js";
+import { checked } from "../runtime/options.js";
+import { type QueueId, queueId } from "../runtime/queue-id.js";
+import type { Request } from "../runtime/request.js";
+import {
+  type Claim,
+  ClaimedJob,
+  type Handler,
+  type Job,
+  type JobInfo,
+  type JobRow,
+  type JobState,
+  jobInfo,
+} from "../worker/job.js";
+import { runOnce } from "../worker/run-once.js";
+import { Worker } from "../worker/worker.js";
+
+/** What can be done with a queue inside a transaction too. */
+export class QueueWithin<T = unknown, Remote extends boolean = false> {
+  /** The queue's name. */
+  readonly name: string;
+  readonly #port: Port<Remote>;
+  readonly #id: QueueId;
+
+  /** @internal */
+  constructor(port: Port<Remote>, name: string, id: QueueId) {
+    this.#port = port;
+    this.name = name;
+    this.#id = id;
+  }
+
+  /** The id of a queue that is named, or given by a handle of the store that has `port`. @internal */
+  static idOf(queue: unknown, port: Port<boolean>): QueueId {
+    if (typeof queue === "string") return queueId(queue, false, undefined);
+    if (typeof queue === "object" && queue !== null && #id in queue && queue.#port.state === port.state)
+      return queue.#id;
+    throw invalid("queue must be a queue's name, or a handle from this store");
+  }
+
+  /** Adds a job, and gives its id. */
+  enqueue(payload: T, options?: EnqueueOptions): Answer<number, Remote> {
+    const text = (): string => payloadText(payload, this.#port.state.settings.maxPayloadBytes);
+    const args = options === undefined ? undefined : { options };
+    return this.#port.call(
+      () => request(this.#id, "enqueue", args, text()),
+      ([id]: [number]) => id,
+    );
+  }
+
+  /** Adds jobs, all or none, and gives their ids in order. `options` may be a function that gives each job its own. */
+  enqueueMany(
+    payloads: Iterable<T>,
+    options?: EnqueueOptions | ((payload: T, index: number) => EnqueueOptions | undefined),
+  ): Answer<number[], Remote> {
+    return this.#port.call(() => {
+      const all = listOf("payloads", payloads);
+      const args =
+        typeof options === "function" ? { each: all.map((payload, index) => options(payload, index)) } : { options };
+      return request(this.#id, "enqueue", args, payloadLines(all, this.#port.state.settings.maxPayloadBytes));
+    });
+  }
+
+  /** Reads a live or dead job. */
+  get(id: number): Answer<JobInfo<T> | null, Remote> {
+    return this.#port.call(
+      () => request(this.#id, "get", { id }),
+      (row: JobRow | null) => row && jobInfo<T>(row),
+    );
+  }
+
+  /** Reads a page of jobs in order of id: those in `state`, with ids above `after`, up to `limit` (default 100). */
+  list(options?: { state?: JobState; after?: number; limit?: number }): Answer<JobInfo<T>[], Remote> {
+    return this.#port.call(
+      () => request(this.#id, "list", { options }),
+      (rows: JobRow[]) => rows.map(jobInfo<T>),
+    );
+  }
+
+  /** Deletes a pending or processing job, whoever holds it. Gives whether there was one. */
+  cancel(id: number): Answer<boolean, Remote> {
+    return this.#port.call(() => request(this.#id, "cancel", { id }));
+  }
+
+  /** Deletes the jobs in a state, all or those with `ids`, and gives how many. */
+  purge(state: JobState, ids?: Iterable<number>): Answer<number, Remote> {
+    return this.#port.call(() => request(this.#id, "purge", { state, ids: chosen(ids) }));
+  }
+
+  /** Returns dead jobs, all or those with `ids`, to pending with a fresh budget and no expiry. Gives the ids it revived. */
+  redrive(ids?: Iterable<number>): Answer<number[], Remote> {
+    return this.#port.call(() => request(this.#id, "redrive", { ids: chosen(ids) }));
+  }
+}
+
+/** Only leaving them out means all: a `null` may be a lookup that found nothing. */
+function chosen(ids: Iterable<number> | undefined): number[] | undefined {
+  return ids === undefined ? ids : listOf("ids", ids);
+}
+
+function request(id: QueueId, method: string, args?: object, text?: string): Request {
+  return { method: `queue.${method}`, subject: id.subject, args: argsText(args), text };
+}
+
+/** A handle on one queue or outbox, whose payloads are `T`. Durations are milliseconds. */
+export class Queue<T = unknown, Remote extends boolean = false> extends QueueWithin<T, Remote> {
+  readonly #port: StorePort<Remote>;
+  readonly #id: QueueId;
+
+  /** @internal */
+  constructor(port: StorePort<Remote>, name: string, id: QueueId) {
+    super(port, name, id);
+    this.#port = port;
+    this.#id = id;
+  }
+
+  /** The same queue, with its calls inside `tx`. */
+  within(tx: Transaction<Remote>): QueueWithin<T, Remote> {
+    return new QueueWithin(Transaction.portOf(tx, this.#port), this.name, this.#id);
+  }
+
+  /** Claims up to `count` ready jobs, at most 10,000. `work` does this, and the settling, for you. */
+  claim(count: number, options?: { worker?: string }): Answer<Job<T, Remote>[], Remote> {
+    return this.#port.call(() => request(this.#id, "claim", { count, options }), this.#jobs);
+  }
+
+  /** Claims the next job, if there is one. */
+  claimOne(options?: { worker?: string }): Answer<Job<T, Remote> | null, Remote> {
+    const first = (claimed: [JobRow, Claim][]): Job<T, Remote> | null => this.#jobs(claimed)[0] ?? null;
+    return this.#port.call(() => request(this.#id, "claim", { count: 1, options }), first);
+  }
+
+  readonly #jobs = (claimed: [JobRow, Claim][]): Job<T, Remote>[] =>
+    claimed.map(([row, claim]) => ClaimedJob.of(this.#port, this.#id.subject, row, claim));
+
+  /** Acks jobs in one commit, and gives how many of their claims were still valid. */
+  ackMany(jobs: Iterable<Job<T, Remote>>): Answer<number, Remote> {
+    const { subject, storedName } = this.#id;
+    const isOfQueue = (other: string): boolean => other === subject || JSON.parse(other).name === storedName;
+    const args = (): string => JSON.stringify(ClaimedJob.takeClaims(listOf("jobs", jobs), this.#port, isOfQueue));
+    return this.#port.call(() => ({ method: "many.ack", subject, args: args() }));
+  }
+
+  /**
+   * Runs `handler` on each job until stopped. Returning acks the job, with the value as its result. Throwing retries
+   * it, and a `PermanentError` makes it dead. A handler may also settle the job itself.
+   */
+  work(handler: Handler<T, Remote>, options?: WorkOptions): Worker {
+    return new Worker(this.#port, this.#id, callable("the handler", handler) as Handler<unknown, boolean>, options);
+  }
+
+  /** Claims one job and runs `handler` on it as a worker would. Gives whether there was a job. */
+  async runOnce(handler: Handler<T, Remote>): Promise<boolean> {
+    callable("the handler", handler);
+    const [claimed] = await this.#port.background<[JobRow, Claim][]>(request(this.#id, "claim", { count: 1 }));
+    if (claimed) await runOnce(this.#port, this.#id, claimed, handler);
+    return claimed !== undefined;
+  }
+
+  /** Makes expired jobs dead, and deletes dead jobs and results past their time. Gives how many expired. Workers do this. */
+  sweep(): Answer<number, Remote> {
+    return this.#port.call(() => request(this.#id, "sweep"));
+  }
+
+  /** Changes the queue's stored settings. What you do not mention stays as it is. */
+  configure(settings: QueueSettings): Answer<void, Remote> {
+    return this.#port.call(() => request(this.#id, "configure", { options: settings }), nothing);
+  }
+
+  /** Stops claims in every process, for good or `until` a time. Enqueues go on. */
+  pause(options?: { until?: number | Date }): Answer<void, Remote> {
+    return this.#port.call(() => request(this.#id, "pause", { options }), nothing);
+  }
+
+  /** Ends a pause. */
+  resume(): Answer<void, Remote> {
+    return this.#port.call(() => request(this.#id, "resume"), nothing);
+  }
+
+  /**
+   * Waits for a job to be acked, in any process, and gives its result. It rejects with `JobDead`, `JobGone` or
+   * `Timeout`, or with `InvalidArgument` if the job has no `resultTtl`.
+   */
+  async waitFor<Result = unknown>(id: number, options?: { timeout?: number; signal?: AbortSignal }): Promise<Result> {
+    const { signal: given, ...plain } = record(options);
+    const { timeout } = checked<{ timeout: number | null }>("waitFor", plain);
+    const signal = optionalSignal(given);
+    const state = this.#port.state;
+    const read = request(this.#id, "waitFor", { id });
+    const giveUpAt = state.elapsed() + (timeout ?? Number.POSITIVE_INFINITY);
+    const waiter = new Waiter(state.hub, `q${this.#id.storedName}`, signal);
+    try {
+      for (;;) {
+        signal?.throwIfAborted();
+        const result = await this.#port.background<string | null>(read, signal, state.whenElapsed(giveUpAt));
+        if (result !== null) return JSON.parse(result);
+        const left = giveUpAt - state.elapsed();
+        if (left <= 0) throw new QuaystoreError("Timeout", `job ${id} has not finished; it may still run`);
+        await waiter.wait(Math.min(left, state.settings.safetyPoll));
+      }
+    } finally {
+      waiter.end();
+    }
+  }
+}

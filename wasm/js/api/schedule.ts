@@ -1,0 +1,135 @@
+import { afterFailures } from "../generated/quaystore.js";
+import type { Port, StorePort } from "../ports/port.js";
+import { argsText, nameText, payloadText, record, withPayload } from "../runtime/encode.js";
+import { Waiter } from "../runtime/hub.js";
+import type { Request } from "../runtime/request.js";
+import { sleep } from "../runtime/wait.js";
+import { type Queue, QueueWithin } from "./queue.js";
+
+/** What a schedule is to do. */
+export interface ScheduleOptions<T = unknown, Remote extends boolean = false> {
+  /** `@every <n><s|m|h|d>`, or cron with 5 or 6 fields. */
+  spec: string;
+  /** Where its jobs go. A handle's options are stamped on them. */
+  queue: Queue<T, Remote> | string;
+  /** Each job's payload. Default `null`. */
+  payload?: T;
+  /** The IANA zone that cron is read in. Default UTC. */
+  timeZone?: string;
+  /** After downtime, fire each boundary up to 64 (the default), only the latest, or only those under a minute old. */
+  missed?: "all" | "once" | "skip";
+  /** Its jobs' priority. */
+  priority?: number;
+  /** Its jobs' attempt budget. */
+  maxAttempts?: number;
+  /** How long after it fires each job expires. */
+  expiresIn?: number;
+}
+
+/** A schedule as it was when read. */
+export interface Schedule<T = unknown> {
+  /** Its name. */
+  readonly name: string;
+  /** Its spec. */
+  readonly spec: string;
+  /** The zone that its spec is read in. */
+  readonly timeZone: string;
+  /** What it does after downtime. */
+  readonly missed: "all" | "once" | "skip";
+  /** Whether it is paused. */
+  readonly paused: boolean;
+  /** Its next boundary. */
+  readonly nextAt: number;
+  /** The name of the queue or outbox that its jobs go to. */
+  readonly queue: string;
+  /** Whether that is an outbox. */
+  readonly outbox: boolean;
+  /** Its jobs' payload. */
+  readonly payload: T;
+  /** That payload's JSON text. */
+  readonly payloadText: string;
+  /** Its jobs' priority. */
+  readonly priority: number;
+  /** Its jobs' attempt budget, if it or its queue handle set one. */
+  readonly maxAttempts: number | null;
+  /** How long after it fires each job expires. */
+  readonly expiresIn: number | null;
+}
+
+/** @internal */
+export interface Ticked {
+  fired: number;
+  nextInMs: number | null;
+}
+
+/** @internal */
+export const TICK: Request = { method: "store.tickSchedules" };
+
+/** @internal */
+export function scheduleRequest(method: string, name: string): Request {
+  return { method: `schedule.${method}`, subject: nameText("schedule name", name) };
+}
+
+/** @internal */
+export function registration<T, Remote extends boolean>(
+  port: Port<Remote>,
+  name: string,
+  given: ScheduleOptions<T, Remote>,
+): Request {
+  const { queue, payload = null, ...options } = record(given);
+  const args = argsText({ queue: QueueWithin.idOf(queue, port).subject, options });
+  return {
+    ...scheduleRequest("schedule", name),
+    args,
+    text: payloadText(payload, port.state.settings.maxPayloadBytes),
+  };
+}
+
+/** @internal */
+export function scheduleInfo<T>(row: Omit<Schedule, "payload">): Schedule<T> {
+  return withPayload(
+    row.maxAttempts === Number.MAX_SAFE_INTEGER ? { ...row, maxAttempts: Number.POSITIVE_INFINITY } : row,
+  );
+}
+
+/** Fires schedules on time until it is stopped. */
+export class ScheduleRunner implements AsyncDisposable {
+  readonly #stopping = new AbortController();
+  readonly #stopped: Promise<void>;
+
+  /** @internal */
+  constructor(port: StorePort<boolean>) {
+    port.state.refuseIfClosed();
+    port.state.runners.add(this);
+    // An alarm fires them there, and a timer would keep the object from sleeping.
+    const running = port.state.isAlarmDriven ? Promise.resolve() : this.#run(port, this.#stopping.signal);
+    this.#stopped = running.then(() => void port.state.runners.delete(this));
+  }
+
+  async #run(port: StorePort<boolean>, signal: AbortSignal): Promise<void> {
+    const { hub, settings } = port.state;
+    const waiter = new Waiter(hub, "t", signal);
+    for (let failures = 0; !signal.aborted && !port.state.isClosed; ) {
+      try {
+        const { nextInMs } = await port.background<Ticked>(TICK, signal);
+        failures = 0;
+        if (!signal.aborted) await waiter.wait(Math.min(nextInMs ?? settings.safetyPoll, settings.safetyPoll));
+      } catch (error) {
+        if (!signal.aborted) port.state.survived("tickSchedules", error);
+        await sleep(afterFailures(++failures), signal);
+      }
+    }
+    waiter.end();
+  }
+
+  /** Stops the runner. */
+  stop(): Promise<void> {
+    this.#stopping.abort();
+    return this.#stopped;
+  }
+
+  /** Stops the runner. */
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.stop();
+  }
+}

@@ -1,0 +1,195 @@
+// Being a file's only user, on runtimes that have no `fcntl` lock.
+//
+// The fence keeps native SQLite out: while we have the file, `<db>-wal` is a folder, which it cannot open. The real
+// WAL lives inside. Among ourselves, each contender listens on a socket in that folder and then probes the others, so
+// of any two at least one sees the other. The kernel closes a dead process's socket, so a crash leaves no stale lock.
+
+import type { Server } from "node:net";
+import { QuaystoreError } from "../../../runtime/errors.js";
+import { sleep } from "../../../runtime/wait.js";
+import { crypto, fs, net, os, path, process } from "./builtins.js";
+
+/** macOS allows 104 bytes, and Node 20 cuts a longer path without a word. */
+const LONGEST_SOCKET_FOLDER = 60;
+const OWNER_FILE = "owner";
+const ROUNDS = 40;
+
+/** Not a secret, so it does without `crypto`, which is slow to load. */
+const shortId = (): string => Math.floor(Math.random() * 2 ** 48).toString(16);
+
+const byteLength = (text: string): number => new TextEncoder().encode(text).length;
+
+export function codeOf(error: unknown): string | undefined {
+  return (error as NodeJS.ErrnoException | undefined)?.code;
+}
+
+/** Runs `action`, and gives `undefined` if it fails with one of `codes`. */
+export function tolerating<T>(codes: string[], action: () => T): T | undefined {
+  try {
+    return action();
+  } catch (error) {
+    if (!codes.includes(codeOf(error) ?? "")) throw error;
+    return undefined;
+  }
+}
+
+function locked(file: string, why: string): QuaystoreError {
+  return new QuaystoreError("Locked", `${JSON.stringify(file)} ${why}`);
+}
+
+const TO_SHARE = "Close it there first, or have every process open it with { shared: true } or attach()";
+
+export interface Ownership {
+  /** The folder that the WAL and the journal go in. */
+  fence: string;
+  /** Lets go. The fence stays if a WAL is left in it, for the next owner to recover. */
+  release(): void;
+}
+
+/** Takes `file`, whose path has no links in it, or throws `Locked`. */
+export async function own(file: string): Promise<Ownership> {
+  const fence = `${file}-wal`;
+  for (let round = 1; ; round++) {
+    raiseFence(file, fence);
+    const name = `${process.pid}-${shortId()}`;
+    let server: Server | undefined;
+    let isOwner = false;
+    const release = (): void => {
+      if (isOwner) fs.rmSync(path.join(fence, OWNER_FILE), { force: true });
+      fs.rmSync(path.join(fence, `${name}.sock`), { force: true });
+      server?.close();
+      tolerating(["ENOTEMPTY", "EEXIST", "ENOENT", "ENOTDIR"], () => fs.rmdirSync(fence));
+    };
+    try {
+      const rivals = await contend(file, fence, name, (listening) => {
+        server = listening;
+      });
+      if (rivals.length === 0) {
+        refuseIfNativeUse(file);
+        isOwner = true;
+        fs.writeFileSync(path.join(fence, OWNER_FILE), name);
+        return { fence, release };
+      }
+      const owner = tolerating(["ENOENT"], () => fs.readFileSync(path.join(fence, OWNER_FILE), "utf8")) ?? "";
+      if (rivals.includes(owner) || round >= ROUNDS) {
+        const pid = Number.parseInt(rivals.includes(owner) ? owner : String(rivals[0]), 10);
+        throw locked(file, `is open in ${pid === process.pid ? "this very process" : "process"} ${pid}. ${TO_SHARE}`);
+      }
+    } catch (error) {
+      // The last owner may have taken the fence down while we were coming in. libuv reports that as EACCES.
+      const fenceWentDown = ["ENOENT", "ENOTDIR", "EACCES"].includes(codeOf(error) ?? "") && round < ROUNDS;
+      if (!fenceWentDown) {
+        tolerating(["EACCES", "ENOTDIR"], release);
+        throw error;
+      }
+    }
+    tolerating(["EACCES", "ENOTDIR"], release);
+    // Two contenders saw each other and both backed off.
+    await sleep(Math.random() * 5 * round);
+  }
+}
+
+function raiseFence(file: string, fence: string): void {
+  tolerating(["EEXIST"], () => fs.mkdirSync(fence));
+  if (fs.lstatSync(fence, { throwIfNoEntry: false })?.isDirectory() === false) {
+    throw locked(file, nativeHolder(file) ?? leftBehind(fence));
+  }
+}
+
+/** A connection in rollback-journal mode has no WAL. While idle it is harmless: its next read meets the fence. */
+function refuseIfNativeUse(file: string): void {
+  const journal = `${file}-journal`;
+  const why = nativeHolder(file) ?? (startsWithMagic(journal) ? leftBehind(journal) : undefined);
+  if (why) throw locked(file, why);
+}
+
+/** A journal that is kept between transactions has its header zeroed. One in mid-transaction may too, but has a holder. */
+function startsWithMagic(journal: string): boolean {
+  const descriptor = tolerating(["ENOENT"], () => fs.openSync(journal, "r"));
+  if (descriptor === undefined) return false;
+  const first = new Uint8Array(1);
+  fs.readSync(descriptor, first);
+  fs.closeSync(descriptor);
+  return first[0] !== 0 || (process.platform !== "linux" && fs.statSync(journal).size > 0);
+}
+
+function leftBehind(sidecar: string): string {
+  return (
+    `is open in another SQLite program, or was when that program died. ${TO_SHARE}. If it died, open the file once ` +
+    `with { shared: true } or query it with the sqlite3 shell, which recovers it. Do not delete ${JSON.stringify(sidecar)}`
+  );
+}
+
+/** Linux lists the holders of `fcntl` locks. Elsewhere, and without the right to look, only sidecar files tell. */
+function nativeHolder(file: string): string | undefined {
+  try {
+    const { dev, ino } = fs.statSync(file, { bigint: true });
+    const hex = (part: bigint): string => part.toString(16).padStart(2, "0");
+    const identity = `${hex((dev >> 8n) & 0xfffn)}:${hex((dev & 0xffn) | ((dev >> 12n) & 0xfff00n))}:${ino}`;
+    const pid = new RegExp(`(?:POSIX|OFDLCK) +\\w+ +\\w+ +(-?\\d+) ${identity} `).exec(
+      fs.readFileSync("/proc/locks", "utf8"),
+    )?.[1];
+    return pid && `is open in another SQLite program, process ${pid}. ${TO_SHARE}`;
+  } catch {
+    return undefined;
+  }
+}
+
+/** Starts listening as `name`, and gives the names of the other live contenders. */
+async function contend(file: string, fence: string, name: string, keep: (server: Server) => void): Promise<string[]> {
+  if (process.platform === "win32") {
+    // Only one server can have a pipe's name, so listening is winning.
+    const pipe = `\\\\.\\pipe\\quaystore-${crypto().createHash("sha256").update(file.toLowerCase()).digest("hex")}`;
+    try {
+      keep(await listen(pipe));
+      return [];
+    } catch (error) {
+      if (codeOf(error) !== "EADDRINUSE") throw error;
+      return [fs.readFileSync(path.join(fence, OWNER_FILE), "utf8")];
+    }
+  }
+  return await throughShortPath(fence, async (folder) => {
+    // Under its final name a socket is always listening, so a refusal there means that its process is gone.
+    keep(await listen(path.join(folder, `${name}.new`)));
+    fs.renameSync(path.join(fence, `${name}.new`), path.join(fence, `${name}.sock`));
+    const rivals = [];
+    for (const entry of fs.readdirSync(fence)) {
+      if (!/\.(sock|new)$/.test(entry) || entry === `${name}.sock`) continue;
+      if (await isDead(path.join(folder, entry))) fs.rmSync(path.join(fence, entry), { force: true });
+      else rivals.push(path.parse(entry).name);
+    }
+    return rivals;
+  });
+}
+
+async function throughShortPath<T>(fence: string, use: (folder: string) => Promise<T>): Promise<T> {
+  if (byteLength(fence) <= LONGEST_SOCKET_FOLDER) return await use(fence);
+  const temporary = byteLength(os().tmpdir()) <= LONGEST_SOCKET_FOLDER - 15 ? os().tmpdir() : "/tmp";
+  const link = path.join(temporary, `qs${shortId()}`);
+  fs.symlinkSync(fence, link);
+  try {
+    return await use(link);
+  } finally {
+    fs.unlinkSync(link);
+  }
+}
+
+function listen(address: string): Promise<Server> {
+  return new Promise((resolve, reject) => {
+    const server = net.createServer((probe) => probe.destroy());
+    // Without `exclusive`, a cluster's primary process would hold the socket in the worker's place.
+    server.on("error", reject).listen({ path: address, exclusive: true }, () => resolve(server.unref()));
+  });
+}
+
+/** Any failure but a refusal, such as a full backlog or another user's socket, may be a live owner's. */
+function isDead(address: string): Promise<boolean> {
+  return new Promise((resolve) => {
+    const probe = net.connect(address, () => {
+      probe.destroy();
+      resolve(false);
+    });
+
+    probe.on("error", (error) => resolve(codeOf(error) === "ECONNREFUSED" || !fs.existsSync(address)));
+  });
+}

@@ -1,0 +1,57 @@
+import { nameText, payloadText } from "../runtime/encode.js";
+import { invalid } from "../runtime/errors.js";
+import { callerSql, type RunResult, type SqlParams } from "../runtime/sql.js";
+import type { Answer, Port } from "./port.js";
+
+/** What a store and its transactions can both do. */
+export class Statements<Remote extends boolean = false> {
+  readonly #port: Port<Remote>;
+
+  /** @internal */
+  constructor(port: Port<Remote>) {
+    this.#port = port;
+  }
+
+  /** Runs one statement of your own, or several that take no values. */
+  run(sql: string, params?: SqlParams): Answer<RunResult, Remote> {
+    return this.#port.call(() => ({ method: "sql.run", own: callerSql(sql, params, false) }));
+  }
+
+  /** Runs one statement of your own, and gives its rows. */
+  all<Row = Record<string, unknown>>(sql: string, params?: SqlParams): Answer<Row[], Remote> {
+    return this.#port.call(() => ({ method: "sql.all", own: callerSql(sql, params, true) }));
+  }
+
+  /** Tells everyone who is listening on `channel`, at commit. The payload's limit is 7,000 bytes of JSON. */
+  notify(channel: string, payload: unknown = null): Answer<void, Remote> {
+    const text = (): string => payloadText(payload, this.#port.state.settings.maxNotifyBytes);
+    return this.#port.call(
+      () => ({ method: "store.notify", subject: nameText("channel name", channel), text: text() }),
+      nothing,
+    );
+  }
+}
+
+/** An open transaction. Everything done through it, and through handles made `within` it, commits together. */
+export class Transaction<Remote extends boolean = false> extends Statements<Remote> {
+  readonly #port: Port<Remote>;
+
+  /** @internal */
+  constructor(port: Port<Remote>) {
+    super(port);
+    this.#port = port;
+  }
+
+  /** The port of `tx`, for a handle that has `own`. @internal */
+  static portOf<Remote extends boolean>(tx: Transaction<Remote>, own: Port<Remote>): Port<Remote> {
+    if (typeof tx !== "object" || tx === null || !(#port in tx) || tx.#port.state !== own.state) {
+      throw invalid(
+        "within() takes a transaction from this store's transaction(); inside a driver's or an ORM's, call the handle directly",
+      );
+    }
+    return tx.#port;
+  }
+}
+
+/** @internal */
+export function nothing(): void {}

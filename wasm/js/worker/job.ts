@@ -1,0 +1,208 @@
+import { Settled } from "../generated/quaystore.js";
+import type { Answer, Port } from "../ports/port.js";
+import { nothing, Transaction } from "../ports/transaction.js";
+import { argsText, payloadText, record, withPayload } from "../runtime/encode.js";
+import { invalid } from "../runtime/errors.js";
+import type { Request } from "../runtime/request.js";
+import { describeChain } from "./thrown.js";
+
+/** Where a job is in its life. An acked job is deleted. */
+export type JobState = "pending" | "processing" | "dead";
+
+/** A job as it was when read. Instants are epoch milliseconds. */
+export interface JobInfo<T = unknown> {
+  /** Its id, which is never reused. */
+  readonly id: number;
+  /** Its state. */
+  readonly state: JobState;
+  /** Its payload. */
+  readonly payload: T;
+  /** Its payload's JSON text, exactly as stored. */
+  readonly payloadText: string;
+  /** How many claims count against its budget, the current one included. */
+  readonly attempts: number;
+  /** Its attempt budget. */
+  readonly maxAttempts: number;
+  /** Its priority. */
+  readonly priority: number;
+  /** The key that per-key controls go by. */
+  readonly key: string | null;
+  /** Its dedupe key. */
+  readonly dedupeKey: string | null;
+  /** When it was enqueued. */
+  readonly enqueuedAt: number;
+  /** When it is, or last was, ready. */
+  readonly runAt: number;
+  /** When it can no longer be claimed. */
+  readonly expiresAt: number | null;
+  /** The boundary of the schedule that enqueued it. */
+  readonly scheduledFor: number | null;
+  /** When it was last claimed. */
+  readonly claimedAt: number | null;
+  /** The deadline of its claim, while it is processing. */
+  readonly claimExpiresAt: number | null;
+  /** The fencing token of its latest claim, which rises with each. */
+  readonly token: number;
+  /** The name of the worker that last claimed it. */
+  readonly worker: string | null;
+  /** The error of its latest failure. */
+  readonly lastError: string | null;
+  /** When it went dead. */
+  readonly diedAt: number | null;
+  /** How long its claims last without a heartbeat. */
+  readonly visibilityTimeout: number;
+  /** The longest delay before its first retry. */
+  readonly backoffBase: number;
+  /** The longest delay before any of its retries. */
+  readonly backoffMax: number;
+  /** How long its result will be kept. */
+  readonly resultTtl: number | null;
+  /** How long it will be kept once dead. */
+  readonly deadRetention: number | null;
+}
+
+/** A claimed job. Each method gives `false`, and changes nothing, if the claim is no longer valid. */
+export interface Job<T = unknown, Remote extends boolean = false> extends JobInfo<T> {
+  /** Marks the job done, which deletes it. If it has a `resultTtl`, `result` is kept for `waitFor`. */
+  ack(result?: unknown): Answer<boolean, Remote>;
+  /** Has the job run again after `delay`, or else a backoff. With no attempts left it goes dead. */
+  retry(options?: { error?: unknown; delay?: number }): Answer<boolean, Remote>;
+  /** Makes the job dead at once. */
+  fail(error?: unknown): Answer<boolean, Remote>;
+  /** Gives the job back, now or after `delay`, and refunds the attempt. */
+  release(options?: { delay?: number }): Answer<boolean, Remote>;
+  /** Sets the claim's deadline to now plus `ms`: by default, the job's visibility timeout. A worker does this for you. */
+  heartbeat(ms?: number): Answer<boolean, Remote>;
+  /** The job inside `tx`. There a stale claim's `ack` throws `ClaimLost`, so that the job's effects happen exactly once. */
+  within(tx: Transaction<Remote>): { ack(result?: unknown): Answer<void, Remote> };
+}
+
+/** Does one job. `signal` aborts when its claim is lost, it is cancelled, or the worker's time to stop has run out. */
+export type Handler<T = unknown, Remote extends boolean = false> = (
+  job: Job<T, Remote>,
+  context: { readonly signal: AbortSignal },
+) => unknown;
+
+/** A job's row as it comes from WASM: the fields of the core's `Job`, in their order. @internal */
+export type JobRow = readonly unknown[];
+
+/** The core's `Claim`, which is passed back as it came. @internal */
+export type Claim = readonly unknown[];
+
+/** Written out, because a loop over the names would take longer than a quick job does. */
+function filled<H extends object, T>(holder: H, row: JobRow): H & JobInfo<T> {
+  const job = holder as Record<keyof JobInfo, unknown>;
+  job.id = row[0];
+  job.state = row[1];
+  job.token = row[2];
+  job.attempts = row[3];
+  job.maxAttempts = row[4] === Number.MAX_SAFE_INTEGER ? Number.POSITIVE_INFINITY : row[4];
+  job.priority = row[5];
+  job.runAt = row[6];
+  job.enqueuedAt = row[7];
+  job.visibilityTimeout = row[8];
+  job.backoffBase = row[9];
+  job.backoffMax = row[10];
+  job.resultTtl = row[11];
+  job.deadRetention = row[12];
+  job.expiresAt = row[13];
+  job.scheduledFor = row[14];
+  job.claimedAt = row[15];
+  job.claimExpiresAt = row[16];
+  job.diedAt = row[17];
+  job.key = row[18];
+  job.dedupeKey = row[19];
+  job.worker = row[20];
+  job.lastError = row[21];
+  job.payloadText = row[22];
+  return withPayload(holder as H & JobInfo<T>);
+}
+
+/** @internal */
+export function jobInfo<T>(row: JobRow): JobInfo<T> {
+  return filled({}, row);
+}
+
+/** @internal */
+export function resultText(job: JobInfo, result: unknown, maxBytes: number): string | undefined {
+  return job.resultTtl === null || result === undefined ? undefined : payloadText(result, maxBytes);
+}
+
+/** @internal */
+export class ClaimedJob<Remote extends boolean> {
+  readonly #port: Port<Remote>;
+  readonly #queue: string;
+  readonly #claim: Claim;
+  #settled = Settled.No;
+
+  /** `queue` is the subject of the queue's requests. */
+  static of<T, Remote extends boolean>(port: Port<Remote>, queue: string, row: JobRow, claim: Claim): Job<T, Remote> {
+    return filled<ClaimedJob<Remote>, T>(new ClaimedJob(port, queue, claim), row);
+  }
+
+  /** Whether its holder has settled it. */
+  static settled(job: object): Settled {
+    return #settled in job ? job.#settled : Settled.No;
+  }
+
+  /** The claims of `jobs`, which are about to be acked through a handle on `queue`. */
+  static takeClaims(jobs: unknown[], port: Port<boolean>, isOfQueue: (queue: string) => boolean): Claim[] {
+    const claimed = jobs.map((job) => {
+      const isOurs = typeof job === "object" && job !== null && #claim in job;
+      if (isOurs && job.#port.state === port.state && isOfQueue(job.#queue)) return job;
+      throw invalid("ackMany takes jobs that were claimed from this queue");
+    });
+    for (const job of claimed) job.#settling(port);
+    return claimed.map((job) => job.#claim);
+  }
+
+  private constructor(port: Port<Remote>, queue: string, claim: Claim) {
+    this.#port = port;
+    this.#queue = queue;
+    this.#claim = claim;
+  }
+
+  #settling(port: Port<boolean>): void {
+    if (port.isProvisional) this.#settled = Settled.Provisionally;
+    else if (this.#settled === Settled.No) this.#settled = Settled.Maybe;
+  }
+
+  #request(method: string, args: object, result?: unknown): Request {
+    const text = resultText(this as unknown as JobInfo, result, this.#port.state.settings.maxPayloadBytes);
+    const request = { method, subject: this.#queue, args: argsText({ claim: this.#claim, ...args }), text };
+    if (method !== "job.heartbeat") this.#settling(this.#port);
+    return request;
+  }
+
+  ack(result?: unknown): Answer<boolean, Remote> {
+    return this.#port.call(() => this.#request("job.ack", {}, result), Boolean);
+  }
+
+  retry(options?: { error?: unknown; delay?: number }): Answer<boolean, Remote> {
+    return this.#port.call(() => {
+      const { error, ...rest } = record(options);
+      return this.#request("job.retry", { error: errorText(error), options: rest });
+    }, Boolean);
+  }
+
+  fail(error?: unknown): Answer<boolean, Remote> {
+    return this.#port.call(() => this.#request("job.fail", { error: errorText(error) }), Boolean);
+  }
+
+  release(options?: { delay?: number }): Answer<boolean, Remote> {
+    return this.#port.call(() => this.#request("job.release", { options }), Boolean);
+  }
+
+  heartbeat(ms?: number): Answer<boolean, Remote> {
+    return this.#port.call(() => this.#request("job.heartbeat", { "the extension": ms }));
+  }
+
+  within(tx: Transaction<Remote>): { ack(result?: unknown): Answer<void, Remote> } {
+    const port = Transaction.portOf(tx, this.#port);
+    return { ack: (result) => port.call(() => this.#request("within.ack", {}, result), nothing) };
+  }
+}
+
+function errorText(error: unknown): string | undefined {
+  return error === undefined || error === null ? undefined : describeChain(error);
+}
