@@ -11,6 +11,10 @@ export SQLITE_WASM_RS_FLAGS := $(addprefix -USQLITE_ENABLE_,FTS5 RTREE SESSION P
 
 VERSION := $(shell sed -n 's/^  "version": "\(.*\)",/\1/p' package.json)
 TARBALL := target/npm/quaystore-$(VERSION).tgz
+# Version 0.1, which the tests and the benchmark compare today's code with. It is built once, from git history.
+RELEASE_COMMIT := b7e9e140e849b9b317f9e8dbfcd48e255fa00b38
+export QUAYSTORE_RELEASE := $(QUAYSTORE_TOOLS)/release/$(RELEASE_COMMIT)
+RELEASE_PACKAGE := $(QUAYSTORE_RELEASE)/source/tests/js/node_modules/quaystore
 INSTALL := tests/tools/install
 BUILD := $(or $(CARGO_TARGET_DIR),target)
 TOOLS := tests/tools/node_modules/.bin
@@ -18,10 +22,11 @@ NPM := npm
 CLIPPY := cargo clippy --quiet --locked
 NATIVE := -p quaystore-core -p quaystore -p quaystore-tests --all-features
 NODE_TEST := node24 --no-warnings --test --test-reporter=spec --test-force-exit
+CORE_SQL := $(filter-out core/sql/rendered/%,$(shell find core -path 'core/sql/*' -type f))
 WASM_FEATURES := $(addprefix --enable-,bulk-memory multivalue nontrapping-float-to-int reference-types sign-ext)
 
-.PHONY: demo package test lint test-rust test-js soak soak-simulator soak-crashes soak-resources mutants fixture \
-	bench toolchain hosts actor
+.PHONY: demo package check test lint test-source test-rust test-js test-release soak soak-simulator soak-crashes \
+	soak-resources mutants fixture bench toolchain hosts actor
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -30,18 +35,31 @@ demo: wasm/examples/node_modules/quaystore
 
 package: $(TARBALL)
 
-test: lint test-rust test-js
+# For everyday work. It leaves out most tests on Postgres, other runtimes, browsers, crashes and packaging.
+NOT_QUICK := Postgres PgBouncer postgres_ bounded_memory
+check: lint test-source tests/js/node_modules/quaystore | hosts
+	tests/tools/postgres with cargo test --locked $(NATIVE) --lib --tests --no-fail-fast -- \
+		--quiet --test-threads 4 $(addprefix --skip ,$(NOT_QUICK))
+	cd tests/js && $(NODE_TEST) runtimes/*.test.js hosts/formats.test.js hosts/manual.test.js
 
+# The release's source comes first, so that a shallow clone is told at once.
+test: $(QUAYSTORE_RELEASE)/source lint test-source test-rust test-js test-release
+
+# The WASM is linted in the profile that it is built in, so that SQLite's C is not compiled again.
 lint: wasm/dist www/dist
 	cargo fmt --all --check
 	cargo fmt --manifest-path tests/bench/peers/Cargo.toml --check
 	$(CLIPPY) --workspace --all-targets --all-features -- -D warnings
 	$(CLIPPY) -p quaystore -- -D warnings
 	$(CLIPPY) -p quaystore --no-default-features --features postgres -- -D warnings
-	$(CLIPPY) -p quaystore-wasm --target wasm32-unknown-unknown -- -D warnings
+	$(CLIPPY) -p quaystore-wasm --target wasm32-unknown-unknown --profile wasm -- -D warnings
 	$(CLIPPY) --manifest-path tests/bench/peers/Cargo.toml --target-dir target/bench -- -D warnings
 	RUSTDOCFLAGS=-Dwarnings cargo doc --quiet --locked --no-deps --all-features --lib -p quaystore -p quaystore-core
 	$(TOOLS)/biome ci --error-on-warnings
+
+# These read the source, and need no build.
+test-source: | hosts
+	$(NODE_TEST) tests/js/source/*.test.js
 
 test-rust: tests/js/node_modules/quaystore | hosts
 	tests/tools/postgres with cargo test --locked $(NATIVE) --no-fail-fast -- --quiet --test-threads 4
@@ -52,6 +70,10 @@ test-js: tests/js/node_modules/quaystore wasm/examples/node_modules/quaystore ww
 	cd tests/js && node_modules/deno/deno test --allow-all --no-lock --no-check runtimes/
 	cd tests/js && node_modules/.bin/bun test runtimes/
 	cd tests/js && $(NODE_TEST) --test-concurrency=3 runtimes/*.test.js hosts/*.test.js simulator/*.test.js
+
+# Its files can be chosen by name: make test-release ONLY=api
+test-release: $(RELEASE_PACKAGE) $(QUAYSTORE_RELEASE)/bin tests/js/node_modules/quaystore actor | hosts
+	cd tests/js && ../tools/postgres with $(NODE_TEST) --test-concurrency=2 release/$(or $(ONLY),*).test.js
 
 # Its parts can be run alone, and made shorter: make soak-crashes KILLS=20
 soak: soak-simulator soak-crashes soak-resources
@@ -76,13 +98,31 @@ fixture: actor | hosts
 	tests/tools/postgres with $(BUILD)/debug/fixture tests/formats/$(FORMAT)
 
 # Rows can be chosen by a pattern, and rounds cut for a quick look: make bench ROWS=drain ROUNDS=1
-bench: tests/bench/js/node_modules/quaystore | hosts
+# Today's code always runs, and SUBJECTS chooses what runs beside it: make bench SUBJECTS="release honker"
+# A subject is built only if it is chosen.
+if_chosen = $(if $(filter $(1),$(or $(SUBJECTS),$(1))),$(2))
+BUILD_PEERS := cargo build --quiet --locked --release --manifest-path tests/bench/peers/Cargo.toml --target-dir target/bench
+
+bench: tests/bench/js/node_modules/quaystore $(call if_chosen,release,$(RELEASE_PACKAGE)) | hosts
 	cargo build --quiet --locked --release -p quaystore-bench
-	cargo build --quiet --locked --release --manifest-path tests/bench/peers/Cargo.toml --target-dir target/bench
+	$(call if_chosen,release,tests/tools/release bench)
+	$(call if_chosen,honker alkstore,$(BUILD_PEERS))
 	node24 --no-warnings tests/bench/js/run.js
 
+# The programs that tests start. Naming the examples turns on the features that `cargo test` has, so that the two
+# commands share one build.
 actor: | toolchain
-	cargo build --quiet --locked --profile test $(NATIVE) --all-targets
+	cargo build --quiet --locked --profile test $(NATIVE) --bins --examples
+
+$(QUAYSTORE_RELEASE)/source:
+	@tests/tools/release source $(RELEASE_COMMIT)
+
+# Each part waits for today's, whose compiled dependencies it reuses.
+$(RELEASE_PACKAGE): | $(QUAYSTORE_RELEASE)/source wasm/js/generated
+	tests/tools/release package
+
+$(QUAYSTORE_RELEASE)/bin: | $(QUAYSTORE_RELEASE)/source actor
+	tests/tools/release programs
 
 toolchain:
 	@$(INSTALL) rust clang node
@@ -94,7 +134,8 @@ hosts: toolchain
 	cd $* && $(NPM) ci --silent --include=dev
 	@touch $@
 
-wasm/js/generated: Cargo.toml Cargo.lock $(shell find core/src wasm/src -type f) | toolchain tests/tools/node_modules/.installed
+wasm/js/generated: Cargo.toml Cargo.lock $(shell find core/src wasm/src -type f) $(CORE_SQL) \
+		| toolchain tests/tools/node_modules/.installed
 	cargo build --quiet --locked -p quaystore-wasm --target wasm32-unknown-unknown --profile wasm
 	cargo run --quiet --locked -p quaystore-bindgen -- $(BUILD)/wasm32-unknown-unknown/wasm/quaystore_wasm.wasm $@.new
 	$(TOOLS)/wasm-opt -O1 --strip-debug $(WASM_FEATURES) $@.new/quaystore_bg.wasm -o $@.new/quaystore_bg.wasm

@@ -10,7 +10,12 @@ import { sqlBreaks } from "./sql.js";
 
 export const copy = path.join(repository, "target/mutants/source");
 const PACKAGES = ["-p", "quaystore-core", "-p", "quaystore", "-p", "quaystore-tests", "--all-features"];
-const RENDERS = "let text = self.own_segments(text);";
+/** Where the SQL is broken: after its fragments are put in, and before its placeholders are resolved. */
+const EXPANDS = {
+  file: "core/src/sql/expand.rs",
+  text: "Ok(expanded)",
+  instead: "Ok(crate::switch::broken(expanded))",
+};
 
 /** A constant has no body to copy, and an `impl` result must have one type. */
 const canBeSwitched = (mutant) => mutant.function && !/\bimpl /.test(mutant.function.return_type);
@@ -48,11 +53,8 @@ function write(mutants, breaks) {
   for (const file of files.filter((file) => fs.existsSync(path.join(repository, file)))) {
     let content = fs.readFileSync(path.join(repository, file));
     const own = mutants.filter((mutant) => mutant.file === file);
-    if (own.length > 0)
-      content = switched(String(content), own).replaceAll(
-        RENDERS,
-        "let text = crate::switch::broken(self.own_segments(text));",
-      );
+    if (own.length > 0) content = switched(String(content), own);
+    if (file === EXPANDS.file) content = String(content).replaceAll(EXPANDS.text, EXPANDS.instead);
     if (file === "core/src/lib.rs") content += "mod switch;\n";
     put(file, content, fs.statSync(path.join(repository, file)).mode);
   }

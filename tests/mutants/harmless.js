@@ -10,13 +10,12 @@ export const harmless = new Map([
   ["replace < with <= in instant", "adding and subtracting zero are the same"],
   ["replace / with % in instant", "only Windows reaches it, which is not tested"],
   ["replace / with * in instant", "only Windows reaches it, which is not tested"],
-  ["replace < with <= in let_go_checked", "the spare statement finds no job still held"],
+  ["replace < with <= in free_checked", "the spare statement finds no job still held"],
   [
     "replace match guard first.epoch_s != second.epoch_s with true in Local<'a>::resolve",
     "both readings of the time are then one instant",
   ],
-  ["replace + with * in Target<'_>::own_segments", "the SQL keeps a space"],
   ["replace > with >= in Planner::receive", "a job's first claim has no earlier handler to find"],
   ["replace > with >= in Planner::plan", "a claim that is due now has just been sent, so the worker is not idle"],
-  ["replace > with >= in Planner::attend_to_running", "a renewal that is due now has just been marked as overdue"],
+  ["replace > with >= in Planner::check_renewals", "a renewal that is due now has just been marked as overdue"],
 ]);

@@ -14,7 +14,7 @@ import { harmless } from "./harmless.js";
 
 const AT_ONCE = 3;
 /** These would catch any change of text, whatever it does. */
-const TEXTUAL = /an_opened_format_has_the_schema/;
+const TEXTUAL = /an_opened_format_has_the_schema|the_rendered_files_are_current/;
 /** These take long, and meet little that the others do not. */
 const SLOW =
   /PgBouncer|old_snapshot|a_failed_write.*Postgres|every_row_passes::File|^postgres_connections::.*(restart|silent|64|sixty)|million|hot_statements|bounded_memory/;
@@ -79,7 +79,7 @@ const [pattern, survivors, excused] = [new RegExp(process.env.MUTANTS ?? ""), []
 const chosen = mutants.filter(({ name }) => pattern.test(name));
 await inTurn(chosen, async ({ name, number, file }) => {
   // The core's own tests and the rows catch most. After them, one that has caught a neighbour is likely to.
-  const first = name.startsWith("SQL") ? /passes::Memory|^postgres_races|^door|^files|at_once/ : /passes::Memory/;
+  const first = name.startsWith("SQL") ? /passes::Memory|^postgres_races|^sql_api|^files|at_once/ : /passes::Memory/;
   const isFirst = (test) => test.program.manifest_path.endsWith("core/Cargo.toml") || first.test(test.name);
   const cost = (test) => test.seconds / (isFirst(test) ? 1000 : 1 + 3 * (test.caught.get(file) ?? 0));
   const reaching = mixed(

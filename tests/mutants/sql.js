@@ -1,4 +1,4 @@
-// Ways to break the SQL by hand: a name, the text as it is written in `core`, and what to put in its place.
+// Ways to break the SQL by hand: a name, a piece of one line with its fragments put in, and what to put in its place.
 
 export const sqlBreaks = [
   ["no token check", " AND token = :token AND state", " AND state"],
@@ -10,9 +10,9 @@ export const sqlBreaks = [
   ["a claim keeps the token", "token = token + 1", "token = token"],
   ["a claim waits for locked rows", "FOR UPDATE OF j SKIP LOCKED", "FOR UPDATE OF j"],
   ["a claim locks nothing", "FOR UPDATE OF j SKIP LOCKED", ""],
-  ["a batch waits for locked rows", " SKIP LOCKED) locked)", ") locked)"],
+  ["a batch waits for locked rows", " :skip_locked) locked", ") locked"],
   ["timers wait for locked rows", " SKIP LOCKED))", "))"],
-  ["claims under controls take no turns", "WHERE name = :queue FOR UPDATE", "WHERE name = :queue"],
+  ["claims under controls overlap", "WHERE name = :queue FOR UPDATE :skip_locked", "WHERE name = :queue"],
   ["a started job loses its place", ", place = 0,", ","],
   ["priority is ignored", "ORDER BY j.priority DESC,", "ORDER BY"],
   ["a late head is held back", "(coalesce(place, id), id) > (", "(coalesce(place, id), id) <> ("],
@@ -24,16 +24,12 @@ export const sqlBreaks = [
   ["a lock ignores its token", "WHERE name = :name AND token = :token", "WHERE name = :name AND :token > 0"],
   ["a lapsed lock can be renewed", ":token AND expires_at + 0 > :now", ":token"],
   [
-    "contenders for a lock take no turns",
+    "contenders for a lock overlap",
     "SELECT pg_advisory_xact_lock(hashtextextended(:channel || ' lock ' || :name, 0))",
     "SELECT 1",
   ],
-  [
-    "limiters take no turns",
-    "pg_advisory_xact_lock(hashtextextended(:channel || ' rate ' || :name, 0))",
-    "length(:name)",
-  ],
-  ["installers take no turns", " FROM pg_advisory_xact_lock(hashtextextended(:channel, 0))", ""],
+  ["limiters overlap", "pg_advisory_xact_lock(hashtextextended(:channel || ' rate ' || :name, 0))", "length(:name)"],
+  ["installers overlap", " FROM pg_advisory_xact_lock(hashtextextended(:channel, 0))", ""],
   ["a tick is unguarded", "next_at + 0 = :was_at", ":was_at > 0"],
   ["an offset can go back", "CASE WHEN excluded.seq > c.seq THEN excluded.seq ELSE c.seq END", "excluded.seq"],
   ["a worker's heartbeat cuts a longer one", "max(due_at, ", "max(0, "],

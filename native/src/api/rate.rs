@@ -8,7 +8,7 @@ use super::{call::Call, store::Store};
 use crate::{Rate, runtime::clock};
 
 impl Store {
-    /// Takes one turn from the limiter `name`, which keeps to `rate` over all processes. A refusal uses up nothing.
+    /// Counts one use of the limiter `name`, which keeps to `rate` over all processes. A refusal uses up nothing.
     pub fn rate_limit(&self, name: &str, rate: Rate) -> Call<RateLimit> {
         let take = Name::new("limiter name", name).and_then(|name| Ok(rules::RateLimit { name, rate: checked(rate)? }));
         self.route().call_mapped(take, |at| RateLimit { allowed: at.is_none(), retry_at: at.map(clock::instant) })

@@ -1,4 +1,4 @@
-//! Inspecting and mending, on both engines.
+//! Inspecting and repairing, on both engines.
 
 use std::{
     io::{BufRead, BufReader},
@@ -10,7 +10,7 @@ use quaystore::{rusqlite::Connection, tokio_postgres};
 
 use crate::support::{Ran, Running, Sandbox};
 
-fn mend_a_queue(sandbox: &Sandbox) {
+fn repair_a_queue(sandbox: &Sandbox) {
     sandbox.pipe("enqueue q --max-attempts 1 --key tenant", "1\n2\n3\n4").ok();
     Ran::of(&mut sandbox.worker("q --drain", "grep -q 1 || { echo no route >&2; exit 1; }")).ok();
     assert!(sandbox.run("stats --prometheus").ok().contains("_jobs{queue=\"q\",outbox=\"false\",state=\"dead\"} 3\n"));
@@ -72,7 +72,7 @@ async fn on_sqlite() {
     assert!(sandbox.files().is_empty());
     Connection::open(&sandbox.db).unwrap().execute_batch(&sql).unwrap();
     sandbox.run("stats").ok();
-    mend_a_queue(&sandbox);
+    repair_a_queue(&sandbox);
     follow_a_stream(&sandbox);
     see_schedules_and_locks(&sandbox).await;
 }
@@ -92,7 +92,7 @@ async fn on_postgres() {
     sandbox.run("migrate").ok();
     sandbox.run("stats --schema elsewhere").fails(1, "migrate it first");
     sandbox.run("backup copy.db").fails(2, "pg_dump");
-    mend_a_queue(&sandbox);
+    repair_a_queue(&sandbox);
     follow_a_stream(&sandbox);
     see_schedules_and_locks(&sandbox).await;
 

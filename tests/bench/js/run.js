@@ -1,14 +1,24 @@
 // Runs each row's subjects in turn, each in a process and a database of its own, and prints the medians as Markdown.
 // ROWS is a pattern that "table: row" must match, and ROUNDS how many times each is run.
+// SUBJECTS lists those to run beside today's code, with spaces between them. By default they all run.
 
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
+import { release, today } from "../../js/release/versions.js";
 import { freshFolder, repository } from "../../js/support/files.js";
 import { run } from "../../js/support/processes.js";
+import { printSizes, printTable } from "./report.js";
 import { tables } from "./tables.js";
 
-const [pattern, rounds] = [new RegExp(process.env.ROWS ?? "", "i"), Number(process.env.ROUNDS ?? 5)];
+const pattern = new RegExp(process.env.ROWS ?? "", "i");
+const rounds = Number(process.env.ROUNDS ?? 5);
+const everySubject = [...new Set(tables.flatMap((table) => table.subjects))];
+const chosen = process.env.SUBJECTS?.match(/\S+/g) ?? everySubject;
+for (const subject of chosen) {
+  if (!everySubject.includes(subject)) throw new Error(`no subject is named ${subject}; choose from ${everySubject}`);
+}
+
 const postgres = (...args) => run([path.join(repository, "tests/tools/postgres"), ...args]);
 
 const [ourProgram, peersProgram] = ["release/quaystore-bench", "bench/release/peers-bench"].map((file) => [
@@ -16,6 +26,12 @@ const [ourProgram, peersProgram] = ["release/quaystore-bench", "bench/release/pe
 ]);
 const programs = { quaystore: ourProgram, bare: ourProgram, honker: peersProgram, alkstore: peersProgram };
 const onNode = [process.execPath, "--no-warnings", path.join(import.meta.dirname, "subject.js")];
+
+/** In Rust the release runs its own copy of the workloads, so a workload that changes needs a new name. */
+function commandFor(table, subject) {
+  if (subject !== "release" || table.subjects[0] === "npm") return [...(programs[subject] ?? onNode), subject];
+  return [path.join(process.env.QUAYSTORE_RELEASE, "target/release/quaystore-bench"), "quaystore"];
+}
 
 let server;
 process.on("exit", () => server && postgres("remove", server[0]));
@@ -31,45 +47,38 @@ function freshDatabase() {
 function once(table, subject, name) {
   const folder = freshFolder();
   const location = table.title === "Postgres" ? freshDatabase() : path.join(folder, "bench.db");
-  const figure = Number(
-    run([...(programs[subject] ?? onNode), subject, name, location])
-      .split("\n")
-      .at(-1),
-  );
+  const printed = run([...commandFor(table, subject), name, location]);
   fs.rmSync(folder, { recursive: true });
-  return figure;
+  return Number(printed.split("\n").at(-1));
 }
 
-const median = (figures) => figures.toSorted((a, b) => a - b)[figures.length >> 1];
-const shown = (figure, unit) =>
-  figure === undefined ? "" : `${Number(figure.toPrecision(3)).toLocaleString("en-US")}${unit ? ` ${unit}` : ""}`;
+function runsIn([, , { only, isNew }], subject, table) {
+  if (subject === "release") return !isNew;
+  return subject === table.subjects[0] || !only || only.includes(subject);
+}
 
-console.log(`${os.cpus().length} × ${os.cpus()[0].model}, Node ${process.versions.node}, median of ${rounds}`);
-for (const table of tables) {
-  const [rows, medians] = [table.rows.filter(([label]) => pattern.test(`${table.title}: ${label}`)), {}];
-  if (rows.length === 0) continue;
-  console.log(
-    `\n| ${table.title} | ${table.subjects.join(" | ")} | Ratio | Target |\n|---|${"--:|".repeat(table.subjects.length + 1)}---|`,
-  );
-  // A machine's speed drifts, so each round goes through all the rows: those that are compared stay close in time.
+/** Gives a function from a subject and a case to its median. */
+function measure(table, rows, subjects) {
   const figures = {};
+  // A machine's speed drifts, so each round goes through all the rows: those that are compared stay close in time.
   for (let round = 0; round < rounds; round++) {
-    for (const [, name, { only = table.subjects }] of rows) {
-      for (const subject of new Set([table.subjects[0], ...only])) {
-        figures[`${subject} ${name}`] = [...(figures[`${subject} ${name}`] ?? []), once(table, subject, name)];
+    // A run may gain or lose by what ran just before it, so the order alternates.
+    const inOrder = round % 2 === 0 ? subjects : subjects.toReversed();
+    for (const row of rows) {
+      const [, name] = row;
+      for (const subject of inOrder.filter((subject) => runsIn(row, subject, table))) {
+        figures[`${subject} ${name}`] ??= [];
+        figures[`${subject} ${name}`].push(once(table, subject, name));
       }
     }
   }
-  for (const [key, all] of Object.entries(figures)) medians[key] = median(all);
-  for (const [label, name, { unit, target }] of rows) {
-    const [wanted, against, otherName = name] = target ?? [];
-    const ratio = medians[`${table.subjects[0]} ${name}`] / medians[`${against} ${otherName}`];
-    const of = otherName === name ? against : `${against}'s "${table.rows.find((row) => row[1] === otherName)[0]}"`;
-    const verdict = Number.isNaN(ratio)
-      ? " | "
-      : `${ratio.toFixed(2)} | ${wanted} × ${of}: ${(unit ? ratio <= wanted : ratio >= wanted) ? "met" : "**missed**"}`;
-    console.log(
-      `| ${label} | ${table.subjects.map((subject) => shown(medians[`${subject} ${name}`], unit)).join(" | ")} | ${verdict} |`,
-    );
-  }
+  return (subject, name) => figures[`${subject} ${name}`]?.toSorted((a, b) => a - b)[rounds >> 1];
 }
+
+console.log(`${os.cpus().length} × ${os.cpus()[0].model}, Node ${process.versions.node}, median of ${rounds}`);
+for (const table of tables) {
+  const rows = table.rows.filter(([label]) => pattern.test(`${table.title}: ${label}`));
+  const subjects = table.subjects.filter((subject, index) => index === 0 || chosen.includes(subject));
+  if (rows.length > 0) printTable(table, rows, subjects, measure(table, rows, subjects));
+}
+if (chosen.includes("release")) printSizes(today.package, release.package);

@@ -1,5 +1,7 @@
 // `subject.js <subject> <case> <location>`: one run on Node, printed as a number.
 
+import path from "node:path";
+import { release, today } from "../../js/release/versions.js";
 import { measure, ours } from "./workloads.js";
 
 const [subject, name, location] = process.argv.slice(2);
@@ -18,14 +20,21 @@ async function untilHandled(count, handle, start) {
   await stop();
 }
 
+async function measurePackage(entry) {
+  const started = performance.now();
+  const store = await (await import(entry)).open(location);
+  if (name !== "start") return measure(ours(store), name);
+  store.queue("q").enqueue(0);
+  return performance.now() - started;
+}
+
+/** Both versions are found before the clock starts, and are loaded alike. */
+const entryOf = (version) => path.join(version.package, "wasm/dist/hosts/node.js");
+
 const subjects = {
-  async npm() {
-    const started = performance.now();
-    const store = await (await import("quaystore")).open(location);
-    if (name !== "start") return measure(ours(store), name);
-    store.queue("q").enqueue(0);
-    return performance.now() - started;
-  },
+  npm: () => measurePackage(entryOf(today)),
+
+  release: () => measurePackage(entryOf(release)),
 
   async plainjob() {
     const [{ default: Database }, { better, defineQueue, defineWorker }] = [

@@ -1,10 +1,13 @@
 // The rows of the benchmark. A target is [least ratio, subject, case]: by default, the same case of that subject.
 // For a row whose unit is not a rate, lower is better, and the ratio is the most allowed.
+//
+// The first subject is today's code. It and the release run in every row, and `only` chooses among the others.
+// `toRelease` replaces the usual target against the release, and `isNew` marks a row that the release cannot run.
 
 export const tables = [
   {
     title: "Native SQLite",
-    subjects: ["quaystore", "honker", "alkstore", "bare"],
+    subjects: ["quaystore", "release", "honker", "alkstore", "bare"],
     rows: [
       ["enqueue, one per commit", "enqueue", { target: [1.1, "honker"] }],
       ["enqueue from 32 tasks, one per call", "enqueue-32", { target: [4, "honker"] }],
@@ -46,7 +49,7 @@ export const tables = [
   },
   {
     title: "Postgres",
-    subjects: ["quaystore", "alkstore", "graphile-worker", "pg-boss", "bare"],
+    subjects: ["quaystore", "release", "alkstore", "graphile-worker", "pg-boss", "bare"],
     rows: [
       ["enqueue, one per commit", "enqueue", { target: [1.8, "alkstore"] }],
       ["enqueue from 64 tasks", "enqueue-64", { only: ["alkstore", "bare"] }],
@@ -61,12 +64,12 @@ export const tables = [
   },
   {
     title: "The npm package",
-    subjects: ["npm", "plainjob", "chromium", "workerd"],
+    subjects: ["npm", "release", "plainjob", "chromium", "workerd"],
     rows: [
       ["enqueue, one per commit", "enqueue", { target: [1, "plainjob"] }],
       ["enqueue, 1,000 per commit", "enqueue-batch", { target: [1, "plainjob"] }],
       ["worker drain, empty handler", "drain", { target: [8, "plainjob"] }],
-      ["from import to first enqueue", "start", { unit: "ms", only: [] }],
+      ["from import to first enqueue", "start", { unit: "ms", only: [], toRelease: 1.1 }],
     ],
   },
 ];

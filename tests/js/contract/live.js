@@ -91,7 +91,7 @@ export const scenarios = {
     await until(async () => matches(await q.list(), [{ state: "pending", attempts: 0 }]));
   },
 
-  async "jobs fetched ahead do not wait behind a slow handler"({ q }) {
+  async "prefetched jobs do not wait behind a slow handler"({ q }) {
     await q.enqueueMany(Array.from({ length: 400 }, (_, n) => n));
     let isSlow = false;
     q.work((job, { signal }) => {

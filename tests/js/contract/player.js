@@ -30,6 +30,8 @@ class Player {
   #stores = [];
   #names = {};
   #mayBlow = false;
+  /** How many calls the fuse has made fail. */
+  #blown = 0;
 
   constructor(host) {
     this.#host = host;
@@ -43,6 +45,7 @@ class Player {
       await store.run("CREATE TABLE orders (n INTEGER)");
       Object.assign(this.#names, { store, q: store.queue("q"), s: store.stream("s") });
       await drive(this.#steps(row.steps));
+      return { blown: this.#blown };
     } finally {
       for (const store of this.#stores) await store.close();
     }
@@ -116,11 +119,16 @@ class Player {
     this.#mayBlow = nth > 0;
   }
 
+  /** Makes the call, and makes it again if the fuse failed it. */
   #despiteFuse(call) {
     try {
-      return call();
+      const result = call();
+      const [{ n }] = this.#names.store.all("SELECT n FROM fuse");
+      if (n <= 0) throw new Error("the call succeeded, though one of its writes failed");
+      return result;
     } catch (error) {
       if (!error.message.includes("blown")) throw error;
+      this.#blown++;
     } finally {
       this.#setFuse(0);
     }
@@ -133,12 +141,14 @@ class Player {
       case "open":
         return this.#open(first);
       case "again":
-        return target;
+        return this.#host.hasOneClient ? target : this.#open({});
       case "reopen":
         return target.close().then(() => this.#open({}));
       case "blow":
         return this.#setFuse(first);
+      // The frozen rows of format 1 call it `door`.
       case "door":
+      case "sqlApi":
         return target.run(
           `INSERT INTO quaystore_${first} (${Object.keys(second)}) VALUES (${Object.keys(second).map(() => "?")})`,
           Object.values(second),
@@ -184,7 +194,10 @@ class Player {
   }
 }
 
-/** `host` has the package's exports as `api`, and an `open(options)` that gives a fresh store each time. */
+/**
+ * `host` has the package's exports as `api`, and `open(options)`. That gives a fresh store each time, or for the
+ * simulator another client of the same database. Resolves with `{ blown }`, the number of calls that the fuse failed.
+ */
 export function playRow(host, row) {
   return new Player(host).play(row);
 }

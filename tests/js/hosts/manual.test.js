@@ -4,27 +4,17 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
-import { freshFolder, inTests, repository } from "../support/files.js";
-import { run, runtimes } from "../support/processes.js";
+import { repository } from "../support/files.js";
+import { examplesOf, pagesOf, runExample } from "../support/manual.js";
 
-const pages = ["README.md", ...fs.readdirSync(path.join(repository, "docs")).map((name) => `docs/${name}`)].filter(
-  (name) => name.endsWith(".md"),
-);
 const read = (page) => fs.readFileSync(path.resolve(repository, page), "utf8");
 
-for (const page of pages) {
-  for (const [index, [, program]] of [...read(page).matchAll(/```js\n(.*?)```/gs)].entries()) {
-    test(`${page}, example ${index + 1}`, () => {
-      const cwd = freshFolder();
-      fs.symlinkSync(inTests("node_modules"), path.join(cwd, "node_modules"));
-      fs.writeFileSync(path.join(cwd, "example.mjs"), program);
-      run([...runtimes.node24, "example.mjs"], { cwd, timeout: 60_000 });
-    });
-  }
+for (const { page, number, program } of examplesOf(repository, "js")) {
+  test(`${page}, example ${number}`, () => runExample(program));
 }
 
 test("every link leads to a file, and to a heading there", () => {
-  for (const page of pages) {
+  for (const page of pagesOf(repository)) {
     for (const [link, file, anchor] of read(page).matchAll(/\]\(([\w./-]+)(?:#([\w-]+))?\)/g)) {
       const headings = read(path.join(path.dirname(page), file)).match(/^#+ .*/gm) ?? [];
       const anchors = headings.map((heading) =>
@@ -36,4 +26,12 @@ test("every link leads to a file, and to a heading there", () => {
       assert.ok(anchor === undefined || anchors.includes(anchor), `${page}: ${link}`);
     }
   }
+});
+
+test("every file that the architecture page names is there", () => {
+  const files = fs.globSync("{core,native,wasm/js,wasm/src,tests/contract}/**", { cwd: repository });
+  const named = Array.from(read("docs/architecture.md").matchAll(/`([\w/-]+\.(?:rs|ts|sql))`/g), ([, name]) => name);
+  assert.ok(named.length > 30, "the names were not found");
+  const missing = named.filter((name) => !files.some((file) => `/${file}`.endsWith(`/${name}`)));
+  assert.deepEqual(missing, []);
 });

@@ -85,7 +85,9 @@ test("the crate builds and runs from cargo package and from a git URL", () => {
       "Cargo.toml": `[package]\nname = "shop"\nedition = "2024"\n[dependencies]\nquaystore = { ${source} }
         serde = { version = "1", features = ["derive"] }\ntempfile = "3"\ntokio = { version = "1", features = ["full"] }\n${more}`,
     });
-    assert.equal(run(["cargo", "run", "--quiet"], { cwd, env: cargoEnv }), SHOP_PRINTS);
+    // These projects choose their own versions of the dependencies, which compile faster without debug information.
+    const env = { ...cargoEnv, CARGO_PROFILE_DEV_DEBUG: "false" };
+    assert.equal(run(["cargo", "run", "--quiet"], { cwd, env }), SHOP_PRINTS);
   }
 });
 

@@ -39,9 +39,9 @@ test("the contract holds in memory in a plain worker, which says that it has no 
 test("a job commits with the object's own tables, and runDue finds one from its own SQL", async () => {
   await call("worker 1", "order", false);
   await call("worker 1", "order", true);
-  await call("worker 1", "door");
+  await call("worker 1", "enqueueBySql");
   await until(async () => (await call("worker 1", "state")).alarm === null);
-  assert.deepEqual(await ran("worker 1"), ["door 1", "job 1", "row 0"]);
+  assert.deepEqual(await ran("worker 1"), ["by SQL 1", "job 1", "row 0"]);
 });
 
 for (const [fate, befall] of [

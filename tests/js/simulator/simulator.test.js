@@ -27,17 +27,33 @@ function native(t, engine) {
   return async (text) => JSON.parse(await player.ask(JSON.stringify(text)));
 }
 
-function wasm() {
-  return (text) => {
+function wasm(t, { shared }) {
+  let blown = 0;
+  t.after(() => assert.ok(blown > 0, "the fuse never made a call fail"));
+  return async (text) => {
     const file = freshFile();
-    return playRow({ api, open: (options) => api.open(file, options) }, parseRows(text)[0])
-      .then(
-        () => null,
-        (error) => error.message,
-      )
-      .finally(() => fs.rmSync(path.dirname(file), { recursive: true }));
+    // The bundled SQLite lets one client own a file, so there a second cannot exist.
+    const host = { api, open: (options) => api.open(file, { ...options, shared }), hasOneClient: !shared };
+    try {
+      blown += (await playRow(host, parseRows(text)[0])).blown;
+      return null;
+    } catch (error) {
+      return error.message;
+    } finally {
+      fs.rmSync(path.dirname(file), { recursive: true });
+    }
   };
 }
+
+/** A closed store refuses calls, so this passes only if the other client is not that store. */
+const TWO_CLIENTS = `## the other client is another store on the same database
+other = store.again()
+theirs = other.queue("q")
+id = theirs.enqueue("x")
+other.close()
+theirs.get(id) -> throws Closed
+q.get(id) -> {payload: "x"}
+`;
 
 /** Drops ever smaller stretches of actions for as long as what is left still fails. */
 async function shrunk(actions, fails) {
@@ -52,14 +68,17 @@ async function shrunk(actions, fails) {
 }
 
 // Each engine's share goes by its speed. They play the same seeds, and at least twelve.
-for (const [name, share, start] of [
-  ["WASM", 0.94, wasm],
-  ["native SQLite", 0.05, (t) => native(t, "File")],
-  ["Postgres", 0.01, (t) => native(t, "Postgres")],
+for (const { name, share, start, hasOneClient } of [
+  { name: "WASM", share: 0.84, start: (t) => wasm(t, { shared: false }), hasOneClient: true },
+  { name: "WASM on a shared file", share: 0.1, start: (t) => wasm(t, { shared: true }) },
+  { name: "native SQLite", share: 0.05, start: (t) => native(t, "File") },
+  { name: "Postgres", share: 0.01, start: (t) => native(t, "Postgres") },
 ]) {
   test(`${name} agrees with the model`, async (t) => {
     const play = start(t);
-    let [seed, played] = [firstSeed, 0];
+    if (!hasOneClient) assert.equal(await play(TWO_CLIENTS), null);
+    let seed = firstSeed;
+    let played = 0;
     for (; seed < firstSeed + 12 || played < share * operations; seed++) {
       const random = generator(seed);
       const actions = Array.from({ length: seed <= 100 ? 500 : 4000 }, () => Math.floor(random() * 2 ** 32));

@@ -54,8 +54,8 @@ export class Shop extends DurableObject {
     }
   }
 
-  door() {
-    this.ctx.storage.sql.exec(`INSERT INTO quaystore_enqueue (queue, payload) VALUES ('q', '"door"')`);
+  enqueueBySql() {
+    this.ctx.storage.sql.exec(`INSERT INTO quaystore_enqueue (queue, payload) VALUES ('q', '"by SQL"')`);
     return this.store.runDue();
   }
 

@@ -5,12 +5,12 @@ use std::collections::BTreeSet;
 use quaystore::{ErrorCode, Store};
 use quaystore_tests::{
     database::{Database, Engine, psql},
-    on,
+    logs, on,
     player::Player,
-    rows,
+    rows, soon, until,
 };
 
-on!([Memory Postgres]: a_failed_write_is_an_error_and_changes_nothing);
+on!([Memory Postgres]: a_failed_write_is_an_error_and_changes_nothing, a_worker_makes_up_for_a_failed_write);
 
 const SCENE: &str = r#"
     q.configure({maxRunningPerKey: 1, ratePerKey: {limit: 9, per: 99}, rate: {limit: 99, per: 99}, resultTtl: 99})
@@ -67,9 +67,7 @@ async fn a_failed_write_is_an_error_and_changes_nothing(db: Database) {
 /// Gives whether the operation makes an `nth` write.
 async fn fails_at(db: &Database, line: &str, nth: i64) -> bool {
     let mut player = Player::new(db).await;
-    for step in SCENE.trim().lines() {
-        player.step(&rows::step(step.trim())).await.unwrap();
-    }
+    play(&mut player, SCENE).await.unwrap();
     let (store, tables) = (player.store().0.clone(), player.tables().await);
     player.set_fuse(nth).await;
     let before = contents(&store, &tables).await;
@@ -90,6 +88,66 @@ async fn fails_at(db: &Database, line: &str, nth: i64) -> bool {
     }
     player.close().await;
     failure.is_some()
+}
+
+async fn play(player: &mut Player<'_>, lines: &str) -> Result<(), String> {
+    for line in lines.trim().lines() {
+        player.step(&rows::step(line.trim())).await?;
+    }
+    Ok(())
+}
+
+/// Its batches take back a lapsed claim, sweep, end a delay, hold a key back, claim, ack, retry and fail.
+const BEFORE_WORKER: &str = r#"
+    q.configure({maxRunningPerKey: 1, rate: {limit: 99, per: 99}, resultTtl: 9999, visibilityTimeout: 60000})
+    q.enqueue("lapsed")
+    q.claimOne()
+    ids = q.enqueueEach([["first", {key: "a"}], ["second", {key: "a"}], ["throw", {}], ["permanent", {}]])
+    q.enqueueEach([["delayed", {delay: 5}], ["expired", {delay: 99, expiresIn: 6}]])
+    clock.advance(60000)
+    w = q.work({concurrency: 1})"#;
+
+const AFTER_WORKER: &str = r#"
+    w.ran() -> ["lapsed", "first", "second", "throw", "permanent", "delayed"]
+    q.list({state: "processing"}) -> []
+    q.list({state: "pending"}) -> [{payload: "throw", attempts: 1}]
+    q.list({state: "dead"}) -> [{payload: "permanent", attempts: 1}, {payload: "expired", attempts: 0}]
+    q.result(ids.1) -> "second""#;
+
+/// A worker's batch is sent again, so what counts is that each job still runs once, and ends as it should.
+async fn a_worker_makes_up_for_a_failed_write(db: Database) {
+    logs::record();
+    let mut writes = 0;
+    while worker_fails_at(&db, writes + 1).await {
+        writes += 1;
+    }
+    assert!(writes >= 20, "the worker made only {writes} writes");
+}
+
+/// Gives whether the worker makes an `nth` write.
+async fn worker_fails_at(db: &Database, nth: i64) -> bool {
+    let mut player = Player::new(db).await;
+    play(&mut player, BEFORE_WORKER).await.unwrap();
+    player.set_fuse(nth).await;
+    let store = player.store().0.clone();
+    let message = format!("blown in {}", player.store().1);
+    let has_failed = || logs::text().contains(&message);
+
+    // On SQLite the rollback restores the fuse too, and the batch would fail at the same write for ever.
+    let remove_fuse = async {
+        until(async || has_failed()).await;
+        if !db.is_postgres() {
+            store.execute("UPDATE fuse SET n = 0", &[]).await.unwrap();
+        }
+        std::future::pending().await
+    };
+    tokio::select! {
+        ran = soon(play(&mut player, "store.runDue()")) => ran.unwrap(),
+        () = remove_fuse => {}
+    }
+    assert_eq!(play(&mut player, AFTER_WORKER).await, Ok(()), "after a failure at write {nth}");
+    player.close().await;
+    has_failed()
 }
 
 async fn contents(store: &Store, tables: &[String]) -> BTreeSet<String> {

@@ -8,15 +8,15 @@ use quaystore::{ManualClock, Store};
 use quaystore_tests::{database::Database, on};
 use serde_json::value::RawValue;
 
-on!([Memory Postgres]: the_door_takes_exactly_what_the_api_takes);
+on!([Memory Postgres]: plain_sql_takes_exactly_what_the_crate_takes);
 
 fn joined(rng: &mut Rng, pieces: &[&str], most: usize) -> String {
     (0..rng.usize(..=most)).filter_map(|_| rng.choice(pieces.iter().copied())).collect()
 }
 
-async fn the_door_takes_exactly_what_the_api_takes(db: Database) {
+async fn plain_sql_takes_exactly_what_the_crate_takes(db: Database) {
     let (store, mut rng) = (db.open().await, Rng::with_seed(1));
-    let door = match db.is_postgres() {
+    let sql = match db.is_postgres() {
         true => "SELECT quaystore.enqueue($1, $2)",
         false => "INSERT INTO quaystore_enqueue (queue, payload) VALUES ($1, $2)",
     };
@@ -31,13 +31,13 @@ async fn the_door_takes_exactly_what_the_api_takes(db: Database) {
         let text = rng.choice(["~", "[~]", " ~\n", "{\"a\":~}"]).unwrap().replace('~', &value);
         let text = if round % 3 == 0 { "1".to_owned() } else { text };
 
-        let by_api = match (store.queue(&name), RawValue::from_string(text.clone())) {
+        let by_crate = match (store.queue(&name), RawValue::from_string(text.clone())) {
             (Ok(queue), Ok(payload)) => queue.enqueue(&payload).await.is_ok(),
             _ => false,
         };
-        let by_door = store.execute(door, &[&name, &text]).await;
-        assert_eq!(by_door.is_ok(), by_api, "{name:?} and {text:?}: {by_door:?}");
-        taken += i32::from(by_api);
+        let by_sql = store.execute(sql, &[&name, &text]).await;
+        assert_eq!(by_sql.is_ok(), by_crate, "{name:?} and {text:?}: {by_sql:?}");
+        taken += i32::from(by_crate);
     }
     assert!((100..500).contains(&taken), "{taken} were taken, so one side is hardly tested");
 }

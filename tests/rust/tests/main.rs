@@ -2,7 +2,6 @@
 
 mod contract;
 mod controls;
-mod door;
 mod faults;
 mod files;
 mod formats;
@@ -13,6 +12,7 @@ mod manual {
 mod postgres_connections;
 mod postgres_plans;
 mod postgres_races;
+mod sql_api;
 mod telemetry;
 mod transactions;
 mod wakes;

@@ -24,7 +24,7 @@ on!(every_engine:
     a_listener_that_falls_far_behind_is_told_once,
     with_lock_renews_and_signals_a_loss,
     dropping_the_store_ends_its_listeners,
-    own_sql_through_the_door_wakes_workers,
+    an_enqueue_in_own_sql_wakes_workers,
 );
 
 async fn a_commit_in_another_process_wakes_workers_subscribers_and_listeners(db: Database) {
@@ -164,7 +164,7 @@ async fn dropping_the_store_ends_its_listeners(db: Database) {
     assert!(soon(listener.next()).await.is_none());
 }
 
-async fn own_sql_through_the_door_wakes_workers(db: Database) {
+async fn an_enqueue_in_own_sql_wakes_workers(db: Database) {
     let store = db.open().await;
     let (_worker, mut payloads) = acking(&store.queue::<i32>("q").unwrap());
     let sql = if db.is_postgres() {

@@ -9,7 +9,11 @@ use std::{
 };
 
 use quaystore::{Job, JobState, ManualClock, PermanentError, Queue, QueueOptions};
-use quaystore_tests::{Handled, database::Database, ms, on, soon, until};
+use quaystore_tests::{
+    Handled,
+    database::{Database, Engine},
+    ms, on, soon, until,
+};
 use tokio::sync::{Barrier, Semaphore, mpsc};
 
 on!(every_engine:
@@ -19,12 +23,11 @@ on!(every_engine:
     panics_retry_and_bad_payloads_fail_alone,
     stop_waits_for_running_handlers,
     stop_signals_and_releases_a_handler_that_hangs,
-    jobs_fetched_ahead_do_not_wait_behind_a_slow_handler,
-    nothing_is_fetched_ahead_on_its_last_attempt_or_under_controls,
+    prefetched_jobs_do_not_wait_behind_a_slow_handler,
+    nothing_is_prefetched_on_its_last_attempt_or_under_controls,
     a_storage_error_is_survived,
     a_job_redriven_under_workers_runs_once_more,
 );
-on!(shared_engines: stop_returns_on_time_while_the_database_hangs);
 on!([Postgres]: acks_that_fail_beside_a_claim_cost_no_job_a_second_run);
 
 /// A worker whose handler passes each job out, and then waits until it is signalled.
@@ -148,17 +151,35 @@ async fn stop_signals_and_releases_a_handler_that_hangs(db: Database) {
     .await;
 }
 
-async fn stop_returns_on_time_while_the_database_hangs(db: Database) {
-    let queue = db.open_with(|builder| builder.lock_timeout(Duration::from_secs(600))).await.queue::<i32>("q").unwrap();
-    queue.enqueue(&1).await.unwrap();
-    let (worker, mut jobs) = passing_out(&queue, 1);
-    let job = soon(jobs.recv()).await.unwrap();
-    let blocker = db.open().await.begin().await.unwrap();
-    if db.is_postgres() {
-        blocker.execute("LOCK TABLE quaystore.jobs", &[]).await.unwrap();
+/// On one thread, where tokio's clock can be paused. It then moves only from one timer to the next.
+#[tokio::test]
+async fn stop_returns_on_time_while_the_database_hangs() {
+    const TIMEOUT: Duration = Duration::from_secs(5);
+    // The manual's 250 ms. Tokio rounds each of the stop's two deadlines up to a whole millisecond.
+    const GRACE: Duration = Duration::from_millis(250 + 2);
+
+    for engine in [Engine::File, Engine::Postgres, Engine::PgBouncer] {
+        let db = Database::new(engine);
+        let store = db.open_with(|builder| builder.lock_timeout(Duration::from_secs(600))).await;
+        let queue = store.queue::<i32>("q").unwrap();
+        queue.enqueue(&1).await.unwrap();
+        let (worker, mut jobs) = passing_out(&queue, 1);
+        let job = soon(jobs.recv()).await.unwrap();
+        let blocker = db.open().await.begin().await.unwrap();
+        if db.is_postgres() {
+            blocker.execute("LOCK TABLE quaystore.jobs", &[]).await.unwrap();
+        }
+
+        tokio::time::pause();
+        let asked = tokio::time::Instant::now();
+        soon(worker.stop_within(TIMEOUT)).await;
+        let took = asked.elapsed();
+        tokio::time::resume();
+
+        assert!((TIMEOUT..=TIMEOUT + GRACE).contains(&took), "on {engine:?} it took {took:?}");
+        assert!(job.is_cancelled());
+        blocker.rollback().await.unwrap();
     }
-    soon(worker.stop_within(ms(50))).await;
-    assert!(job.is_cancelled());
 }
 
 /// Runs quick jobs until the one with payload 1, which hangs. Gives the most that were processing then.
@@ -179,7 +200,7 @@ async fn until_the_slow_job(queue: &Queue<i32>) -> (quaystore::Worker, usize) {
     (worker, soon(sights.recv()).await.unwrap())
 }
 
-async fn jobs_fetched_ahead_do_not_wait_behind_a_slow_handler(db: Database) {
+async fn prefetched_jobs_do_not_wait_behind_a_slow_handler(db: Database) {
     let queue = db.open().await.queue::<i32>("q").unwrap();
     let (_slow, _) = until_the_slow_job(&queue).await;
     until(async || count(&queue, JobState::Processing).await == 1).await;
@@ -188,7 +209,7 @@ async fn jobs_fetched_ahead_do_not_wait_behind_a_slow_handler(db: Database) {
     until(async || queue.list().await.unwrap().len() == 1).await;
 }
 
-async fn nothing_is_fetched_ahead_on_its_last_attempt_or_under_controls(db: Database) {
+async fn nothing_is_prefetched_on_its_last_attempt_or_under_controls(db: Database) {
     let store = db.open().await;
     let last_attempt = store.queue("last").unwrap().with_options(QueueOptions::new().max_attempts(1)).unwrap();
     let controlled = store.queue("controlled").unwrap();

@@ -18,7 +18,7 @@ export class Alarm {
     this.#port = port;
     this.#set = set;
     port.onChange = (request) => {
-      // A worker's turn makes nothing due that it will not take itself.
+      // A worker's batch makes nothing due that it will not take itself.
       if (request.method !== NEXT_DUE.method) this.check(request.method === "worker.work");
     };
   }

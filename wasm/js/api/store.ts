@@ -88,7 +88,7 @@ export class Store<Remote extends boolean = false> extends Statements<Remote> im
     return withLock(this.#port, name, options, body);
   }
 
-  /** Takes one turn from the limiter `name`, over all processes. A refusal uses up nothing, and says when to ask again. */
+  /** Counts one use of the limiter `name`, over all processes. A refusal uses up nothing, and says when to ask again. */
   rateLimit(name: string, rate: Rate): Answer<{ allowed: boolean; retryAt: number | null }, Remote> {
     const request = () => ({
       method: "store.rateLimit",

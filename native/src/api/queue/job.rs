@@ -278,7 +278,7 @@ pub struct Release {
 }
 
 impl Release {
-    /// How long until the job is ready again. Without one it keeps its turn.
+    /// How long until the job is ready again. Without one it keeps its place in the order.
     pub fn delay(self, delay: Duration) -> Self {
         Self { delay_ms: Some(millis(delay)), ..self }
     }

@@ -1,4 +1,4 @@
-//! `redrive`, `cancel`, `purge`, `pause` and `resume`: mending a queue.
+//! `redrive`, `cancel`, `purge`, `pause` and `resume`: the admin commands.
 
 use std::{
     collections::BTreeSet,

@@ -9,15 +9,13 @@ use std::{
 
 use clap::Args;
 use quaystore::{Queue, Store, StoreBuilder, stats::Stats};
-use serde_json::value::RawValue;
 
 use crate::{
     failure::{Exit, Failure, Result},
-    output, secrets, time,
+    output,
+    payload::Payload,
+    secrets, time,
 };
-
-/// JSON text, kept as it was written.
-pub type Payload = Box<RawValue>;
 
 // The options that every command takes. It has no `Debug`, because the URL may hold a password.
 #[derive(Args)]

@@ -4,8 +4,6 @@ use std::{io, process::ExitCode};
 
 use quaystore::ErrorCode;
 
-use crate::{output, secrets};
-
 /// The result of a command, or of a step in one.
 pub type Result<T = ()> = std::result::Result<T, Failure>;
 
@@ -37,8 +35,10 @@ impl From<Exit> for ExitCode {
 /// Why a command ended early.
 #[derive(Debug)]
 pub struct Failure {
-    exit: Exit,
-    message: String,
+    /// The code to exit with.
+    pub exit: Exit,
+    /// What to tell the user.
+    pub message: String,
 }
 
 impl Failure {
@@ -51,21 +51,6 @@ impl Failure {
     pub fn of_output(cause: io::Error) -> Self {
         let exit = if cause.kind() == io::ErrorKind::BrokenPipe { Exit::ReaderLeft } else { Exit::Failed };
         Self::new(exit, format!("cannot write the output: {cause}"))
-    }
-
-    /// Tells the user of a failure that came after what was `done`.
-    pub fn warn(self, done: &str) {
-        if self.exit != Exit::ReaderLeft {
-            output::note(&format!("warning: {done}, but {}", self.message));
-        }
-    }
-
-    /// Tells the user, and gives the exit code.
-    pub fn report(self) -> ExitCode {
-        if self.exit != Exit::ReaderLeft {
-            output::note(&format!("error: {}", secrets::hide(&self.message)));
-        }
-        self.exit.into()
     }
 }
 

@@ -13,10 +13,10 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use quaystore::{ErrorCode, Store, Transaction};
 
 use crate::{
-    database::Payload,
     failure::{Exit, Failure, Result},
     lines::{JsonLines, Problem},
     output,
+    payload::Payload,
 };
 
 const BATCH_LINES: usize = 1_000;
@@ -113,7 +113,7 @@ impl Stored {
             true => self.ids.lines().try_for_each(|id| output::print(&id.map_err(temporary_failed)?)),
             false => output::print(&summary),
         };
-        printed.unwrap_or_else(|failure| failure.warn(&summary));
+        printed.unwrap_or_else(|failure| output::warn(failure, &summary));
         Ok(())
     }
 }

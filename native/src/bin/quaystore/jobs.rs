@@ -7,9 +7,10 @@ use quaystore::{JobInfo, JobState};
 use serde::Serialize;
 
 use crate::{
-    database::{Database, Payload, QueueName},
+    database::{Database, QueueName},
     failure::{Exit, Failure, Result},
     output::{self, escape},
+    payload::{self, Payload},
     table::{self, excerpt, or_dash},
     time::{self, epoch_ms, millis},
 };
@@ -218,7 +219,7 @@ impl<'a> Fields<'a> {
             result_ttl: job.result_ttl().map(millis),
             dead_retention: job.dead_retention().map(millis),
             last_error: job.last_error(),
-            payload: output::embed(job.payload_text()),
+            payload: payload::embed(job.payload_text()),
         }
     }
 }

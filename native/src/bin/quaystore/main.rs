@@ -1,4 +1,4 @@
-//! The `quaystore` command: feed, work, inspect and mend a store from a terminal.
+//! The `quaystore` command: feed, work, inspect and repair a store from a terminal.
 
 #![warn(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::print_stdout, clippy::print_stderr)]
 
@@ -13,6 +13,7 @@ mod lines;
 mod locks;
 mod migrate;
 mod output;
+mod payload;
 mod prometheus;
 mod publish;
 mod schedules;
@@ -116,7 +117,7 @@ fn main() -> ExitCode {
             return Exit::Usage.into();
         }
     };
-    outcome.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+    outcome.map_or_else(output::report, |()| ExitCode::SUCCESS)
 }
 
 fn run(cli: Cli) -> Result {

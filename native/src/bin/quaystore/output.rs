@@ -3,14 +3,14 @@
 use std::{
     borrow::Cow,
     io::{self, IsTerminal, Write},
+    process::ExitCode,
 };
 
 use serde::Serialize;
-use serde_json::value::RawValue;
 
 use crate::{
-    database::Payload,
     failure::{Exit, Failure, Result},
+    secrets,
 };
 
 /// Prints `text` and a newline: as it is to a file or pipe, and with its lines [escaped](escape) on
@@ -36,6 +36,21 @@ pub fn note(line: &str) {
     let _ = writeln!(io::stderr(), "{}", escape(line));
 }
 
+/// Tells the user of a failure that came after what was `done`.
+pub fn warn(failure: Failure, done: &str) {
+    if failure.exit != Exit::ReaderLeft {
+        note(&format!("warning: {done}, but {}", failure.message));
+    }
+}
+
+/// Tells the user of the failure that ends the command, and gives the exit code.
+pub fn report(failure: Failure) -> ExitCode {
+    if failure.exit != Exit::ReaderLeft {
+        note(&format!("error: {}", secrets::hide(&failure.message)));
+    }
+    failure.exit.into()
+}
+
 /// Spells out control characters, and those that reorder text. The spelling is JSON's, so a line of
 /// JSON keeps its meaning.
 pub fn escape(text: &str) -> Cow<'_, str> {
@@ -54,15 +69,6 @@ pub fn escape(text: &str) -> Cow<'_, str> {
         }
     }
     escaped.into()
-}
-
-/// A stored payload, to be set in a line of JSON. In valid JSON, raw line ends and tabs can only be
-/// spacing. Text that plain SQL stored unchecked becomes a string.
-pub fn embed(payload_text: &str) -> Payload {
-    serde_json::from_str::<&RawValue>(payload_text)
-        .and_then(|valid| RawValue::from_string(valid.get().replace(['\n', '\r', '\t'], " ")))
-        .or_else(|_| serde_json::value::to_raw_value(payload_text))
-        .unwrap_or_default()
 }
 
 /// `1 job`, `2 jobs`.

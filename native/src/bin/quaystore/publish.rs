@@ -4,11 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use crate::{
-    database::{Database, Payload},
-    failure::Result,
-    input::Input,
-};
+use crate::{database::Database, failure::Result, input::Input, payload::Payload};
 
 /// The arguments of `publish`.
 #[derive(Args)]

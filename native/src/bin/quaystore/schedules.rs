@@ -5,10 +5,12 @@ use quaystore::{Missed, Schedule, Store};
 use serde::Serialize;
 
 use crate::{
-    database::{Database, Payload},
+    database::Database,
     failure::{Exit, Failure, Result},
     jobs::budget,
-    output, table, time,
+    output,
+    payload::{self, Payload},
+    table, time,
 };
 
 /// The arguments of `schedules`.
@@ -104,7 +106,7 @@ impl<'a> Fields<'a> {
             priority: schedule.priority(),
             max_attempts: schedule.max_attempts().map(budget),
             expires_in: schedule.expires_in().map(time::millis),
-            payload: output::embed(schedule.payload_text()),
+            payload: payload::embed(schedule.payload_text()),
         }
     }
 }

@@ -7,9 +7,11 @@ use quaystore::{Store, StreamEvent};
 use serde::Serialize;
 
 use crate::{
-    database::{Database, Payload},
+    database::Database,
     failure::Result,
-    output, time,
+    output,
+    payload::{self, Payload},
+    time,
 };
 
 const PAGE: u32 = 100;
@@ -76,7 +78,7 @@ impl Tail {
     }
 
     fn print(&self, event: &StreamEvent<Payload>) -> Result {
-        let payload = output::embed(event.payload_text());
+        let payload = payload::embed(event.payload_text());
         if self.payload_only {
             return output::print(payload.get());
         }

@@ -115,7 +115,8 @@ impl Player<'_> {
 
     async fn own_sql(&self, tx: &Transaction, method: &str, args: &Value) -> Result<Value> {
         let (mut sql, mut values) = (text(&args[0]).to_owned(), list(&args[1]).to_vec());
-        if method == "door" {
+        // The frozen rows of format 1 call it `door`.
+        if matches!(method, "sqlApi" | "door") {
             let (names, places): (Vec<_>, Vec<_>) =
                 fields(&args[1]).zip(1..).map(|((name, _), n)| (name, format!("${n}"))).unzip();
             values = fields(&args[1]).map(|(_, value)| value.clone()).collect();
@@ -147,7 +148,7 @@ impl Player<'_> {
             }
             "blow" => json!(self.set_fuse(int(&args[0])).await),
             "close" => json!(store.close().await),
-            "run" | "all" | "door" => {
+            "run" | "all" | "sqlApi" | "door" => {
                 let tx = store.begin().await?;
                 let result = self.own_sql(&tx, method, args).await?;
                 tx.commit().await.map(|()| result)?

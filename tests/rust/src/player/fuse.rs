@@ -13,7 +13,7 @@ impl Player<'_> {
         store.query(sql, &[]).await.unwrap().iter().map(|row| row.get(0).unwrap()).collect()
     }
 
-    /// Has the `nth` row written from now on fail with "blown", or none if `nth` is 0.
+    /// Has the `nth` row written from now on fail with "blown in <schema>", or none if `nth` is 0.
     pub async fn set_fuse(&mut self, nth: i64) {
         let (store, schema) = self.store();
         let mut sql = if self.has_fuse { String::new() } else { self.fuse_triggers(schema).await };
@@ -31,13 +31,13 @@ impl Player<'_> {
             true => (
                 format!(
                     "CREATE SEQUENCE {schema}.fuse; CREATE FUNCTION {schema}.burn() RETURNS trigger LANGUAGE plpgsql AS $$
-                     BEGIN IF nextval('{schema}.fuse') = 1000 THEN RAISE 'blown'; END IF; RETURN NULL; END $$;"
+                     BEGIN IF nextval('{schema}.fuse') = 1000 THEN RAISE 'blown in {schema}'; END IF; RETURN NULL; END $$;"
                 ),
                 format!("EXECUTE FUNCTION {schema}.burn()"),
             ),
             false => (
                 "CREATE TABLE fuse AS SELECT 0 AS n;".to_owned(),
-                "BEGIN UPDATE fuse SET n = n - 1; SELECT RAISE(FAIL, 'blown') FROM fuse WHERE n = 0; END".to_owned(),
+                format!("BEGIN UPDATE fuse SET n = n - 1; SELECT RAISE(FAIL, 'blown in {schema}') FROM fuse WHERE n = 0; END"),
             ),
         };
         for (index, table) in self.tables().await.iter().enumerate() {

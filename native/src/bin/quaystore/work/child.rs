@@ -15,7 +15,7 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use crate::database::Payload;
+use crate::payload::Payload;
 
 /// Small enough that the store never cuts its end off, even if each byte becomes U+FFFD.
 const TAIL_BYTES: usize = 4 << 10;

@@ -11,9 +11,10 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use self::child::Child;
 use crate::{
-    database::{Database, Payload, QueueName},
+    database::{Database, QueueName},
     failure::{Exit, Failure, Result},
     output,
+    payload::Payload,
     signals::StopRequests,
     time,
 };

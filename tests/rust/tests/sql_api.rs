@@ -1,4 +1,4 @@
-//! The SQL door, from clients that know nothing of quaystore.
+//! The SQL API, from clients that know nothing of quaystore.
 
 use std::process::Command;
 

@@ -1,0 +1,29 @@
+// The manual of a checkout, or of the release.
+
+import fs from "node:fs";
+import path from "node:path";
+import { freshFolder, inTests } from "./files.js";
+import { run, runtimes } from "./processes.js";
+
+/** The pages' paths, relative to `root`. */
+export function pagesOf(root) {
+  const names = fs.readdirSync(path.join(root, "docs")).filter((name) => name.endsWith(".md"));
+  return ["README.md", ...names.map((name) => `docs/${name}`)];
+}
+
+/** Gives `{ page, number, program }` for each block of code in `language`. */
+export function examplesOf(root, language) {
+  const block = new RegExp(`\`\`\`${language}\n(.*?)\`\`\``, "gs");
+  return pagesOf(root).flatMap((page) => {
+    const blocks = [...fs.readFileSync(path.join(root, page), "utf8").matchAll(block)];
+    return blocks.map(([, program], index) => ({ page, number: index + 1, program }));
+  });
+}
+
+/** Runs a JavaScript example on today's package, and throws if it fails. */
+export function runExample(program) {
+  const cwd = freshFolder();
+  fs.symlinkSync(inTests("node_modules"), path.join(cwd, "node_modules"));
+  fs.writeFileSync(path.join(cwd, "example.mjs"), program);
+  run([...runtimes.node24, "example.mjs"], { cwd, timeout: 60_000 });
+}
