@@ -148,6 +148,19 @@ fn a_drain_that_runs_out_of_time_leaves_its_handler_to_finish() {
 }
 
 #[test]
+fn a_drain_that_is_cut_short_starts_no_more_jobs() {
+    let mut scene = Scene::new(false);
+    let id = scene.worker.drain(scene.now.real + 9_000.0, scene.now);
+    scene.batch();
+    scene.answer(json!([[1, 1, 180_000, 10, false, false, 0], [2, 1, 180_000, 10, false, false, 0]]));
+    assert_eq!(scene.step().plan.start, [0]);
+    scene.handler_returns();
+    scene.worker.cut_drain_short(id, scene.now);
+    let plan = scene.step().plan;
+    assert_eq!((plan.start, plan.discard), (vec![], vec![1]));
+}
+
+#[test]
 fn each_drain_has_its_own_end_and_count() {
     let mut scene = Scene::running();
     let until = scene.now.real + 9_000.0;

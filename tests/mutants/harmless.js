@@ -16,6 +16,4 @@ export const harmless = new Map([
     "both readings of the time are then one instant",
   ],
   ["replace > with >= in Planner::receive", "a job's first claim has no earlier handler to find"],
-  ["replace > with >= in Planner::plan", "a claim that is due now has just been sent, so the worker is not idle"],
-  ["replace > with >= in Planner::check_renewals", "a renewal that is due now has just been marked as overdue"],
 ]);

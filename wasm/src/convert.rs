@@ -1,7 +1,7 @@
 //! How structured values cross between JavaScript and WASM.
 //!
-//! Most cross as objects. JSON text is kept for payloads, for requests, which a tab may send to another, and for
-//! replies and batch reports, whose thousands of small values cross several times faster in one string.
+//! Most cross as objects. JSON text is kept for payloads, and for requests and replies, which tabs of different
+//! versions send to each other and receipts store.
 
 use quaystore_core::{Error, ErrorCode, Result};
 use serde::{Serialize, de::DeserializeOwned};

@@ -94,15 +94,14 @@ impl Controls {
             let window = rate::window(cx, queue, rate::QUEUE_WIDE, limit).await?;
             room = Room { claims: room.claims.min(window.free), opens_at: window.full_until.or(room.opens_at) };
         }
-        debug_assert!(room.claims >= 0, "running jobs are counted only up to the limit");
         Ok(room)
     }
 }
 
-/// Makes claims on a controlled queue run one at a time. On Postgres the lock has a statement of
-/// its own: one that also counted would count from a snapshot older than the lock.
+/// Makes claims on a controlled queue run one at a time, as SQLite's write lock does already. On Postgres the lock
+/// has a statement of its own: one that also counted would count from a snapshot older than the lock.
 ///
-/// Gives false if it skipped, or the queue has no stored settings.
+/// On Postgres it gives false if it skipped the row, or the queue has no stored settings.
 pub(super) async fn lock_queue_row<E: Executor>(cx: &mut Context<E>, queue: &Name, locked: Locked) -> Result<bool> {
     if !cx.on_postgres() {
         return Ok(true);

@@ -58,7 +58,7 @@ pub(crate) async fn queue_names<E: Executor>(cx: &mut Context<E>) -> Result<Vec<
     loop {
         let after = names.last().map_or("", |name| name);
         match cx.query(&QUEUE_AFTER, params![after]).await?.one()?.maybe_text()? {
-            // A name that was spoiled by hand may not read back as it is stored.
+            // A name that plain SQL stored as invalid text may not read back as it is stored.
             Some(name) if *name > *after => names.push(Name::stored(&name)),
             _ => return Ok(names),
         }

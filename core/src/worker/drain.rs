@@ -30,8 +30,9 @@ pub(super) struct Drains {
 }
 
 impl Drains {
-    pub(super) fn is_empty(&self) -> bool {
-        self.under_way.is_empty()
+    /// Whether any of them still has time to claim in.
+    pub(super) fn want_jobs(&self, now: f64) -> bool {
+        self.under_way.iter().any(|drain| drain.until > now)
     }
 
     pub(super) fn begin(&mut self, until: f64) -> u64 {

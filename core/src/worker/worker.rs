@@ -91,9 +91,12 @@ impl Worker {
         id
     }
 
-    /// Ends a drain at the next step.
+    /// Stops claiming for a drain, which ends at the next step.
     pub fn cut_drain_short(&mut self, id: u64, now: Now) {
         self.drains.cut_short(id, now.real);
+        if !self.auto_start {
+            self.update_claiming(now);
+        }
     }
 
     /// Decides what to do now.
@@ -119,7 +122,7 @@ impl Worker {
     }
 
     fn update_claiming(&mut self, now: Now) {
-        let is_wanted = self.auto_start || !self.drains.is_empty();
+        let is_wanted = self.auto_start || self.drains.want_jobs(now.real);
         self.planner.set_claiming(is_wanted && self.shutdown == Shutdown::NotAsked, now.store);
     }
 }

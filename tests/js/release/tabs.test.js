@@ -72,6 +72,7 @@ test("the release's contract rows hold across versions, in messages of the relea
   const underToday = shapesOf(await playRows(t, "release", "today"));
   const underRelease = shapesOf(await playRows(t, "today", "release"));
   assert.ok(underToday.requests.includes("queue.claim args.count: number"), "no requests were seen");
+  assert.ok(underToday.answers.includes("queue.enqueue.reply[][]: number"), "no answers were seen");
   assert.deepEqual(underRelease.requests, underToday.requests);
   assert.deepEqual(underToday.answers, underRelease.answers);
 });

@@ -112,7 +112,7 @@ const AFTER_WORKER: &str = r#"
     q.list({state: "processing"}) -> []
     q.list({state: "pending"}) -> [{payload: "throw", attempts: 1}]
     q.list({state: "dead"}) -> [{payload: "permanent", attempts: 1}, {payload: "expired", attempts: 0}]
-    q.result(ids.1) -> "second""#;
+    q.waitFor(ids.1, {timeout: 9999}) -> "second""#;
 
 /// A worker's batch is sent again, so what counts is that each job still runs once, and ends as it should.
 async fn a_worker_makes_up_for_a_failed_write(db: Database) {

@@ -5,9 +5,9 @@
 //! key room again leaves a *key check*, through the triggers in `core/sql/*/key_checks.sql`. The next claim takes
 //! the check, and frees as many of the key's jobs as then fit.
 //!
-//! Checks are only ever inserted, so a settling transaction never waits for a claim, nor a claim for it. A check
-//! commits with the change that it announces, and a claim takes checks before it reads a key. So a claim cannot
-//! take a check and miss the change.
+//! A trigger inserts a check and never updates one, so a settling transaction never waits for a claim, nor a claim
+//! for it. A check commits with the change that it announces, and a claim takes checks before it reads a key. So a
+//! claim cannot take a check and miss the change.
 
 use super::key_room::{Keys, read_keys, record_rates};
 use crate::{

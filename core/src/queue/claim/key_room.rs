@@ -39,7 +39,7 @@ statement! {
 }
 
 statement! {
-    /// Leaves a key check, for each key that has held jobs, at the time when its oldest start lapses.
+    /// Leaves a key check, for each key that has held jobs, at the time when its oldest start leaves the window.
     CHECK_WHEN_RATE_EASES(queue, keys)
     both: "
         INSERT INTO quaystore_key_checks (queue, key, due_at)
@@ -123,7 +123,7 @@ pub(super) async fn read_keys<E: Executor>(
     Ok(keys)
 }
 
-/// Logs the keys' starts, and has each key with held jobs checked when its oldest start lapses.
+/// Logs the keys' starts, and has each key with held jobs checked when its oldest start leaves the window.
 pub(super) async fn record_rates<E: Executor>(
     cx: &mut Context<E>,
     queue: &Name,

@@ -39,7 +39,7 @@ pub(super) async fn claim<E: Executor>(
 
         let has_seen_every_job = found < wanted;
         let is_full = admitted == wanted;
-        // A round starts or holds every candidate, unless a key was spoiled by hand and matches nothing.
+        // A round starts or holds every candidate, unless plain SQL has stored a key that is not valid text.
         let is_stuck = admitted == 0 && held == 0;
         if has_seen_every_job || is_full || is_stuck {
             return Ok(jobs);

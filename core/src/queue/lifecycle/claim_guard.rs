@@ -34,7 +34,7 @@ pub struct Claim {
     pub(crate) retry_within_ms: Option<i64>,
     /// Whether an ack stores a result.
     pub keeps_result: bool,
-    /// Whether anyone may be waiting for this job to end.
+    /// Whether anyone may be waiting for this job to end: its queue has controls, or it has a dedupe key or a result.
     pub(crate) awaited: bool,
     /// Its deadline before any heartbeat.
     pub(crate) first_deadline: Option<i64>,

@@ -1,7 +1,7 @@
 //! A job's states, and every transition between them.
 //!
-//! A job is one row from its enqueue to its end, so each transition is one guarded statement. [`state`] has the
-//! states. [`transition`] has what follows a transition: the events, and who is woken.
+//! A job is one row from its enqueue to its end. Each transition is one statement, under a guard or under a lock that
+//! is already held. [`state`] has the states. [`transition`] has what follows a transition: the events, and who is woken.
 //!
 //! This table names everything that writes to the jobs table, and a test keeps it complete. A name in capitals is
 //! a statement in that module. Any other is a trigger or function in `core/sql/`.
@@ -9,6 +9,7 @@
 //! | From | To | When | Made by |
 //! |---|---|---|---|
 //! | | `ready`, `waiting` | it is enqueued | `enqueue::INSERT_ONE`, `enqueue::INSERT_ALIKE`, `enqueue::INSERT_UNALIKE`, `dedupe::UPSERT`, `enqueue_insert`, `enqueue_one` |
+//! | any pending | `ready`, `waiting` | a duplicate replaces it | `dedupe::UPSERT`, `enqueue_one` |
 //! | | `ready` | a schedule fires | `tick::ENQUEUE`, `tick::ADVANCE_AND_ENQUEUE` |
 //! | `waiting` | `ready` | its delay is over | `timers::END_DELAYS` |
 //! | `ready` | `waiting` | it has expired, and awaits a sweep | `timers::SET_ASIDE_EXPIRED` |
@@ -31,6 +32,9 @@
 //! | any live | deleted | it is cancelled or purged | `remove::CANCEL`, `remove::PURGE_PENDING`, `remove::PURGE_PROCESSING`, `remove::PURGE_SOME` |
 //! | `running` | deleted | it would be pending again, and its follow-up supersedes it | `follow_up_on_update`, `follow_up_on_delete`, `let_follow_up_go` |
 //! | `dead` | deleted | it is purged, or its retention is over | `remove::PURGE_DEAD`, `remove::PURGE_SOME`, `remove::DELETE_OLD_DEAD` |
+//!
+//! When a job ends, triggers release its follow-up and leave a key check, an ack keeps its result, and [`transition`]
+//! reports the end and wakes whoever waits for it.
 //!
 //! Whatever must hold for every writer, plain SQL included, is a trigger: releasing a follow-up, and asking for a key
 //! check. On SQLite the triggers watch `run_at` and `died_at`, since one on `state` would make every claim pay for

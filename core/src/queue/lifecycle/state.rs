@@ -1,8 +1,14 @@
 //! The states that a job is stored in, and the coarser ones that users see.
 //!
-//! A new stored state goes in [`StoredState`], in the fragment `shown_state`, and in the tables of the parent
-//! module. Statements spell states out, so search `core/sql/rendered/` for the state that it is most like. Released
-//! versions share the database and know only these five, so first see whether a side table would do.
+//! Released versions share the database and know only these five states, so first see whether a side table would do.
+//! A new stored state needs:
+//!
+//! - a place in [`StoredState`] and its lists, in the fragment `shown_state`, and in the parent module's tables;
+//! - a look at each statement that spells states out, such as those of the snapshot, `list`, `purge` and the stats.
+//!   Search `core/sql/rendered/` for the state that it is most like;
+//! - a new format number, as `docs/format.md` explains.
+//!
+//! A new state that users see also goes in [`JobState`], in `wasm/js/worker/job.ts`, and in the command's `--state`.
 
 use std::str::FromStr;
 

@@ -1,7 +1,7 @@
 //! What time does to jobs: delays end, claims lapse, and jobs expire.
 //!
-//! A claim applies these before it picks, so nothing has to run in the background. Each job is
-//! moved once, and a job that has become ready stays ready if the clock then steps back.
+//! A claim applies these before it picks jobs. It makes expired jobs dead where they would hold up their keys, and
+//! otherwise sets them aside until a sweep. A job that has become ready stays ready if the clock then steps back.
 
 use super::{
     state::StoredState,
