@@ -107,7 +107,12 @@ test("the command keeps the release's subcommands and flags", () => {
   assert.deepEqual(missing, []);
 
   // The help is read with patterns, which could come to match nothing.
-  for (const line of ["schedules pause <NAME>", "jobs --state dead", "tail -n with a value", "-v for --verbose"]) {
+  for (const line of [
+    "schedules pause <NAME>",
+    "migrate --engine sqlite",
+    "tail -n with a value",
+    "-v for --verbose",
+  ]) {
     assert.ok(released.includes(`quaystore ${line}`), `"${line}" was not found in the release's help`);
   }
 });

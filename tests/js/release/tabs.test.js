@@ -60,7 +60,7 @@ function shapesOf(played) {
       for (const field of fieldsOf(JSON.parse(args || "{}"), `${method} args`, isBatch ? 1 : Infinity))
         requests.add(field);
 
-      const answer = answered.find(({ id }) => id === asked.id);
+      const { answer } = answered.find((to) => to.channel.endsWith(asked.tab) && to.answer.id === asked.id) ?? {};
       const shown = isBatch ? answer?.reply?.[0] : answer;
       for (const field of fieldsOf(shown ?? {}, method, isBatch ? 1 : Infinity)) answers.add(field);
     }

@@ -56,7 +56,7 @@ impl<T: DeserializeOwned + Send + 'static> WorkerBuilder<T> {
     /// Starts the worker, which runs each handler as a task on the current Tokio runtime.
     ///
     /// `Ok` acks the job, with its value as the result. `Err` or a panic retries it, and a
-    /// [`PermanentError`] makes it dead. A handler may also settle the job itself.
+    /// [`PermanentError`](crate::PermanentError) makes it dead. A handler may also settle the job itself.
     ///
     /// # Panics
     ///

@@ -25,7 +25,7 @@ function* promisesOfEntry(entry) {
   for (const choice of choices) yield `${name} ${choice}`;
 }
 
-/** Gives a line for each thing that a script may rely on, such as "quaystore jobs --state dead". */
+/** Gives a line for each thing that a script may rely on, such as "quaystore migrate --engine sqlite". */
 export function commandApi(program, words = []) {
   const help = run([program, ...words, "-h"]);
   const command = ["quaystore", ...words].join(" ");

@@ -22,9 +22,9 @@ globalThis.BroadcastChannel = class extends BroadcastChannel {
     super(name);
     this.addEventListener("message", (event) => {
       if (event.data.kind === "owner") isLosingAnswers = false;
-      if (!event.data.id) return;
+      if (!event.data.id || event.data.action) return;
       if (isLosingAnswers) event.stopImmediatePropagation();
-      else traffic.answered.push(event.data);
+      else traffic.answered.push({ channel: name, answer: event.data });
     });
   }
 
@@ -95,7 +95,7 @@ export async function receiptsOf(version) {
   for (const [name, write] of Object.entries(writes)) {
     await write();
     const rows = await store.all("SELECT * FROM quaystore_receipts ORDER BY request DESC LIMIT 1");
-    receipts[name] = { ...rows[0], tab: typeof rows[0].tab };
+    receipts[name] = { ...rows[0], client: typeof rows[0].client };
   }
   await store.close();
   return receipts;
