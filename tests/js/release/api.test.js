@@ -110,7 +110,7 @@ test("the command keeps the release's subcommands and flags", () => {
   for (const line of [
     "schedules pause <NAME>",
     "migrate --engine sqlite",
-    "tail -n with a value",
+    "tail --last with a value",
     "-v for --verbose",
   ]) {
     assert.ok(released.includes(`quaystore ${line}`), `"${line}" was not found in the release's help`);
