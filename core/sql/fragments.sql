@@ -13,12 +13,12 @@ CASE WHEN @time + @ms > :never THEN :never ELSE @time + @ms END
 -- fragment shown_state()
 CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END
 
--- The columns that `Job::read` takes.
+-- The columns that `Job::read` takes, except for the last, which is the payload.
 -- fragment job_columns()
 id, {shown_state}, token, attempts, max_attempts, priority, run_at, enqueued_at,
 visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms,
 expires_at, scheduled_for, claimed_at, CASE state WHEN 'running' THEN due_at END, died_at,
-key, dedupe_key, worker, last_error, payload
+key, dedupe_key, worker, last_error
 
 -- ## Enqueuing
 
@@ -57,6 +57,12 @@ ORDER BY j.priority DESC, j.run_at, j.id LIMIT :limit {postgres FOR UPDATE OF j 
 -- Prefetching uses up an attempt, so a worker prefetches only jobs that have never run and have attempts to spare.
 -- fragment may_prefetch()
 (j.attempts = 0 AND j.max_attempts > 1)
+
+-- A job whose last claim lapsed, and whose next attempt is its last, or its third or later. It may kill its process.
+-- A retry moves `run_at` past `claimed_at`, and a lapse does not. With no delay they can be equal, but there is an error.
+-- fragment is_suspect()
+(j.attempts > 0 AND (j.attempts >= 2 OR j.max_attempts = 2)
+    AND (j.run_at < j.claimed_at OR j.run_at = j.claimed_at AND j.last_error IS NULL))
 
 -- The claim guard. `coalesce` keeps Postgres from reaching the job through the index of due times.
 -- fragment claim_is_valid(id, token)

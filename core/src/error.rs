@@ -55,6 +55,8 @@ impl fmt::Display for ErrorCode {
 pub struct Error {
     code: ErrorCode,
     message: String,
+    /// Whether the database answered, and will give the same answer until somebody steps in.
+    is_lasting: bool,
     #[source]
     source: Option<Cause>,
 }
@@ -62,7 +64,7 @@ pub struct Error {
 impl Error {
     #[doc(hidden)]
     pub fn new(code: ErrorCode, message: impl Into<String>) -> Self {
-        Self { code, message: message.into(), source: None }
+        Self { code, message: message.into(), is_lasting: false, source: None }
     }
 
     #[doc(hidden)]
@@ -90,12 +92,45 @@ impl Error {
             13 => (ErrorCode::Database, "; free some space and try again"),
             _ => (ErrorCode::Database, ""),
         };
-        Self::new(code, format!("SQLite failed: {message}{cure}"))
+        // Busy, locked, out of memory, interrupted, IO error, full, cannot open, and a lost race for a WAL lock.
+        let may_pass = matches!(result_code & 0xff, 5 | 6 | 7 | 9 | 10 | 13 | 14 | 15);
+        Self { is_lasting: !may_pass, ..Self::new(code, format!("SQLite failed: {message}{cure}")) }
+    }
+
+    /// Classes a Postgres failure by its SQLSTATE, which it lacks if the server did not answer.
+    #[doc(hidden)]
+    pub fn from_postgres(sqlstate: Option<&str>, message: &str) -> Self {
+        match sqlstate {
+            // A lock wait ran out, a deadlock was broken, or a snapshot was stale.
+            Some("55P03" | "40P01" | "40001") => {
+                Self::new(ErrorCode::Busy, format!("Postgres is busy: {message}; try again"))
+            }
+            Some("25P02") => Self::transaction_ended(),
+            _ => {
+                // Not supported, bad data, a constraint, no such schema, no such table or right, and a `RAISE`.
+                let class = sqlstate.and_then(|sqlstate| sqlstate.get(..2));
+                let is_lasting = matches!(class, Some("0A" | "22" | "23" | "3F" | "42" | "P0"));
+                Self { is_lasting, ..Self::new(ErrorCode::Database, format!("Postgres failed: {message}")) }
+            }
+        }
     }
 
     #[doc(hidden)]
     pub fn caused_by(self, source: impl std::error::Error + Send + Sync + 'static) -> Self {
         Self { source: Some(Cause(Arc::new(source))), ..self }
+    }
+
+    /// Whether a wait that meets this tries again, because the database may recover from it.
+    #[doc(hidden)]
+    pub fn may_be_outage(&self) -> bool {
+        matches!(self.code, ErrorCode::Database | ErrorCode::Busy) && !self.is_lasting
+    }
+
+    /// The error of a wait whose time ran out while the database was failing with `self`.
+    #[doc(hidden)]
+    pub fn outlasted_the_wait(self) -> Self {
+        Self::new(ErrorCode::Timeout, format!("the wait ran out while the database was failing: {self}"))
+            .caused_by(self)
     }
 
     /// What kind of failure this is.

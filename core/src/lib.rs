@@ -11,9 +11,11 @@
 // `Send` is left off the traits so that JavaScript hosts can implement them.
 #![allow(async_fn_in_trait)]
 
+mod clock_fault;
 pub mod due;
 mod error;
 mod exec;
+pub mod limits;
 pub mod lock;
 mod name;
 pub mod notify;
@@ -33,7 +35,9 @@ pub mod timing;
 pub mod worker;
 
 pub use error::{Error, ErrorCode, Result};
-pub use exec::{Access, Context, Effects, Event, EventKind, Executor, Inputs, Operation, Topic, ZoneOffset, run_ready};
+pub use exec::{
+    Access, Context, Effects, Event, EventKind, Executor, Inputs, Operation, Progress, Topic, ZoneOffset, run_ready,
+};
 pub use name::Name;
 pub use payload::{DEFAULT_MAX_PAYLOAD_BYTES, ErrorText, Payload};
 pub use renewal::Renewal;

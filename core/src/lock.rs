@@ -6,29 +6,37 @@
 use serde::Serialize;
 
 use crate::{
-    Access, Context, Error, ErrorCode, Event, EventKind, Executor, Name, Operation, Result, Topic,
+    Access, Context, Error, ErrorCode, Event, EventKind, Executor, Name, Operation, Result, Topic, clock_fault,
     error::quoted,
     number::positive,
     sql::{Row, params, statement},
 };
+
+const FROM_THE_FUTURE: &str = "this lock was taken or renewed in the future, and is not cut short; \
+    once its holder is gone, delete its row from quaystore's locks table";
 
 // In these statements `expires_at + 0` makes the planner find the lock by its name, and not by the index of expiries.
 
 statement! {
     HOLDER(name)
     sqlite: "
-        SELECT owner, token, expires_at, expires_at - :now FROM quaystore_locks
+        SELECT owner, token, expires_at, :now {added , began_at} FROM quaystore_locks
         WHERE name = :name AND expires_at + 0 > :now"
 }
 
 statement! {
     DELETE_LAPSED()
-    sqlite: "DELETE FROM quaystore_locks INDEXED BY quaystore_locks_expiry WHERE expires_at <= :now"
+    sqlite: "
+        DELETE FROM quaystore_locks WHERE token = (
+            SELECT token FROM quaystore_locks INDEXED BY quaystore_locks_expiry WHERE expires_at <= :now LIMIT 1)"
 }
 
 statement! {
+    /// The row that it may replace is a lapsed one, which `DELETE_LAPSED` did not get to.
     TAKE(name, owner, ttl_ms)
-    sqlite: "INSERT INTO quaystore_locks (name, owner, expires_at) VALUES (:name, :owner, {add_ms(:now, :ttl_ms)})"
+    sqlite: "
+        INSERT OR REPLACE INTO quaystore_locks (name, owner, expires_at {added , began_at})
+        VALUES (:name, :owner, {add_ms(:now, :ttl_ms)} {added , :now})"
 }
 
 statement! {
@@ -37,31 +45,32 @@ statement! {
     TAKE_AT_ONCE(name, owner, ttl_ms)
     postgres: "
         WITH holder AS MATERIALIZED (
-            SELECT owner, token, expires_at, expires_at - :now FROM quaystore_locks
+            SELECT owner, token, expires_at, :now {added , began_at} FROM quaystore_locks
             WHERE name = :name AND expires_at + 0 > :now),
         one_at_a_time AS MATERIALIZED (
             SELECT pg_advisory_xact_lock(hashtextextended(:channel || ' lock ' || :name, 0))
             WHERE NOT EXISTS (SELECT FROM holder)),
         taken AS (
-            INSERT INTO quaystore_locks AS l (name, owner, expires_at)
-            SELECT :name, :owner, {add_ms(:now, :ttl_ms)} FROM one_at_a_time
+            INSERT INTO quaystore_locks AS l (name, owner, expires_at {added , began_at})
+            SELECT :name, :owner, {add_ms(:now, :ttl_ms)} {added , :now} FROM one_at_a_time
             ON CONFLICT (name) DO UPDATE SET
                 owner = CASE WHEN l.expires_at > :now THEN l.owner ELSE excluded.owner END,
                 token = CASE WHEN l.expires_at > :now THEN l.token ELSE excluded.token END,
                 expires_at = CASE WHEN l.expires_at > :now THEN l.expires_at ELSE excluded.expires_at END
-            RETURNING owner, token, expires_at, expires_at - :now),
+                {added , began_at = CASE WHEN l.expires_at > :now THEN l.began_at ELSE :now END}
+            RETURNING owner, token, expires_at, :now {added , began_at}),
         lapsed AS (
             DELETE FROM quaystore_locks WHERE name = ANY(ARRAY(
                 SELECT name FROM quaystore_locks
                 WHERE expires_at <= :now AND name <> :name AND EXISTS (SELECT FROM taken)
-                FOR UPDATE SKIP LOCKED)))
+                LIMIT :step_rows FOR UPDATE SKIP LOCKED)))
         SELECT * FROM holder UNION ALL SELECT * FROM taken"
 }
 
 statement! {
     RENEW(name, token, ttl_ms)
     both: "
-        UPDATE quaystore_locks SET expires_at = {add_ms(:now, :ttl_ms)}
+        UPDATE quaystore_locks SET expires_at = {add_ms(:now, :ttl_ms)} {added , began_at = :now}
         WHERE name = :name AND token = :token AND expires_at + 0 > :now"
 }
 
@@ -99,7 +108,14 @@ impl TryLock {
 
     fn read<E: Executor>(&self, cx: &mut Context<E>, mut row: Row<'_>) -> Result<Holder> {
         let granted = row.text()? == *self.owner;
-        let holder = Holder { granted, token: row.int()?, expires_at: row.int()?, left_ms: row.int()? };
+        let token = row.int()?;
+        let expires_at = row.int()?;
+        let now = row.int()?;
+        let began_at = if cx.inputs.has_additions { row.maybe_int()? } else { None };
+        if began_at.is_some_and(|at| clock_fault::is_from_the_future(at, now)) {
+            cx.report(clock_fault::event(&self.name, FROM_THE_FUTURE).id(token));
+        }
+        let holder = Holder { granted, token, expires_at, left_ms: expires_at - now };
         let kind = if granted { EventKind::LockAcquired } else { EventKind::LockContended };
         cx.report(Event::new(kind, &self.name).id(holder.token).delay_ms(holder.left_ms));
         Ok(holder)
@@ -127,7 +143,7 @@ impl Operation for TryLock {
         } else if let Some(holder) = self.look(cx).await? {
             return Ok(holder);
         } else {
-            cx.execute(&DELETE_LAPSED, &[]).await?;
+            cx.delete_step(&DELETE_LAPSED, &[]).await?;
             cx.execute(&TAKE, params).await?;
             cx.query(&HOLDER, params![&self.name]).await?
         };

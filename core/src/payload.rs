@@ -9,7 +9,7 @@ pub const DEFAULT_MAX_PAYLOAD_BYTES: usize = 1 << 20;
 
 /// `serde_json` decodes no deeper, so a deeper payload could be stored but never read from Rust.
 const MAX_DEPTH: usize = 127;
-const MAX_ERROR_BYTES: usize = 16 << 10;
+pub(crate) const MAX_ERROR_BYTES: usize = 16 << 10;
 
 /// JSON text within the limits, kept byte for byte.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -4,7 +4,8 @@
 //! holds the running total before and after them, so a window is counted from its two ends.
 
 use crate::{
-    Context, Executor, Name, Operation, Result,
+    Context, Executor, Name, Operation, Result, clock_fault,
+    limits::STEP_ROWS,
     number::positive,
     sql::{Row, params, statement},
 };
@@ -15,8 +16,10 @@ pub(crate) const QUEUE_WIDE: Option<&str> = Some("");
 /// The scope of the limiters that stand alone, whose keys are their windows and names.
 const STANDALONE: &str = "__quaystore_limiters";
 
+const RECOVERED: &str = "its rate counted starts that lie in the future; they were forgotten";
+
 statement! {
-    /// How many starts the window holds, and when enough will have lapsed to allow one more.
+    /// How many starts the window holds, when enough will have lapsed to allow one more, and when the last lapses.
     WINDOW(scope, key, limit)
     both: "
         SELECT {starts_in_window(:scope, :key)},
@@ -25,7 +28,8 @@ statement! {
                 AND l.total_after > (
                     SELECT l.total_after FROM quaystore_rate_log l WHERE l.scope = :scope AND l.key = :key
                     ORDER BY l.lapses_at DESC LIMIT 1) - :limit
-             ORDER BY l.lapses_at LIMIT 1)"
+             ORDER BY l.lapses_at LIMIT 1),
+            (SELECT max(l.lapses_at) FROM quaystore_rate_log l WHERE l.scope = :scope AND l.key = :key)"
 }
 
 statement! {
@@ -50,10 +54,26 @@ statement! {
 statement! {
     DELETE_LAPSED(scope)
     sqlite: "
-        DELETE FROM quaystore_rate_log INDEXED BY quaystore_rate_log_lapse WHERE scope = :scope AND lapses_at <= :now"
+        DELETE FROM quaystore_rate_log WHERE scope = :scope AND (key, lapses_at) = (
+            SELECT key, lapses_at FROM quaystore_rate_log INDEXED BY quaystore_rate_log_lapse
+            WHERE scope = :scope AND lapses_at <= :now ORDER BY lapses_at LIMIT 1)"
     postgres: "
         DELETE FROM quaystore_rate_log WHERE ctid = ANY(ARRAY(
-            SELECT ctid FROM quaystore_rate_log WHERE scope = :scope AND lapses_at <= :now FOR UPDATE SKIP LOCKED))"
+            SELECT ctid FROM quaystore_rate_log WHERE scope = :scope AND lapses_at <= :now
+            ORDER BY lapses_at LIMIT :step_rows FOR UPDATE SKIP LOCKED))"
+}
+
+statement! {
+    KEYS_LAPSING_AFTER(scope, after)
+    both: "
+        SELECT key FROM quaystore_rate_log {sqlite INDEXED BY quaystore_rate_log_lapse}
+        WHERE scope = :scope AND lapses_at > :after ORDER BY lapses_at LIMIT :step_rows"
+}
+
+statement! {
+    /// `+ 0` makes the planner find the rows by their key. A key has no more of them than its limit.
+    DELETE_LAPSING_AFTER(scope, key, after)
+    both: "DELETE FROM quaystore_rate_log WHERE scope = :scope AND key = :key AND lapses_at + 0 > :after"
 }
 
 statement! {
@@ -91,6 +111,7 @@ pub(crate) struct Window {
     pub(crate) free: i64,
     /// When the next start is allowed, if none is now.
     pub(crate) full_until: Option<i64>,
+    last_started_at: Option<i64>,
 }
 
 pub(crate) async fn window<E: Executor>(
@@ -102,7 +123,9 @@ pub(crate) async fn window<E: Executor>(
     let mut rows = cx.query(&WINDOW, params![scope, key, rate.limit]).await?;
     let mut row = rows.one()?;
     let free = (rate.limit - row.int()?).max(0);
-    Ok(Window { free, full_until: row.maybe_int()?.filter(|_| free == 0) })
+    let full_until = row.maybe_int()?.filter(|_| free == 0);
+    let last_started_at = row.maybe_int()?.map(|lapses_at| lapses_at - rate.per_ms);
+    Ok(Window { free, full_until, last_started_at })
 }
 
 /// Logs `count` starts for each key.
@@ -120,8 +143,30 @@ pub(crate) async fn record<E: Executor>(
     Ok(())
 }
 
-pub(crate) async fn delete_lapsed<E: Executor>(cx: &mut Context<E>, scope: &str) -> Result<()> {
-    cx.execute(&DELETE_LAPSED, params![scope]).await.map(drop)
+/// Deletes a step of rows, and says whether there may be more.
+pub(crate) async fn delete_lapsed<E: Executor>(cx: &mut Context<E>, scope: &str) -> Result<bool> {
+    cx.delete_step(&DELETE_LAPSED, params![scope]).await
+}
+
+/// Deletes a step of a queue's starts that were logged on a clock that was ahead. Gives the keys that they were of.
+pub(crate) async fn delete_future<E: Executor>(cx: &mut Context<E>, queue: &Name, per_ms: i64) -> Result<Vec<String>> {
+    let after = cx.now().await? + per_ms + clock_fault::TOLERANCE_MS;
+    let found = cx.query(&KEYS_LAPSING_AFTER, params![queue, after]).await?.map(|row| row.text())?;
+    let mut keys = Vec::new();
+    let mut deleted = 0;
+    for key in found {
+        let count = cx.execute(&DELETE_LAPSING_AFTER, params![queue, key.as_str(), after]).await?;
+        deleted += count as i64;
+        if count > 0 {
+            keys.push(key);
+        }
+        if deleted >= STEP_ROWS {
+            cx.effects.cut_short = true;
+            break;
+        }
+    }
+    cx.report(clock_fault::event(queue, RECOVERED));
+    Ok(keys)
 }
 
 /// Drops a queue's logs. Their lapse times were set by a window that no longer applies.
@@ -155,11 +200,17 @@ impl Operation for RateLimit {
             cx.executor.begin().await?;
             cx.query(&LOCK_LIMITER, params![&self.name]).await?;
         }
-        cx.now().await?;
+        let now = cx.now().await?;
         // A start's lapse is fixed by its window, so each window has a log of its own.
         let key = format!("{} {}", self.rate.per_ms, self.name);
-        let window = window(cx, STANDALONE, Some(&key), self.rate).await?;
-        record(cx, STANDALONE, &[Some(&key)], window.free.min(1), self.rate).await?;
-        Ok(window.full_until)
+        let mut current = window(cx, STANDALONE, Some(&key), self.rate).await?;
+        if current.last_started_at.is_some_and(|at| clock_fault::is_from_the_future(at, now)) {
+            let after = now + self.rate.per_ms + clock_fault::TOLERANCE_MS;
+            cx.execute(&DELETE_LAPSING_AFTER, params![STANDALONE, key.as_str(), after]).await?;
+            cx.report(clock_fault::event(&self.name, RECOVERED));
+            current = window(cx, STANDALONE, Some(&key), self.rate).await?;
+        }
+        record(cx, STANDALONE, &[Some(&key)], current.free.min(1), self.rate).await?;
+        Ok(current.full_until)
     }
 }

@@ -6,13 +6,14 @@
 use serde::Serialize;
 
 use crate::{
-    Access, Context, Error, ErrorCode, Executor, Name, Operation, Payload, Result, Topic,
+    Access, Context, Error, ErrorCode, Event, EventKind, Executor, Name, Operation, Payload, Result, Topic,
     error::quoted,
+    limits::{BATCH_BYTES, Budget},
     number::{self, not_negative, saturate},
-    sql::{params, statement},
+    sql::{Row, params, statement},
 };
 
-/// How many events a subscription reads at a time, which bounds its memory.
+/// The most events that a subscription reads at a time.
 pub const PAGE: i64 = 256;
 
 statement! {
@@ -45,12 +46,20 @@ statement! {
 }
 
 statement! {
-    READ(stream, after, consumer, limit)
+    READ(stream, after, limit)
     both: "
         SELECT seq, published_at, key, payload FROM quaystore_events {sqlite INDEXED BY quaystore_events_order}
-        WHERE stream = :stream AND seq > coalesce(
-            :after, (SELECT seq FROM quaystore_consumers WHERE stream = :stream AND name = :consumer), 0)
-        ORDER BY seq LIMIT :limit"
+        WHERE stream = :stream AND seq > :after ORDER BY seq LIMIT :limit"
+}
+
+statement! {
+    /// It leaves out the payloads that are over `largest`, since a page of those could be too much to hold.
+    READ_SMALL(stream, after, limit, largest)
+    both: "
+        SELECT octet_length(payload), seq, published_at, key,
+            CASE WHEN octet_length(payload) <= :largest THEN payload ELSE '' END
+        FROM quaystore_events {sqlite INDEXED BY quaystore_events_order}
+        WHERE stream = :stream AND seq > :after ORDER BY seq LIMIT :limit"
 }
 
 statement! {
@@ -89,6 +98,34 @@ pub struct Entry {
     pub key: Option<String>,
     /// Its JSON text.
     pub payload_text: String,
+    /// Whether the events just before it were trimmed, so that the reader has passed over them.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub missed: bool,
+}
+
+impl Entry {
+    fn read(row: &mut Row<'_>) -> Result<Self> {
+        Ok(Self {
+            offset: row.int()?,
+            published_at: row.int()?,
+            key: row.maybe_text()?,
+            payload_text: row.text()?,
+            missed: false,
+        })
+    }
+}
+
+/// Flags the first of the entries that were read after the offset `after`, if it is not the next. Offsets have no
+/// gaps, so the events between were trimmed. Gives how many they were.
+fn flag_gap(entries: &mut [Entry], after: i64) -> Option<u64> {
+    let first = entries.first_mut()?;
+    let missed = first.offset - after.max(0) - 1;
+    first.missed = missed > 0;
+    first.missed.then_some(missed as u64)
+}
+
+fn missed_event(stream: &Name, consumer: &Name, count: u64) -> Event {
+    Event::new(EventKind::EventsMissed, stream).count(count).detail(&**consumer)
 }
 
 /// Appends events, all or none, and returns their offsets.
@@ -143,6 +180,8 @@ pub struct Read {
     pub after: After,
     /// How many at most.
     pub limit: i64,
+    /// Whether to flag and report trimmed events. A tab of version 0.1 knows no such flag.
+    pub tells_of_gaps: bool,
 }
 
 impl Operation for Read {
@@ -154,19 +193,69 @@ impl Operation for Read {
     }
 
     async fn run<E: Executor>(&self, cx: &mut Context<E>) -> Result<Vec<Entry>> {
-        let (after, consumer) = match &self.after {
-            After::Offset(offset) => (Some(saturate(*offset)), None),
-            After::Consumer(name) => (None, Some(&**name)),
+        let after = match &self.after {
+            After::Offset(offset) => saturate(*offset),
+            After::Consumer(name) => saved_offset(cx, &self.stream, name).await?,
         };
-        cx.query(&READ, params![&self.stream, after, consumer, number::count(self.limit)]).await?.map(|row| {
-            Ok(Entry {
-                offset: row.int()?,
-                published_at: row.int()?,
-                key: row.maybe_text()?,
-                payload_text: row.text()?,
-            })
-        })
+        let rows = cx.query(&READ, params![&self.stream, after, number::count(self.limit)]).await?;
+        let mut entries = rows.map(Entry::read)?;
+        if self.tells_of_gaps
+            && let Some(count) = flag_gap(&mut entries, after)
+            && let After::Consumer(name) = &self.after
+        {
+            cx.report(missed_event(&self.stream, name, count));
+        }
+        Ok(entries)
     }
+}
+
+/// Reads a subscription's next page, which is bounded by bytes too.
+pub struct Follow {
+    /// Whose subscription it is.
+    pub consumer: Consumer,
+    /// The last offset that it has read.
+    pub after: i64,
+}
+
+/// What a subscription holds at a time.
+#[derive(Debug, Serialize)]
+pub struct Page {
+    /// The events, in order.
+    pub entries: Vec<Entry>,
+    /// Whether there may be more already.
+    pub more: bool,
+}
+
+impl Operation for Follow {
+    type Output = Page;
+    const NAME: &'static str = Read::NAME;
+
+    fn access(&self) -> Access {
+        Access::Read
+    }
+
+    async fn run<E: Executor>(&self, cx: &mut Context<E>) -> Result<Page> {
+        let Consumer { stream, name } = &self.consumer;
+        let rows = cx.query(&READ_SMALL, params![stream, self.after, PAGE, BATCH_BYTES / PAGE]).await?;
+        let found = rows.map(|row| Ok((row.int()?, Entry::read(row)?)))?;
+        let found_count = found.len();
+
+        let mut budget = Budget { rows: PAGE, bytes: BATCH_BYTES };
+        let fitting = found.into_iter().take_while(|(bytes, _)| budget.take(*bytes));
+        let mut entries: Vec<_> = fitting.map(|(_, entry)| entry).collect();
+        let more = entries.len() < found_count || found_count as i64 == PAGE;
+        if entries.iter().any(|entry| entry.payload_text.is_empty()) {
+            entries = cx.query(&READ, params![stream, self.after, entries.len() as i64]).await?.map(Entry::read)?;
+        }
+        if let Some(count) = flag_gap(&mut entries, self.after) {
+            cx.report(missed_event(stream, name, count));
+        }
+        Ok(Page { entries, more })
+    }
+}
+
+async fn saved_offset<E: Executor>(cx: &mut Context<E>, stream: &Name, consumer: &Name) -> Result<i64> {
+    Ok(cx.query(&GET_OFFSET, params![stream, consumer]).await?.ints()?.pop().unwrap_or(0))
 }
 
 /// A named reader of one stream.
@@ -208,7 +297,7 @@ impl Operation for GetOffset {
     }
 
     async fn run<E: Executor>(&self, cx: &mut Context<E>) -> Result<i64> {
-        Ok(cx.query(&GET_OFFSET, params![&self.0.stream, &self.0.name]).await?.ints()?.pop().unwrap_or(0))
+        saved_offset(cx, &self.0.stream, &self.0.name).await
     }
 }
 

@@ -3,8 +3,20 @@
 /// How long a waiter trusts its wakes before it looks for itself.
 pub const SAFETY_POLL_MS: i64 = 5_000;
 
-/// How often SQLite's `data_version` is read while somebody waits.
-pub const POLL_INTERVAL_MS: i64 = 1;
+/// How long to wait before SQLite's `data_version` is read again, when it last changed `quiet_ms` ago.
+/// It is 1 ms while the file is busy, and grows to 25 ms so that waiting on an idle file costs next to nothing.
+pub fn poll_interval_ms(quiet_ms: i64) -> i64 {
+    ((quiet_ms - 250) / 20).clamp(1, 25)
+}
+
+/// How long SQLite's write lock is left free between two steps of upkeep. Our own waiters try at least this often.
+pub const STEP_PAUSE_MS: i64 = 2;
+
+/// How long after asking about all the jobs that callers wait for, they may all be asked about again.
+/// It grows with their number, so that the asking takes a fixed share of the time.
+pub fn between_full_looks_ms(awaited_jobs: usize) -> i64 {
+    (awaited_jobs as i64 - 64).max(0) / 10
+}
 
 /// How long a call waits for a database lock before it fails as `Busy`.
 pub const LOCK_TIMEOUT_MS: i64 = 5_000;
@@ -14,6 +26,9 @@ pub const STOP_TIMEOUT_MS: i64 = 30_000;
 
 /// How long past its timeout a stopping worker may take to release its jobs.
 pub const STOP_GRACE_MS: i64 = 250;
+
+/// The longest that closing a store waits for work under a lock to heed its signal, so that the lock is released.
+pub const LOCK_BODY_GRACE_MS: i64 = 5_000;
 
 /// How long `run_due` may go on claiming.
 pub const RUN_DUE_TIMEOUT_MS: i64 = 30_000;

@@ -130,8 +130,12 @@ fn times_beyond_the_exact_range_are_stored_at_its_end() {
 fn a_schema_is_installed_only_if_it_is_missing_and_that_is_allowed() {
     let install = |migrate| schema::Install { schema: Default::default(), migrate };
     let mut bench = Bench::new();
-    assert_eq!(bench.look(&install(false)), Some(()));
-    assert!(!schema::script(Target::Sqlite, schema::VERSION).unwrap().contains("CREATE TABLE"));
+    assert_eq!(bench.look(&install(false)).map(schema::Format::shortfall), Some(None));
+    let upgrade = schema::script(Target::Sqlite, "0.1".parse().unwrap()).unwrap();
+    assert!(!upgrade.contains("quaystore_jobs") && !upgrade.contains("quaystore_format"), "{upgrade}");
+    bench.connection.execute_batch("DROP TABLE quaystore_additions").unwrap();
+    assert_eq!(bench.look(&install(true)), None);
+    assert!(bench.look(&install(false)).unwrap().shortfall().unwrap().contains("quaystore migrate"));
     bench.connection.execute_batch("DROP TABLE quaystore_format").unwrap();
     assert_eq!(bench.look(&install(true)), None);
     assert!(bench.try_look(&install(false)).unwrap_err().to_string().contains("no quaystore tables"));
@@ -214,7 +218,10 @@ fn a_claim_runs_no_statement_that_it_can_do_without() {
     for (settings, statements) in [
         (Settings::default(), "SNAPSHOT CANDIDATES START"),
         (limited, "SNAPSHOT COUNT_RUNNING CANDIDATES START"),
-        (per_key(2), "SNAPSHOT COUNT_RUNNING CANDIDATES READ_KEYS HOLD CANDIDATES"),
+        (
+            per_key(2),
+            "SNAPSHOT COUNT_RUNNING CANDIDATES READ_KEYS HOLD CANDIDATES READ_KEYS HOLD HOLD HOLD HOLD HOLD CANDIDATES READ_KEYS HOLD",
+        ),
         (Settings { max_running: Some(Some(2)), ..limited }, "SNAPSHOT COUNT_RUNNING"),
         (Settings { max_running: Some(Some(9)), ..limited }, "SNAPSHOT COUNT_RUNNING CANDIDATES"),
         (
@@ -236,7 +243,7 @@ fn a_claim_by_key_ends_once_it_is_full_or_has_seen_every_job() {
     bench.claim("q", 1);
     assert_eq!(bench.statements(), "SNAPSHOT CANDIDATES READ_KEYS START");
     bench.claim("q", 9);
-    assert_eq!(bench.statements(), "SNAPSHOT CANDIDATES READ_KEYS START HOLD");
+    assert_eq!(bench.statements(), "SNAPSHOT CANDIDATES READ_KEYS HOLD START");
 }
 
 #[test]
@@ -343,15 +350,63 @@ fn held_jobs_are_disturbed_only_for_a_reason() {
     bench.add(3, keyed("a"));
     bench.add(1, keyed("b"));
     let claims = bench.claim("q", 3);
-    assert_eq!(bench.statements(), "SNAPSHOT CANDIDATES READ_KEYS START HOLD CANDIDATES READ_KEYS START");
+    assert_eq!(bench.statements(), "SNAPSHOT CANDIDATES READ_KEYS HOLD HOLD CANDIDATES READ_KEYS START START");
     bench.configure(Settings { max_running: Some(Some(9)), rate: Some(Rate::new(9, 9).ok()), ..Default::default() });
     assert_eq!(bench.rows("jobs WHERE state = 'held'"), 2);
 
     // Its key is still full, so the check that a cancel leaves lets nothing go.
     bench.run(queue::Cancel { queue: name("q"), id: 3 });
     bench.claim("q", 1);
-    assert!(bench.statements().contains("TAKE_CHECKS") && !bench.statements().contains("BEST_HELD"));
+    assert!(bench.statements().contains("DUE_CHECKS") && !bench.statements().contains("BEST_HELD"));
     bench.settle("q", claims, &[Outcome::Ack(None)]);
     assert!(bench.woke());
     assert_eq!(bench.claim("q", 2)[0].id, 2);
+}
+
+#[test]
+fn a_job_that_its_follow_up_supersedes_is_reported_as_that() {
+    let replace = EnqueueOptions {
+        dedupe_key: Some(name("d")),
+        on_duplicate: Some(queue::OnDuplicate::Replace),
+        ..Default::default()
+    };
+    for outcome in [Some(Outcome::Retry(None, None)), Some(Outcome::Release(None)), None] {
+        let mut bench = Bench::new();
+        bench.add(1, replace.clone());
+        let claims = bench.claim("q", 1);
+        bench.add(1, replace.clone());
+        match outcome {
+            Some(outcome) => bench.settle("q", claims, &[outcome]),
+            None => {
+                bench.now = 300_000;
+                bench.claim("q", 1);
+            }
+        }
+        assert_eq!(json!(bench.effects.events[0]), json!({ "type": "superseded", "name": "q", "id": 1 }));
+    }
+}
+
+#[test]
+fn a_stale_claim_is_refused_beside_a_fresh_one_on_the_same_job() {
+    let mut bench = Bench::new();
+    bench.add(1, EnqueueOptions::default());
+    let stale = bench.claim("q", 1)[0];
+    bench.now = 300_000;
+    let fresh = bench.claim("q", 1)[0];
+    let report = bench.batch(json!({ "settle": [[stale, Outcome::Ack(None)]], "renew": [fresh] }));
+    assert_eq!((&report["lost"], json!(bench.effects.events)[0]["type"].as_str()), (&json!([]), Some("refused")));
+    bench.settle("q", vec![stale, fresh], &[Outcome::Ack(None)]);
+    assert_eq!(Vec::from_iter(bench.effects.events.iter().map(|event| event.kind.as_str())), ["acked", "refused"]);
+}
+
+#[test]
+fn a_batch_of_version_0_1_gets_its_jobs_at_once_and_no_field_that_it_does_not_know() {
+    let mut bench = Bench::new();
+    bench.add(2_500, EnqueueOptions { delay_ms: Some(5), ..Default::default() });
+    bench.now = 5;
+    assert_eq!(bench.batch(json!({ "slots": 1 }))["more_to_claim"], true);
+    let report = bench.batch(json!({ "slots": 1, "suspects": "Ignore" }));
+    let fields = Vec::from_iter(report.as_object().unwrap().keys());
+    assert_eq!(fields, ["claims", "due_in_ms", "largest_payload_bytes", "lost", "skipped"]);
+    assert_eq!(report["claims"][0][0], 1);
 }

@@ -3,7 +3,7 @@
 use quaystore_core::{
     Name, Renewal,
     queue::Outcome,
-    worker::{BatchReport, Plan, Planner, WorkerBatch},
+    worker::{BatchReport, MoreToStart, Options, Plan, Planner, Settled, WorkerBatch},
 };
 use serde_json::{Value, json};
 
@@ -19,7 +19,12 @@ struct Scene {
 impl Scene {
     /// A worker that has made its first batch, and got `jobs` with ids from 1 and tickets from 0.
     fn with(concurrency: i64, jobs: i64) -> Self {
+        Self::with_options(concurrency, jobs, Options::default())
+    }
+
+    fn with_options(concurrency: i64, jobs: i64, options: Options) -> Self {
         let planner = Planner::new(Name::new("name", "q").unwrap(), None, concurrency, SAFETY_POLL_MS as i64).unwrap();
+        let planner = planner.with(options).unwrap();
         let mut scene = Self { planner, now: 1_000.0, last_id: 0 };
         assert!(scene.plan().idle, "it claims only once told to");
         scene.planner.set_claiming(true, scene.now);
@@ -99,7 +104,7 @@ impl Scene {
     }
 
     fn ack(&mut self, ticket: u64) {
-        self.planner.finished(ticket, Some(Outcome::Ack(None)), false, self.now);
+        self.planner.finished(ticket, Some(Outcome::Ack(None)), Settled::No, self.now);
     }
 }
 
@@ -137,17 +142,23 @@ fn failures_and_locked_work_are_backed_off_from() {
     scene.plan();
     scene.ack(0);
     scene.batch(json!({ "settle": [1], "maybe_settled": [], "doubtful": false }));
+    scene.planner.failed("down", scene.now);
+    assert!(!scene.rests_for(25.0).idle);
+    scene.batch(json!({ "settle": [1], "maybe_settled": [1] }));
+    scene.answer(0, json!({}));
+    scene.planner.woken(scene.now);
+    scene.batch(json!({ "slots": 1 }));
     for pause_ms in [25.0, 50.0, 100.0, 200.0, 400.0, 800.0, 1_600.0, 2_000.0] {
-        scene.planner.failed(scene.now);
+        scene.planner.failed("down", scene.now);
         assert!(!scene.rests_for(pause_ms).idle);
-        scene.batch(json!({ "settle": [1], "maybe_settled": [1] }));
+        scene.batch(json!({ "slots": 1 }));
     }
     for pause_ms in [25.0, 50.0] {
         scene.answer(0, json!({ "due_in_ms": 0 }));
         scene.rests_for(pause_ms);
         scene.batch(json!({ "settle": [], "slots": 1 }));
     }
-    scene.planner.failed(scene.now);
+    scene.planner.failed("down", scene.now);
     scene.rests_for(25.0);
 }
 
@@ -196,7 +207,7 @@ fn a_renewal_that_fails_is_sent_again() {
     let mut scene = two_running();
     scene.rests_for(250.0);
     scene.batch(json!({ "renew": [1, 2] }));
-    scene.planner.failed(scene.now);
+    scene.planner.failed("down", scene.now);
     scene.rests_for(25.0);
     scene.batch(json!({ "renew": [1, 2] }));
 }
@@ -266,7 +277,7 @@ fn reclaiming_a_job_signals_its_earlier_handler() {
 fn an_ack_waits_a_moment_for_company_while_other_jobs_run() {
     let mut scene = two_running();
     scene.planner.set_claiming(false, scene.now);
-    scene.planner.finished(0, Some(Outcome::Ack(None)), true, scene.now);
+    scene.planner.finished(0, Some(Outcome::Ack(None)), Settled::Maybe, scene.now);
     scene.rests_for(5.0);
     scene.batch(json!({ "settle": [1], "maybe_settled": [1], "slots": 0 }));
     scene.answer(0, json!({}));
@@ -355,11 +366,14 @@ fn jobs_that_have_not_started_are_given_back_behind_a_slow_handler_or_on_a_stop(
 }
 
 #[test]
-fn a_job_that_waited_starts_only_if_its_claim_cannot_have_lapsed() {
+fn a_job_that_waited_is_renewed_before_it_starts_unless_its_claim_may_have_lapsed() {
     for (waited_ms, started) in [(LEASE_MS - 1.0, vec![9]), (LEASE_MS, vec![])] {
         let mut scene = eight_prefetched();
         scene.now += waited_ms;
         scene.ack(8);
+        let renewed = Vec::from_iter(started.iter().map(|ticket| ticket + 1));
+        assert!(scene.batch(json!({ "renew": renewed })).start.is_empty());
+        scene.answer(0, json!({}));
         assert_eq!(scene.plan().start, started);
     }
 }
@@ -398,7 +412,7 @@ fn after_either_half_of_a_batch_fails_the_next_goes_whole() {
         if acks_failed {
             scene.planner.reported(&report, scene.now)
         } else {
-            scene.planner.failed(scene.now)
+            scene.planner.failed("down", scene.now)
         }
         scene.rests_for(25.0);
         let mut again = scene.batch(json!({ "settle": Vec::from_iter(1..=100), "ahead": 100 })).batch.unwrap();
@@ -413,6 +427,106 @@ fn a_claim_that_found_nothing_beside_its_acks_is_made_again() {
     report.include(&acks, Some(scene.report(0, json!({ "skipped": [7] }))));
     scene.planner.reported(&report, scene.now);
     scene.batch(json!({ "settle": [7], "slots": 100 }));
+}
+
+#[test]
+fn handlers_that_block_are_called_one_at_a_time_and_renewed_in_between() {
+    let mut scene = Scene::with_options(3, 3, Options { threads: Some(1), ..Options::default() });
+    let plan = scene.plan();
+    assert_eq!((plan.start, plan.more_to_start), (vec![0], MoreToStart::AfterATurn));
+    assert!(scene.plan().start.is_empty());
+    scene.now += LEASE_MS / 2.0;
+    scene.planner.resume_starts();
+    assert!(scene.batch(json!({ "renew": [1, 2, 3] })).start.is_empty());
+    scene.answer(0, json!({ "lost": [2] }));
+    let plan = scene.plan();
+    assert_eq!((plan.discard, plan.start, plan.signal), (vec![1], vec![2], vec![]));
+}
+
+#[test]
+fn results_go_out_in_batches_of_bounded_size() {
+    let mut scene = Scene::with(4, 4);
+    let result = quaystore_core::Payload::encoded("1".repeat(5 << 20), usize::MAX).unwrap();
+    for ticket in scene.plan().start {
+        scene.planner.finished(ticket, Some(Outcome::Ack(Some(result.clone()))), Settled::No, scene.now);
+    }
+    scene.batch(json!({ "settle": [1, 2], "slots": 0 }));
+    scene.answer(0, json!({}));
+    scene.batch(json!({ "settle": [3, 4], "slots": 4 }));
+}
+
+#[test]
+fn a_suspect_waits_for_other_jobs_and_they_for_it_but_neither_for_long() {
+    let mut scene = Scene::with(3, 0);
+    let claim = |id| json!([[id, 3, 9_000_000, null, false, false, 0]]);
+    scene.planner.woken(scene.now);
+    scene.plan();
+    scene.answer(0, json!({ "claims": claim(1), "due_in_ms": 0 }));
+    for (waited_ms, suspects) in [(0.0, "Stop"), (29_000.0, "Stop"), (1_000.0, "Take")] {
+        scene.now += waited_ms;
+        scene.batch(json!({ "slots": 2, "suspects": suspects }));
+        scene
+            .answer(0, json!({ "met_suspect": true, "claims": if suspects == "Take" { claim(2) } else { json!([]) } }));
+    }
+    assert_eq!(scene.plan().start, [1]);
+    for (waited_ms, slots) in [(29_000.0, 0), (1_000.0, 1)] {
+        scene.now += waited_ms;
+        scene.planner.woken(scene.now);
+        scene.batch(json!({ "slots": slots }));
+        scene.answer(0, json!({}));
+    }
+}
+
+#[test]
+fn a_stores_workers_take_turns_with_their_suspects() {
+    let options = Options::default();
+    let [mut busy, mut other] = [(); 2].map(|()| Scene::with_options(1, 0, options.clone()));
+    for (scene, suspects, jobs) in [(&mut busy, "Take", 1), (&mut other, "Stop", 0)] {
+        scene.planner.woken(scene.now);
+        scene.plan();
+        scene.answer(0, json!({ "met_suspect": true }));
+        scene.now += 100.0;
+        scene.batch(json!({ "suspects": suspects }));
+        scene.answer(jobs, json!({ "met_suspect": true }));
+    }
+    assert_eq!(busy.plan().start, [0]);
+    busy.planner.finished(0, None, Settled::Yes, busy.now);
+    for _ in 0..2 {
+        busy.now += 100.0;
+        busy.batch(json!({ "suspects": "Stop" }));
+        busy.answer(0, json!({ "met_suspect": true }));
+    }
+    other.batch(json!({ "suspects": "Take" }));
+}
+
+#[test]
+fn a_handler_that_ended_while_another_blocked_is_not_timed_out() {
+    let mut scene = Scene::with_options(2, 2, Options { timeout_ms: Some(100), ..Options::default() });
+    assert_eq!(scene.plan().start, [0, 1]);
+    scene.now += 200.0;
+    assert!(scene.plan().timed_out.is_empty());
+    scene.ack(0);
+    scene.now += 5.0;
+    assert_eq!(scene.plan().timed_out, [1]);
+}
+
+#[test]
+fn an_ack_outlasts_an_outage_that_is_longer_than_its_lease() {
+    let mut scene = Scene::with(1, 1);
+    scene.plan();
+    scene.ack(0);
+    let mut acked_after_the_outage = false;
+    for step in 0..60 {
+        scene.now += LEASE_MS;
+        let Some(batch) = scene.plan().batch else { continue };
+        if step < 40 {
+            scene.planner.failed("down", scene.now);
+        } else {
+            acked_after_the_outage |= json!(batch)["settle"][0][0][0] == 1;
+            scene.answer(0, json!({}));
+        }
+    }
+    assert!(acked_after_the_outage, "its handler may have extended the claim");
 }
 
 #[test]

@@ -30,7 +30,12 @@ impl Bench {
         let consumer = stream::Consumer { stream: name("s"), name: name(label) };
         self.run(stream::Publish { stream: name("s"), key: None, payloads: payloads(1) });
         self.run(stream::SaveOffset { consumer, offset: 1, expected: None });
-        self.run(stream::Read { stream: name("s"), after: stream::After::Consumer(name(label)), limit: 2 });
+        self.run(stream::Read {
+            stream: name("s"),
+            after: stream::After::Consumer(name(label)),
+            limit: 2,
+            tells_of_gaps: true,
+        });
         self.run(stream::Trim { stream: name("s"), horizon: 0 });
         self.run(lock::TryLock::new(name(label), name("o"), 1 << 40).unwrap());
         self.run(RateLimit { name: name(label), rate: Rate::new(1, 1 << 40).unwrap() });
@@ -132,12 +137,12 @@ fn hot_statements_neither_scan_nor_sort_and_their_cost_ignores_the_crowd() {
         for only_workers_run in ["RENEW", "STILL_VALID"] {
             assert!(bench.seen.keys().any(|(statement, _)| *statement == only_workers_run), "{only_workers_run}");
         }
-        for ((statement, _), Seen { plan, steps, compiled_again }) in &bench.seen {
+        for ((statement, _), Seen { plan, steps, compiled_again, .. }) in &bench.seen {
             let scans = ["quaystore_jobs", "quaystore_events", "j", "k", "d", "head"]
                 .iter()
                 .any(|table| plan.lines().any(|line| line.split(' ').take(2).eq(["SCAN", table])));
-            // Two short lists are merged in the one, and the few due schedules ordered in the other.
-            let sorts = plan.contains("TEMP B-TREE") && !["BEST_HELD", "DUE"].contains(statement);
+            // Two short lists are merged there.
+            let sorts = plan.contains("TEMP B-TREE") && *statement != "BEST_HELD";
             if scans || sorts || *steps >= 2_000 || *compiled_again > 0 {
                 faults.push(format!(
                     "{statement} took {steps} steps, and was compiled again {compiled_again} times:\n{plan}"

@@ -21,7 +21,7 @@ impl Database {
         connection.set_prepared_statement_cache_capacity(128);
         // The VFS has no shared memory, and without this SQLite would quietly not use WAL.
         connection.execute_batch("PRAGMA locking_mode = EXCLUSIVE")?;
-        Ok(Self(Backend::Bundled(connection)))
+        Ok(Self(Backend::Bundled(connection), Default::default()))
     }
 
     /// Whether a transaction is open.

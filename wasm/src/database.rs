@@ -3,6 +3,7 @@
 use js_sys::Array;
 use quaystore_core::{
     Error, ErrorCode, Result,
+    schema::FormatWatch,
     sql::{Bound, Dialect, Rows, SqliteValue, Value},
 };
 use rusqlite::{CachedStatement, Connection, types::ValueRef};
@@ -32,14 +33,14 @@ pub(crate) enum Backend {
 
 /// A SQLite connection. Freeing it closes a bundled one.
 #[wasm_bindgen]
-pub struct Database(pub(crate) Backend);
+pub struct Database(pub(crate) Backend, pub(crate) FormatWatch);
 
 #[wasm_bindgen]
 impl Database {
     /// Wraps the host's own SQLite.
     #[wasm_bindgen(js_name = ofHost)]
     pub fn of_host(host: Host) -> Self {
-        Self(Backend::Host(host))
+        Self(Backend::Host(host), FormatWatch::default())
     }
 }
 

@@ -8,7 +8,13 @@ use wasm_bindgen::prelude::*;
 #[wasm_bindgen(raw_module = "../runtime/imports.js")]
 extern "C" {
     #[wasm_bindgen(js_name = makeError)]
-    fn make_error(code: &str, message: &str, cause: Option<String>, sqlite_code: Option<i32>) -> JsValue;
+    fn make_error(
+        code: &str,
+        message: &str,
+        is_lasting: bool,
+        cause: Option<String>,
+        sqlite_code: Option<i32>,
+    ) -> JsValue;
 }
 
 /// An error on its way out to JavaScript, as a `QuaystoreError`.
@@ -18,7 +24,7 @@ impl From<Error> for Thrown {
     fn from(error: Error) -> Self {
         let sqlite_code = error.source().and_then(|cause| cause.downcast_ref()).map(result_code);
         let cause = error.source().map(ToString::to_string);
-        Self(make_error(&error.code().to_string(), &error.to_string(), cause, sqlite_code))
+        Self(make_error(&error.code().to_string(), &error.to_string(), !error.may_be_outage(), cause, sqlite_code))
     }
 }
 

@@ -17,6 +17,9 @@ use crate::{
     zones::zone_offset,
 };
 
+/// The protocol of version 0.1, whose tabs must be answered in the shapes that they know.
+pub(crate) const FIRST_PROTOCOL: u32 = 1;
+
 pub(crate) struct Request<'a> {
     /// `kind.name`. Telemetry shows the name, so it is the core's name for the operation.
     pub(crate) method: &'a str,
@@ -25,6 +28,7 @@ pub(crate) struct Request<'a> {
     pub(crate) args: &'a str,
     pub(crate) text: &'a str,
     pub(crate) max_bytes: usize,
+    pub(crate) protocol: u32,
 }
 
 type Checked = Result<Box<dyn Work>>;
@@ -49,6 +53,7 @@ impl Request<'_> {
                 "within" => self.of_job("ackWithin", args),
                 "alive" => self.of_job("keepAlive", args),
                 "stream" => self.of_stream(method, args),
+                "follow" => self.of_stream("follow", args),
                 "lock" => self.of_lock(method, args),
                 "schedule" => self.of_schedule(method, args),
                 "receipt" => self.of_receipt(method, args),
@@ -109,6 +114,7 @@ impl Request<'_> {
             "pause" => work(queue::Pause { queue, until: args.options(|options| options.maybe("until", millis))? }),
             "resume" => work(queue::Resume(queue)),
             "waitFor" => work(queue::ReadResult { queue, id: args.need("id", whole)? }),
+            "findEnded" => work(queue::FindEnded { queue, ids: ids(args)? }),
             _ => self.unknown(),
         }
     }
@@ -144,8 +150,10 @@ impl Request<'_> {
                     Some(offset) => After::Offset(offset),
                     None => After::Consumer(args.need("consumer", label)?),
                 };
-                work(stream::Read { stream, after, limit: args.need("limit", whole)? })
+                let tells_of_gaps = self.protocol > FIRST_PROTOCOL;
+                work(stream::Read { stream, after, limit: args.need("limit", whole)?, tells_of_gaps })
             }
+            "follow" => work(stream::Follow { consumer: consumer(args)?, after: args.need("after", whole)? }),
             "subscribe" => work(stream::Subscribe(consumer(args)?)),
             "getOffset" => work(stream::GetOffset(consumer(args)?)),
             "saveOffset" => {
@@ -212,7 +220,11 @@ impl Request<'_> {
     fn of_store(&self, method: &str, args: &mut Args) -> Checked {
         match method {
             "readVersion" => work(schema::ReadVersion),
-            "install" => work(schema::Install { schema: Default::default(), migrate: true }),
+            "install" => work(schema::Install { schema: Default::default(), migrate: args.need("migrate", flag)? }),
+            "lapseAbandoned" => {
+                let texts = |name: &str, tabs| list(name, tabs)?.into_iter().map(|tab| text(name, tab)).collect();
+                work(queue::LapseAbandoned { live_tabs: args.maybe("liveTabs", texts)? })
+            }
             "stats" => work(stats::ReadStats),
             "nextDueAt" => {
                 let names = |name: &str, queues| {

@@ -32,9 +32,11 @@ fn store(method: &str, args: &mut Args) -> Result<Value> {
         "maxPayloadBytes": args.maybe("maxPayloadBytes", count)?.map_or(DEFAULT_MAX_PAYLOAD_BYTES, |n| n.min(1 << 29) as usize),
         "lockTimeout": args.maybe("lockTimeout", span)?.unwrap_or(timing::LOCK_TIMEOUT_MS),
         "safetyPoll": args.maybe("safetyPoll", span)?.unwrap_or(timing::SAFETY_POLL_MS),
-        "pollInterval": args.maybe("pollInterval", span)?.unwrap_or(timing::POLL_INTERVAL_MS),
+        "pollInterval": args.maybe("pollInterval", span)?,
+        "stepPause": timing::STEP_PAUSE_MS,
         "maxNotifyBytes": notify::MAX_PAYLOAD_BYTES,
         "streamPage": stream::PAGE,
+        "lockBodyGrace": timing::LOCK_BODY_GRACE_MS,
         "stopGrace": timing::STOP_GRACE_MS,
     });
     if method != "attach" {
@@ -61,6 +63,8 @@ pub fn read_options(method: &str, options: JsValue) -> Result<JsValue, Thrown> {
                 "concurrency": args.maybe("concurrency", count)?.unwrap_or(1),
                 "worker": args.maybe("worker", label)?,
                 "autoStart": args.maybe("autoStart", flag)?.unwrap_or(true),
+                "timeout": args.maybe("timeout", span)?,
+                "prefetch": args.maybe("prefetch", |name, value| not_negative(name, whole(name, value)?))?,
             }),
             "stop" => json!({ "timeout": args.maybe("timeout", span)?.unwrap_or(timing::STOP_TIMEOUT_MS) }),
             "runDue" => json!({ "timeout": args.maybe("timeout", span)?.unwrap_or(timing::RUN_DUE_TIMEOUT_MS) }),
@@ -106,4 +110,16 @@ pub fn lock_still_held(name: &str) -> JsValue {
 #[wasm_bindgen(js_name = afterFailures)]
 pub fn after_failures(failures: u32) -> f64 {
     timing::after_failures_ms(failures) as f64
+}
+
+/// How long to wait before looking again at a file that has not changed for `quiet_ms`.
+#[wasm_bindgen(js_name = pollInterval)]
+pub fn poll_interval(quiet_ms: f64) -> f64 {
+    timing::poll_interval_ms(quiet_ms as i64) as f64
+}
+
+/// How long after asking about all of so many awaited jobs they may all be asked about again.
+#[wasm_bindgen(js_name = betweenFullLooks)]
+pub fn between_full_looks(awaited_jobs: usize) -> f64 {
+    timing::between_full_looks_ms(awaited_jobs) as f64
 }

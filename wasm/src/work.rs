@@ -9,6 +9,7 @@ use crate::{convert::to_json, database::Executor};
 pub(crate) trait Work {
     fn access(&self) -> Access;
     fn joins(&self) -> bool;
+    fn repeats(&self) -> bool;
     fn look(&self, cx: &mut Context<Executor<'_>>) -> Result<Option<String>>;
     fn run(&self, cx: &mut Context<Executor<'_>>) -> Result<String>;
 }
@@ -20,6 +21,10 @@ impl<O: Operation<Output: Serialize>> Work for O {
 
     fn joins(&self) -> bool {
         O::JOINS
+    }
+
+    fn repeats(&self) -> bool {
+        O::REPEATS
     }
 
     fn look(&self, cx: &mut Context<Executor<'_>>) -> Result<Option<String>> {

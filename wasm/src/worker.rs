@@ -1,9 +1,9 @@
 //! The core's rules for workers and handlers, for the TypeScript that waits and calls.
 
 use quaystore_core::{
-    ErrorText, Name, Payload,
+    ErrorText, Event, Name, Payload,
     queue::Outcome,
-    worker::{self, Drained, Now, Planner, Step, Worker},
+    worker::{self, Drained, MoreToStart, Now, Options, Planner, Step, Worker},
 };
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -49,6 +49,10 @@ pub enum Settled {
     No,
     /// It has tried to.
     Maybe,
+    /// It has tried to ack it `within` a transaction.
+    Within,
+    /// It has said that it does so by means of its own.
+    Promised,
     /// It has, inside somebody else's transaction.
     Provisionally,
 }
@@ -58,6 +62,8 @@ impl From<Settled> for worker::Settled {
         match settled {
             Settled::No => Self::No,
             Settled::Maybe => Self::Maybe,
+            Settled::Within => Self::Within,
+            Settled::Promised => Self::Promised,
             Settled::Provisionally => Self::Provisionally,
         }
     }
@@ -81,6 +87,33 @@ pub fn settlement_of(
     Ok(to_js(&settlement)?)
 }
 
+/// The event to report if the ack of job `id` lands, after its handler has returned. It is null if there is none.
+#[wasm_bindgen(js_name = warningIfAcked)]
+pub fn warning_if_acked(settled: Settled, stored_name: JsValue, id: f64) -> Result<JsValue, Thrown> {
+    let queue: Name = from_js(stored_name)?;
+    Ok(to_js(&worker::Settled::from(settled).warning_if_landed(&Outcome::Ack(None), &queue, id as i64))?)
+}
+
+/// The message of a handler's timeout.
+#[wasm_bindgen(js_name = timeoutMessage)]
+pub fn timeout_message(timeout_ms: f64) -> String {
+    worker::timeout_message(timeout_ms as i64)
+}
+
+/// The core's `SuspectTurn`, which a store's workers share.
+#[wasm_bindgen]
+#[derive(Default)]
+pub struct SuspectTurn(worker::SuspectTurn);
+
+#[wasm_bindgen]
+impl SuspectTurn {
+    /// One that nobody has.
+    #[wasm_bindgen(constructor)]
+    pub fn new() -> Self {
+        Self::default()
+    }
+}
+
 /// Joins the messages of an error and its causes.
 #[wasm_bindgen(js_name = describeError)]
 pub fn describe_error(messages: Vec<String>) -> String {
@@ -101,17 +134,25 @@ struct Setup {
     worker: Option<Name>,
     concurrency: f64,
     auto_start: bool,
+    timeout: Option<f64>,
+    prefetch: Option<f64>,
+    holder: Option<Name>,
     safety_poll: f64,
     max_payload_bytes: usize,
+    wants_events: bool,
 }
 
 /// The parts that most steps do not have.
 #[derive(Default, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
 struct Extras<'a> {
     abandon: bool,
     batch: Option<String>,
     discard: &'a [u64],
     signal: &'a [u64],
+    timed_out: &'a [u64],
+    signal_ignored: &'a [(u64, Event)],
+    events: &'a [Event],
     drained: &'a [Drained],
     stopped: bool,
 }
@@ -123,18 +164,32 @@ pub struct CoreWorker {
     now: Now,
     step: Step,
     max_payload_bytes: usize,
+    wants_events: bool,
 }
 
 #[wasm_bindgen]
 impl CoreWorker {
     /// Takes a `Setup`, and the time as `setTime` does.
     #[wasm_bindgen(constructor)]
-    pub fn new(setup: JsValue, real: f64, advanced: f64) -> Result<Self, Thrown> {
+    pub fn new(setup: JsValue, turn: &SuspectTurn, real: f64, advanced: f64) -> Result<Self, Thrown> {
         let setup: Setup = from_js(setup)?;
         let planner = Planner::new(setup.queue, setup.worker, setup.concurrency as i64, setup.safety_poll as i64)?;
+        let planner = planner.with(Options {
+            timeout_ms: setup.timeout.map(|ms| ms as i64),
+            prefetch: setup.prefetch.map(|jobs| jobs as i64),
+            threads: Some(1),
+            holder: setup.holder,
+            suspect_turn: turn.0.clone(),
+        })?;
         let now = Now { real, store: real + advanced };
         let worker = Worker::new(planner, setup.auto_start, now);
-        Ok(Self { worker, now, step: Step::default(), max_payload_bytes: setup.max_payload_bytes })
+        Ok(Self {
+            worker,
+            now,
+            step: Step::default(),
+            max_payload_bytes: setup.max_payload_bytes,
+            wants_events: setup.wants_events,
+        })
     }
 
     /// Sets the time of the calls that follow: the real time, and how far a manual clock has been moved.
@@ -148,9 +203,30 @@ impl CoreWorker {
         self.worker.woken(self.now);
     }
 
+    /// The event loop has turned since a handler was called.
+    #[wasm_bindgen(js_name = resumeStarts)]
+    pub fn resume_starts(&mut self) {
+        self.worker.resume_starts();
+    }
+
+    /// This job's handler must wait before it is called.
+    #[wasm_bindgen(js_name = stopTimeout)]
+    pub fn stop_timeout(&mut self, ticket: f64) {
+        self.worker.stop_timeout(ticket as u64);
+    }
+
+    /// That wait is over.
+    #[wasm_bindgen(js_name = startTimeout)]
+    pub fn start_timeout(&mut self, ticket: f64) {
+        self.worker.start_timeout(ticket as u64, self.now);
+    }
+
     /// A handler has ended. `text` is its result as JSON, if the job keeps one, or its error.
-    pub fn finished(&mut self, ticket: f64, ending: Ending, text: Option<String>, settled: Settled) {
+    /// Gives whether renewals are late, so that the next batches should not wait for the event loop to turn.
+    pub fn finished(&mut self, ticket: f64, ending: Ending, text: Option<String>, settled: Settled) -> bool {
+        let is_late = self.worker.is_late(self.now);
         self.worker.finished(ticket as u64, ending.with(text, self.max_payload_bytes), settled.into(), self.now);
+        is_late
     }
 
     /// The batch succeeded, and this is its report as JSON.
@@ -159,9 +235,9 @@ impl CoreWorker {
         Ok(())
     }
 
-    /// The batch failed.
-    pub fn failed(&mut self) {
-        self.worker.failed(self.now);
+    /// The batch failed with `error`.
+    pub fn failed(&mut self, error: &str) {
+        self.worker.failed(error, self.now);
     }
 
     /// Begins to stop, waiting for handlers until the real time `by`.
@@ -189,7 +265,8 @@ impl CoreWorker {
     /// Decides what to do now. Gives the real time at which to ask again, which is infinity for never.
     pub fn step(&mut self) -> f64 {
         self.step = self.worker.step(self.now);
-        self.step.plan.start.reverse();
+        debug_assert!(self.step.plan.start.len() <= 1, "there is one thread");
+        self.step.plan.events.retain(|event| self.wants_events || event.kind.has_no_other_trace());
         self.step.again_at.unwrap_or(f64::INFINITY)
     }
 
@@ -199,10 +276,22 @@ impl CoreWorker {
         self.step.plan.idle
     }
 
-    /// The ticket of the step's next job to start, or -1.
-    #[wasm_bindgen(js_name = nextToStart)]
-    pub fn next_to_start(&mut self) -> f64 {
-        self.step.plan.start.pop().map_or(-1.0, |ticket| ticket as f64)
+    /// The ticket of the job that the step starts, or -1.
+    #[wasm_bindgen(js_name = toStart)]
+    pub fn to_start(&self) -> f64 {
+        self.step.plan.start.first().map_or(-1.0, |ticket| *ticket as f64)
+    }
+
+    /// Whether to take another step as soon as that job's handler has been called.
+    #[wasm_bindgen(js_name = startsMoreAtOnce)]
+    pub fn starts_more_at_once(&self) -> bool {
+        self.step.plan.more_to_start == MoreToStart::AtOnce
+    }
+
+    /// Whether to call `resumeStarts` once the event loop has turned.
+    #[wasm_bindgen(js_name = startsMoreAfterATurn)]
+    pub fn starts_more_after_a_turn(&self) -> bool {
+        self.step.plan.more_to_start == MoreToStart::AfterATurn
     }
 
     /// The step's `Extras`, unless it has none.
@@ -214,6 +303,9 @@ impl CoreWorker {
             batch,
             discard: &plan.discard,
             signal: &plan.signal,
+            timed_out: &plan.timed_out,
+            signal_ignored: &plan.signal_ignored,
+            events: &plan.events,
             drained,
             stopped: *stopped,
         };

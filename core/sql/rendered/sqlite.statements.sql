@@ -8,7 +8,7 @@ DELETE FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND d
 INSERT INTO quaystore_results (id, queue, expires_at, result) SELECT id, queue, CASE WHEN +?1 + result_ttl_ms > 9007199254740991 THEN 9007199254740991 ELSE +?1 + result_ttl_ms END, coalesce(+?5, 'null') FROM quaystore_jobs WHERE result_ttl_ms IS NOT NULL AND id = +?2 AND token = +?3 AND state = 'running' AND coalesce(due_at, 0) > +?1;
 
 -- claim_guard::STILL_VALID(now, id, token)
-SELECT id FROM quaystore_jobs WHERE id = +?2 AND token = +?3 AND state = 'running' AND coalesce(due_at, 0) > +?1;
+SELECT id, token FROM quaystore_jobs WHERE id = +?2 AND token = +?3 AND state = 'running' AND coalesce(due_at, 0) > +?1;
 
 -- controls::COUNT_RUNNING(now, queue, limit)
 SELECT count(*) FROM ( SELECT 1 FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND state = 'running' AND due_at IS NOT NULL LIMIT +?3) running;
@@ -31,17 +31,47 @@ INSERT INTO quaystore_jobs ( queue, payload, priority, key, dedupe_key, follow_u
 -- enqueue::LAST_ID(now)
 SELECT last_insert_rowid();
 
+-- follow_ups::BURY_EXPIRED(now, ids)
+UPDATE quaystore_jobs SET state = 'dead', follow_up = 0, died_at = +?1, last_error = 'expired', due_at = coalesce(CASE WHEN +?1 + dead_retention_ms > 9007199254740991 THEN 9007199254740991 ELSE +?1 + dead_retention_ms END, 9007199254740991) WHERE id = ( SELECT ( SELECT d.id FROM quaystore_jobs d INDEXED BY quaystore_jobs_dedupe WHERE d.queue = j.queue AND d.dedupe_key = j.dedupe_key AND d.died_at IS NULL AND d.follow_up = 1 AND coalesce(d.expires_at, 9007199254740991) <= +?1) FROM quaystore_jobs j WHERE j.id = +?2);
+
+-- follow_ups::WITH_DEDUPE_KEY(now, ids)
+SELECT id FROM quaystore_jobs WHERE id = +?2 AND dedupe_key || '' IS NOT NULL;
+
+-- format::STORED_ADDITIONS(now)
+SELECT coalesce(max(number), 0) FROM quaystore_additions;
+
+-- format::STORED_VERSION(now)
+SELECT version FROM quaystore_format;
+
+-- format::TABLES(now)
+SELECT EXISTS (SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = 'quaystore_format'), EXISTS (SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = 'quaystore_additions'), 1;
+
+-- future::DUE_LAST(now, queue, state)
+SELECT id, coalesce(claimed_at, enqueued_at), +?1 FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND state = +?3 AND due_at < 9007199254740991 ORDER BY due_at DESC LIMIT 1;
+
+-- future::PAUSE_BEGAN(now, queue)
+SELECT began_at, +?1 FROM quaystore_pauses WHERE queue = +?2 AND paused_until < 9007199254740991 AND paused_until = (SELECT q.paused_until FROM quaystore_queues q WHERE q.name = +?2);
+
 -- heartbeat::HEARTBEAT(now, id, token, lease_ms, no_text)
 UPDATE quaystore_jobs SET due_at = CASE WHEN +?1 + +?4 > 9007199254740991 THEN 9007199254740991 ELSE +?1 + +?4 END WHERE id = +?2 AND token = +?3 AND state = 'running' AND coalesce(due_at, 0) > +?1;
 
 -- heartbeat::RENEW(now, id, token, lease_ms, no_text)
 UPDATE quaystore_jobs SET due_at = max(due_at, CASE WHEN +?1 + +?4 > 9007199254740991 THEN 9007199254740991 ELSE +?1 + +?4 END) WHERE id = +?2 AND token = +?3 AND state = 'running' AND coalesce(due_at, 0) > +?1;
 
--- held::BEST_HELD(now, queue, key, free)
-SELECT id FROM ( SELECT * FROM ( SELECT k.id, k.state, k.priority, k.run_at FROM quaystore_jobs k INDEXED BY quaystore_jobs_key WHERE k.queue = +?2 AND k.state = 'held' AND k.key = +?3 ORDER BY k.priority DESC, k.run_at, k.id LIMIT +?4) one_state UNION ALL SELECT * FROM ( SELECT k.id, k.state, k.priority, k.run_at FROM quaystore_jobs k INDEXED BY quaystore_jobs_key WHERE k.queue = +?2 AND k.state = 'ready' AND k.key = +?3 ORDER BY k.priority DESC, k.run_at, k.id LIMIT +?4) one_state ORDER BY priority DESC, run_at, id LIMIT +?4) best WHERE state = 'held';
+-- held::ADD_CHECKS(now, queue, keys)
+INSERT INTO quaystore_key_checks (queue, key, due_at) SELECT +?2, +?3, 0;
 
--- held::DROP_CHECKS(now, queue)
+-- held::BEST_HELD(now, queue, key, free, limit)
+SELECT id FROM ( SELECT * FROM ( SELECT k.id, k.state, k.priority, k.run_at FROM quaystore_jobs k INDEXED BY quaystore_jobs_key WHERE k.queue = +?2 AND k.state = 'held' AND k.key = +?3 ORDER BY k.priority DESC, k.run_at, k.id LIMIT +?5) one_state UNION ALL SELECT * FROM ( SELECT k.id, k.state, k.priority, k.run_at FROM quaystore_jobs k INDEXED BY quaystore_jobs_key WHERE k.queue = +?2 AND k.state = 'ready' AND k.key = +?3 ORDER BY k.priority DESC, k.run_at, k.id LIMIT +?4) one_state ORDER BY priority DESC, run_at, id LIMIT +?4) best WHERE state = 'held';
+
+-- held::DELETE_CHECKS(now, ids)
+DELETE FROM quaystore_key_checks WHERE id = +?2;
+
+-- held::DROP_ALL_CHECKS(now, queue)
 DELETE FROM quaystore_key_checks INDEXED BY quaystore_key_checks_due WHERE queue = +?2;
+
+-- held::DUE_CHECKS(now, queue, until, limit)
+SELECT id, key FROM quaystore_key_checks INDEXED BY quaystore_key_checks_due WHERE queue = +?2 AND due_at <= +?3 LIMIT +?4;
 
 -- held::FREE(now, ids)
 UPDATE quaystore_jobs SET state = 'ready' WHERE state = 'held' AND id = +?2;
@@ -49,23 +79,32 @@ UPDATE quaystore_jobs SET state = 'ready' WHERE state = 'held' AND id = +?2;
 -- held::FREE_ALL(now, queue)
 UPDATE quaystore_jobs INDEXED BY quaystore_jobs_key SET state = 'ready' WHERE queue = +?2 AND state = 'held' AND key IS NOT NULL;
 
--- held::HOLD(now, queue, keys, heads)
-UPDATE quaystore_jobs INDEXED BY quaystore_jobs_key SET state = 'held' WHERE queue = +?2 AND state = 'ready' AND key = +?3 AND id <> +?4;
+-- held::HOLD(now, ids)
+UPDATE quaystore_jobs SET state = 'held' WHERE id = +?2;
 
--- held::TAKE_CHECKS(now, queue)
-DELETE FROM quaystore_key_checks INDEXED BY quaystore_key_checks_due WHERE queue = +?2 AND due_at <= +?1 RETURNING key;
+-- held::SIZE_IF_HELD(now, id)
+SELECT octet_length(payload) FROM quaystore_jobs WHERE state = 'held' AND id = +?2;
 
 -- inspect::GET(now, queue, id)
 SELECT id, CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END, token, attempts, max_attempts, priority, run_at, enqueued_at, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms, expires_at, scheduled_for, claimed_at, CASE state WHEN 'running' THEN due_at END, died_at, key, dedupe_key, worker, last_error, payload FROM quaystore_jobs WHERE id = +?3 AND queue = +?2;
 
--- inspect::LIST(now, queue, after, limit, pending_only)
-SELECT id, CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END, token, attempts, max_attempts, priority, run_at, enqueued_at, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms, expires_at, scheduled_for, claimed_at, CASE state WHEN 'running' THEN due_at END, died_at, key, dedupe_key, worker, last_error, payload FROM quaystore_jobs WHERE id > +?3 AND queue = +?2 AND (+?5 = 0 OR state IN ('ready', 'waiting', 'held')) ORDER BY id LIMIT +?4;
+-- inspect::GET_EACH(now, ids, pending_only)
+SELECT id, CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END, token, attempts, max_attempts, priority, run_at, enqueued_at, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms, expires_at, scheduled_for, claimed_at, CASE state WHEN 'running' THEN due_at END, died_at, key, dedupe_key, worker, last_error, payload FROM quaystore_jobs WHERE id = +?2 AND (+?3 = 0 OR state IN ('ready', 'waiting', 'held'));
 
 -- inspect::LIST_DEAD(now, queue, after, limit)
 SELECT id, CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END, token, attempts, max_attempts, priority, run_at, enqueued_at, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms, expires_at, scheduled_for, claimed_at, CASE state WHEN 'running' THEN due_at END, died_at, key, dedupe_key, worker, last_error, payload FROM quaystore_jobs INDEXED BY quaystore_jobs_dead WHERE queue = +?2 AND died_at IS NOT NULL AND id > +?3 ORDER BY id LIMIT +?4;
 
 -- inspect::LIST_PROCESSING(now, queue, after, limit)
 SELECT id, CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END, token, attempts, max_attempts, priority, run_at, enqueued_at, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms, expires_at, scheduled_for, claimed_at, CASE state WHEN 'running' THEN due_at END, died_at, key, dedupe_key, worker, last_error, payload FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND state = 'running' AND due_at IS NOT NULL AND id > +?3 ORDER BY id LIMIT +?4;
+
+-- inspect::SOME_IDS(now, queue, rows, pending_only)
+SELECT id FROM quaystore_jobs INDEXED BY quaystore_jobs_ready WHERE queue = +?2 AND state = 'ready' UNION ALL SELECT id FROM quaystore_jobs INDEXED BY quaystore_jobs_key WHERE queue = +?2 AND state = 'held' AND key IS NOT NULL UNION ALL SELECT id FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND state = 'waiting' AND due_at IS NOT NULL UNION ALL SELECT id FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND state IN ('running', 'dead') AND due_at IS NOT NULL AND +?4 = 0 LIMIT +?3;
+
+-- inspect::WALK(now, queue, after, until, limit, pending_only)
+SELECT id, CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END, token, attempts, max_attempts, priority, run_at, enqueued_at, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms, expires_at, scheduled_for, claimed_at, CASE state WHEN 'running' THEN due_at END, died_at, key, dedupe_key, worker, last_error, payload FROM quaystore_jobs WHERE id > +?3 AND id <= +?4 AND queue = +?2 AND (+?6 = 0 OR state IN ('ready', 'waiting', 'held')) ORDER BY id LIMIT +?5;
+
+-- inspect::WALK_END(now, after, rows)
+SELECT id FROM quaystore_jobs WHERE id > +?2 ORDER BY id LIMIT 1 OFFSET +?3;
 
 -- key_room::CHECK_WHEN_RATE_EASES(now, queue, keys)
 INSERT INTO quaystore_key_checks (queue, key, due_at) SELECT +?2, eases.key, eases.at FROM ( SELECT list.value AS key, (SELECT min(l.lapses_at) FROM quaystore_rate_log l WHERE l.scope = +?2 AND l.key = list.value AND l.lapses_at > +?1) AS at FROM json_each(+?3) list) eases WHERE eases.at IS NOT NULL AND EXISTS ( SELECT 1 FROM quaystore_jobs k INDEXED BY quaystore_jobs_key WHERE k.queue = +?2 AND k.state = 'held' AND k.key = eases.key) AND NOT EXISTS ( SELECT 1 FROM quaystore_key_checks c WHERE c.queue = +?2 AND c.due_at = eases.at AND c.key = eases.key);
@@ -74,19 +113,28 @@ INSERT INTO quaystore_key_checks (queue, key, due_at) SELECT +?2, eases.key, eas
 SELECT list.value, EXISTS ( SELECT 1 FROM quaystore_jobs k INDEXED BY quaystore_jobs_key WHERE k.queue = +?2 AND k.state = 'held' AND k.key = list.value), (SELECT count(*) FROM ( SELECT 1 FROM quaystore_jobs k INDEXED BY quaystore_jobs_key WHERE k.queue = +?2 AND k.state = 'running' AND k.key = list.value LIMIT +?4) running), CASE +?7 WHEN 1 THEN coalesce( (SELECT l.total_after FROM quaystore_rate_log l WHERE l.scope = +?2 AND l.key = list.value ORDER BY l.lapses_at DESC LIMIT 1) - (SELECT l.total_before FROM quaystore_rate_log l WHERE l.scope = +?2 AND l.key = list.value AND l.lapses_at > +?1 ORDER BY l.lapses_at LIMIT 1), 0) ELSE 0 END, CASE +?5 WHEN 1 THEN ( SELECT CASE WHEN +?6 = 0 OR NOT EXISTS ( SELECT 1 FROM quaystore_jobs k INDEXED BY quaystore_jobs_key WHERE k.queue = +?2 AND k.state = 'dead' AND k.key = head.key AND coalesce(k.place, k.id) <= coalesce(head.place, head.id)) THEN head.id END FROM quaystore_jobs head INDEXED BY quaystore_jobs_line WHERE head.queue = +?2 AND head.key = list.value AND head.died_at IS NULL ORDER BY coalesce(head.place, head.id), head.id LIMIT 1) END FROM json_each(+?3) list;
 
 -- lock::DELETE_LAPSED(now)
-DELETE FROM quaystore_locks INDEXED BY quaystore_locks_expiry WHERE expires_at <= +?1;
+DELETE FROM quaystore_locks WHERE token = ( SELECT token FROM quaystore_locks INDEXED BY quaystore_locks_expiry WHERE expires_at <= +?1 LIMIT 1);
 
 -- lock::HOLDER(now, name)
-SELECT owner, token, expires_at, expires_at - +?1 FROM quaystore_locks WHERE name = +?2 AND expires_at + 0 > +?1;
+SELECT owner, token, expires_at, +?1 , began_at FROM quaystore_locks WHERE name = +?2 AND expires_at + 0 > +?1;
+
+-- lock::HOLDER(now, name)
+SELECT owner, token, expires_at, +?1 FROM quaystore_locks WHERE name = +?2 AND expires_at + 0 > +?1;
 
 -- lock::RELEASE(now, name, token)
 DELETE FROM quaystore_locks WHERE name = +?2 AND token = +?3 AND expires_at + 0 > +?1;
 
 -- lock::RENEW(now, name, token, ttl_ms)
+UPDATE quaystore_locks SET expires_at = CASE WHEN +?1 + +?4 > 9007199254740991 THEN 9007199254740991 ELSE +?1 + +?4 END , began_at = +?1 WHERE name = +?2 AND token = +?3 AND expires_at + 0 > +?1;
+
+-- lock::RENEW(now, name, token, ttl_ms)
 UPDATE quaystore_locks SET expires_at = CASE WHEN +?1 + +?4 > 9007199254740991 THEN 9007199254740991 ELSE +?1 + +?4 END WHERE name = +?2 AND token = +?3 AND expires_at + 0 > +?1;
 
 -- lock::TAKE(now, name, owner, ttl_ms)
-INSERT INTO quaystore_locks (name, owner, expires_at) VALUES (+?2, +?3, CASE WHEN +?1 + +?4 > 9007199254740991 THEN 9007199254740991 ELSE +?1 + +?4 END);
+INSERT OR REPLACE INTO quaystore_locks (name, owner, expires_at ) VALUES (+?2, +?3, CASE WHEN +?1 + +?4 > 9007199254740991 THEN 9007199254740991 ELSE +?1 + +?4 END );
+
+-- lock::TAKE(now, name, owner, ttl_ms)
+INSERT OR REPLACE INTO quaystore_locks (name, owner, expires_at , began_at) VALUES (+?2, +?3, CASE WHEN +?1 + +?4 > 9007199254740991 THEN 9007199254740991 ELSE +?1 + +?4 END , +?1);
 
 -- manage::GET(now, name)
 SELECT name, spec, time_zone, missed, paused, next_at, queue, priority, max_attempts, expires_in_ms, payload FROM quaystore_schedules WHERE name = +?2;
@@ -103,6 +151,18 @@ DELETE FROM quaystore_schedules WHERE name = +?2;
 -- manage::SET_PAUSED(now, name, paused, next_at)
 UPDATE quaystore_schedules SET paused = +?3, next_at = +?4 WHERE name = +?2;
 
+-- marks::ABANDONED(now, knows_tabs, live_tabs)
+SELECT job_id, token, queue, claims FROM quaystore_claim_marks WHERE holder = 'owner' OR +?2 = 1 AND holder NOT IN (SELECT value FROM json_each(+?3)) LIMIT 1;
+
+-- marks::LAPSE_NOW(now, id, token)
+UPDATE quaystore_jobs SET due_at = +?1 WHERE id = +?2 AND token = +?3 AND state = 'running' AND coalesce(due_at, 0) > +?1;
+
+-- marks::MARK(now, id, token, holder, queue, claims)
+INSERT OR REPLACE INTO quaystore_claim_marks (job_id, token, holder, queue, claims) VALUES (+?2, +?3, +?4, +?5, +?6);
+
+-- marks::UNMARK(now, id, token)
+DELETE FROM quaystore_claim_marks WHERE job_id = +?2 AND token = +?3;
+
 -- notify::NEWEST(now)
 SELECT coalesce(max(id), 0) FROM quaystore_notifications;
 
@@ -113,16 +173,22 @@ SELECT id, channel, payload FROM quaystore_notifications WHERE id > +?2 ORDER BY
 INSERT INTO quaystore_notifications (channel, payload) VALUES (+?2, +?3);
 
 -- rate::DELETE_LAPSED(now, scope)
-DELETE FROM quaystore_rate_log INDEXED BY quaystore_rate_log_lapse WHERE scope = +?2 AND lapses_at <= +?1;
+DELETE FROM quaystore_rate_log WHERE scope = +?2 AND (key, lapses_at) = ( SELECT key, lapses_at FROM quaystore_rate_log INDEXED BY quaystore_rate_log_lapse WHERE scope = +?2 AND lapses_at <= +?1 ORDER BY lapses_at LIMIT 1);
+
+-- rate::DELETE_LAPSING_AFTER(now, scope, key, after)
+DELETE FROM quaystore_rate_log WHERE scope = +?2 AND key = +?3 AND lapses_at + 0 > +?4;
 
 -- rate::FORGET(now, scope, queue_wide, per_key)
 DELETE FROM quaystore_rate_log WHERE scope = +?2 AND CASE key WHEN '' THEN +?3 ELSE +?4 END = 1;
+
+-- rate::KEYS_LAPSING_AFTER(now, scope, after)
+SELECT key FROM quaystore_rate_log INDEXED BY quaystore_rate_log_lapse WHERE scope = +?2 AND lapses_at > +?3 ORDER BY lapses_at LIMIT 1000;
 
 -- rate::RECORD(now, scope, keys, count, per_ms)
 INSERT INTO quaystore_rate_log (scope, key, lapses_at, total_before, total_after) SELECT +?2, key, CASE WHEN newest > lapses_at THEN newest ELSE lapses_at END, total, total + +?4 FROM ( SELECT list.value AS key, CASE WHEN +?1 + +?5 > 9007199254740991 THEN 9007199254740991 ELSE +?1 + +?5 END AS lapses_at, (SELECT max(l.lapses_at) FROM quaystore_rate_log l WHERE l.scope = +?2 AND l.key = list.value) AS newest, coalesce( (SELECT l.total_after FROM quaystore_rate_log l WHERE l.scope = +?2 AND l.key = list.value ORDER BY l.lapses_at DESC LIMIT 1), 0) AS total FROM json_each(+?3) list) starts WHERE true ON CONFLICT (scope, key, lapses_at) DO UPDATE SET total_after = excluded.total_after;
 
 -- rate::WINDOW(now, scope, key, limit)
-SELECT coalesce( (SELECT l.total_after FROM quaystore_rate_log l WHERE l.scope = +?2 AND l.key = +?3 ORDER BY l.lapses_at DESC LIMIT 1) - (SELECT l.total_before FROM quaystore_rate_log l WHERE l.scope = +?2 AND l.key = +?3 AND l.lapses_at > +?1 ORDER BY l.lapses_at LIMIT 1), 0), (SELECT l.lapses_at FROM quaystore_rate_log l WHERE l.scope = +?2 AND l.key = +?3 AND l.lapses_at > +?1 AND l.total_after > ( SELECT l.total_after FROM quaystore_rate_log l WHERE l.scope = +?2 AND l.key = +?3 ORDER BY l.lapses_at DESC LIMIT 1) - +?4 ORDER BY l.lapses_at LIMIT 1);
+SELECT coalesce( (SELECT l.total_after FROM quaystore_rate_log l WHERE l.scope = +?2 AND l.key = +?3 ORDER BY l.lapses_at DESC LIMIT 1) - (SELECT l.total_before FROM quaystore_rate_log l WHERE l.scope = +?2 AND l.key = +?3 AND l.lapses_at > +?1 ORDER BY l.lapses_at LIMIT 1), 0), (SELECT l.lapses_at FROM quaystore_rate_log l WHERE l.scope = +?2 AND l.key = +?3 AND l.lapses_at > +?1 AND l.total_after > ( SELECT l.total_after FROM quaystore_rate_log l WHERE l.scope = +?2 AND l.key = +?3 ORDER BY l.lapses_at DESC LIMIT 1) - +?4 ORDER BY l.lapses_at LIMIT 1), (SELECT max(l.lapses_at) FROM quaystore_rate_log l WHERE l.scope = +?2 AND l.key = +?3);
 
 -- read::CONSUMERS(now, stream)
 SELECT name, seq FROM quaystore_consumers WHERE stream = +?2 ORDER BY name;
@@ -154,6 +220,15 @@ INSERT INTO quaystore_receipts VALUES (+?2, +?3, +?4);
 -- receipt::RECALL(now, client, request)
 SELECT reply FROM quaystore_receipts WHERE client = +?2 AND request = +?3;
 
+-- recover::BRING_BACK(now, name, was_at, next_at)
+UPDATE quaystore_schedules SET next_at = +?4 WHERE name = +?2 AND next_at + 0 = +?3;
+
+-- recover::LATEST(now, after, limit)
+SELECT name, spec, time_zone, next_at FROM quaystore_schedules INDEXED BY quaystore_schedules_due WHERE paused = 0 AND next_at > +?2 AND next_at < 9007199254740991 ORDER BY next_at DESC LIMIT +?3;
+
+-- recover::SOONEST(now, after, limit)
+SELECT name, spec, time_zone, next_at FROM quaystore_schedules INDEXED BY quaystore_schedules_due WHERE paused = 0 AND next_at > +?2 AND next_at < 9007199254740991 ORDER BY next_at LIMIT +?3;
+
 -- redrive::BACK_OF_THE_LINE(now)
 UPDATE sqlite_sequence SET seq = seq + 1 WHERE name = 'quaystore_jobs' RETURNING seq;
 
@@ -166,23 +241,44 @@ UPDATE quaystore_jobs SET state = 'ready', due_at = NULL, died_at = NULL, expire
 -- remove::CANCEL(now, queue, id)
 DELETE FROM quaystore_jobs WHERE id = +?3 AND queue = +?2 AND state <> 'dead';
 
--- remove::DELETE_OLD_DEAD(now, queue)
-DELETE FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND state = 'dead' AND due_at <= +?1 AND (key IS NULL OR NOT EXISTS (SELECT 1 FROM quaystore_queues WHERE name = +?2 AND dead_blocks = 1));
+-- remove::DELETE_OLD_DEAD(now, queue, ids)
+DELETE FROM quaystore_jobs WHERE id = +?3 AND (key IS NULL OR NOT EXISTS (SELECT 1 FROM quaystore_queues WHERE name = +?2 AND dead_blocks = 1));
+
+-- remove::KEEP_OLD_DEAD(now, ids)
+UPDATE quaystore_jobs SET due_at = CASE WHEN +?1 + 86400000 > 9007199254740991 THEN 9007199254740991 ELSE +?1 + 86400000 END WHERE id = +?2;
+
+-- remove::OLD_DEAD(now, queue)
+SELECT id, octet_length(payload) FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND state = 'dead' AND due_at <= +?1 LIMIT 1000;
 
 -- remove::PURGE_DEAD(now, queue)
 DELETE FROM quaystore_jobs INDEXED BY quaystore_jobs_dead WHERE queue = +?2 AND died_at IS NOT NULL;
 
--- remove::PURGE_PENDING(now, queue)
-DELETE FROM quaystore_jobs WHERE queue = +?2 AND state IN ('ready', 'waiting', 'held');
+-- remove::PURGE_HELD(now, queue)
+DELETE FROM quaystore_jobs INDEXED BY quaystore_jobs_key WHERE queue = +?2 AND state = 'held' AND key IS NOT NULL;
 
 -- remove::PURGE_PROCESSING(now, queue)
 DELETE FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND state = 'running' AND due_at IS NOT NULL;
 
+-- remove::PURGE_READY(now, queue)
+DELETE FROM quaystore_jobs INDEXED BY quaystore_jobs_ready WHERE queue = +?2 AND state = 'ready';
+
 -- remove::PURGE_SOME(now, queue, ids, state)
 DELETE FROM quaystore_jobs WHERE id = +?3 AND queue = +?2 AND CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END = +?4;
 
--- results::DELETE_LAPSED(now, queue)
-DELETE FROM quaystore_results INDEXED BY quaystore_results_expiry WHERE queue = +?2 AND expires_at <= +?1;
+-- remove::PURGE_WAITING(now, queue)
+DELETE FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND state = 'waiting' AND due_at IS NOT NULL;
+
+-- results::DELETE(now, ids)
+DELETE FROM quaystore_results WHERE id = +?2;
+
+-- results::ENDED(now, ids)
+SELECT list.value FROM json_each(+?2) list WHERE coalesce((SELECT j.state FROM quaystore_jobs j WHERE j.id = list.value), 'dead') = 'dead';
+
+-- results::LAPSED(now, queue, limit)
+SELECT id, octet_length(result) FROM quaystore_results INDEXED BY quaystore_results_expiry WHERE queue = +?2 AND expires_at <= +?1 LIMIT +?3;
+
+-- results::LAST_TO_LAPSE(now, queue)
+SELECT id FROM quaystore_results INDEXED BY quaystore_results_expiry WHERE queue = +?2 ORDER BY expires_at DESC LIMIT 32;
 
 -- results::READ(now, queue, id)
 SELECT (SELECT result FROM quaystore_results WHERE id = +?3 AND queue || '' = +?2 AND expires_at + 0 > +?1), (SELECT state FROM quaystore_jobs WHERE id = +?3 AND queue = +?2), (SELECT result_ttl_ms FROM quaystore_jobs WHERE id = +?3 AND queue = +?2), (SELECT last_error FROM quaystore_jobs WHERE id = +?3 AND queue = +?2);
@@ -199,12 +295,6 @@ UPDATE quaystore_jobs SET state = CASE WHEN +?4 > 0 THEN 'waiting' ELSE 'ready' 
 -- retry::RETRY(now, id, token, delay_ms, error)
 UPDATE quaystore_jobs SET state = CASE WHEN +?4 > 0 THEN 'waiting' ELSE 'ready' END, due_at = CASE WHEN +?4 > 0 THEN CASE WHEN +?1 + +?4 > 9007199254740991 THEN 9007199254740991 ELSE +?1 + +?4 END END, run_at = coalesce(CASE WHEN +?1 + +?4 > 9007199254740991 THEN 9007199254740991 ELSE +?1 + +?4 END, run_at), last_error = coalesce(+?5, last_error) WHERE id = +?2 AND token = +?3 AND state = 'running' AND coalesce(due_at, 0) > +?1;
 
--- schema::IS_INSTALLED(now)
-SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = 'quaystore_format';
-
--- schema::STORED_VERSION(now)
-SELECT version FROM quaystore_format;
-
 -- settings::ENSURE_ROW(now, queue)
 INSERT INTO quaystore_queues (name) VALUES (+?2) ON CONFLICT DO NOTHING;
 
@@ -213,6 +303,9 @@ INSERT INTO quaystore_queues (name, paused_until) VALUES (+?2, +?3) ON CONFLICT 
 
 -- settings::READ_SETTINGS(now, queue)
 SELECT paused_until, max_running, max_running_per_key, ordered, dead_blocks, rate_limit, rate_per_ms, key_rate_limit, key_rate_per_ms, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms FROM quaystore_queues WHERE name = +?2;
+
+-- settings::RECORD_PAUSE(now, queue, until)
+INSERT INTO quaystore_pauses (queue, began_at, paused_until) VALUES (+?2, +?1, +?3) ON CONFLICT (queue) DO UPDATE SET began_at = excluded.began_at, paused_until = excluded.paused_until;
 
 -- settings::RESUME(now, queue)
 UPDATE quaystore_queues SET paused_until = NULL WHERE name = +?2;
@@ -224,10 +317,13 @@ UPDATE quaystore_queues SET max_running = +?3, max_running_per_key = +?4, ordere
 SELECT min(queue) FROM ( SELECT min(queue) AS queue FROM quaystore_jobs INDEXED BY quaystore_jobs_ready WHERE state = 'ready' AND queue > +?2 UNION ALL SELECT min(queue) FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE due_at IS NOT NULL AND queue > +?2 UNION ALL SELECT min(queue) FROM quaystore_jobs INDEXED BY quaystore_jobs_key WHERE key IS NOT NULL AND queue > +?2 UNION ALL SELECT min(name) FROM quaystore_queues WHERE name > +?2) firsts;
 
 -- snapshot::SNAPSHOT(now, queue)
-SELECT +?1, EXISTS ( SELECT 1 FROM quaystore_jobs INDEXED BY quaystore_jobs_ready WHERE queue = +?2 AND state = 'ready'), (SELECT due_at FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND state = 'running' AND due_at IS NOT NULL ORDER BY due_at LIMIT 1), (SELECT due_at FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND state = 'waiting' AND due_at IS NOT NULL ORDER BY due_at LIMIT 1), (SELECT expires_at FROM quaystore_jobs INDEXED BY quaystore_jobs_expiry WHERE queue = +?2 AND state = 'ready' AND expires_at IS NOT NULL ORDER BY expires_at LIMIT 1), CASE WHEN name IS NOT NULL THEN ( SELECT expires_at FROM quaystore_jobs INDEXED BY quaystore_jobs_expiry WHERE queue = +?2 AND state = 'waiting' AND expires_at IS NOT NULL ORDER BY expires_at LIMIT 1) END, CASE WHEN name IS NOT NULL THEN ( SELECT expires_at FROM quaystore_jobs INDEXED BY quaystore_jobs_expiry WHERE queue = +?2 AND state = 'held' AND expires_at IS NOT NULL ORDER BY expires_at LIMIT 1) END, (SELECT min(due_at) FROM quaystore_key_checks WHERE queue = +?2), paused_until, max_running, max_running_per_key, ordered, dead_blocks, rate_limit, rate_per_ms, key_rate_limit, key_rate_per_ms FROM (SELECT 1) one LEFT JOIN quaystore_queues ON name = +?2;
+SELECT +?1, EXISTS ( SELECT 1 FROM quaystore_jobs INDEXED BY quaystore_jobs_ready WHERE queue = +?2 AND state = 'ready'), (SELECT due_at FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND state = 'running' AND due_at IS NOT NULL ORDER BY due_at LIMIT 1), (SELECT due_at FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND state = 'waiting' AND due_at IS NOT NULL ORDER BY due_at LIMIT 1), (SELECT expires_at FROM quaystore_jobs INDEXED BY quaystore_jobs_expiry WHERE queue = +?2 AND state = 'ready' AND expires_at IS NOT NULL ORDER BY expires_at LIMIT 1), CASE WHEN name IS NOT NULL THEN ( SELECT expires_at FROM quaystore_jobs INDEXED BY quaystore_jobs_expiry WHERE queue = +?2 AND state = 'waiting' AND expires_at IS NOT NULL ORDER BY expires_at LIMIT 1) END, CASE WHEN name IS NOT NULL THEN ( SELECT expires_at FROM quaystore_jobs INDEXED BY quaystore_jobs_expiry WHERE queue = +?2 AND state = 'held' AND expires_at IS NOT NULL ORDER BY expires_at LIMIT 1) END, (SELECT min(due_at) FROM quaystore_key_checks WHERE queue = +?2), CASE WHEN coalesce(rate_limit, key_rate_limit) IS NOT NULL THEN ( SELECT lapses_at FROM quaystore_rate_log INDEXED BY quaystore_rate_log_lapse WHERE scope = +?2 ORDER BY lapses_at DESC LIMIT 1) END, paused_until, max_running, max_running_per_key, ordered, dead_blocks, rate_limit, rate_per_ms, key_rate_limit, key_rate_per_ms FROM (SELECT 1) one LEFT JOIN quaystore_queues ON name = +?2;
 
--- start::CANDIDATES(now, queue, limit)
-SELECT (j.attempts = 0 AND j.max_attempts > 1), id, CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END, token, attempts, max_attempts, priority, run_at, enqueued_at, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms, expires_at, scheduled_for, claimed_at, CASE state WHEN 'running' THEN due_at END, died_at, key, dedupe_key, worker, last_error, payload FROM quaystore_jobs j INDEXED BY quaystore_jobs_ready WHERE j.queue = +?2 AND j.state = 'ready' AND (j.expires_at IS NULL OR j.expires_at > +?1) ORDER BY j.priority DESC, j.run_at, j.id LIMIT +?3;
+-- start::CANDIDATES(now, queue, limit, largest)
+SELECT (j.attempts = 0 AND j.max_attempts > 1), (j.attempts > 0 AND (j.attempts >= 2 OR j.max_attempts = 2) AND (j.run_at < j.claimed_at OR j.run_at = j.claimed_at AND j.last_error IS NULL)), octet_length(payload), id, CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END, token, attempts, max_attempts, priority, run_at, enqueued_at, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms, expires_at, scheduled_for, claimed_at, CASE state WHEN 'running' THEN due_at END, died_at, key, dedupe_key, worker, last_error, CASE WHEN octet_length(payload) <= +?4 THEN payload ELSE '' END FROM quaystore_jobs j INDEXED BY quaystore_jobs_ready WHERE j.queue = +?2 AND j.state = 'ready' AND (j.expires_at IS NULL OR j.expires_at > +?1) ORDER BY j.priority DESC, j.run_at, j.id LIMIT +?3;
+
+-- start::PAYLOADS(now, ids)
+SELECT id, payload FROM quaystore_jobs WHERE id = +?2;
 
 -- start::START(now, ids, worker)
 UPDATE quaystore_jobs SET state = 'running', token = token + 1, attempts = attempts + 1, place = 0, worker = +?3, claimed_at = +?1, due_at = CASE WHEN +?1 + visibility_ms > 9007199254740991 THEN 9007199254740991 ELSE +?1 + visibility_ms END WHERE id = +?2;
@@ -247,8 +343,11 @@ SELECT seq FROM quaystore_consumers WHERE stream = +?2 AND name = +?3;
 -- stream::HEAD(now, stream)
 SELECT head FROM quaystore_streams WHERE name = +?2;
 
--- stream::READ(now, stream, after, consumer, limit)
-SELECT seq, published_at, key, payload FROM quaystore_events INDEXED BY quaystore_events_order WHERE stream = +?2 AND seq > coalesce( +?3, (SELECT seq FROM quaystore_consumers WHERE stream = +?2 AND name = +?4), 0) ORDER BY seq LIMIT +?5;
+-- stream::READ(now, stream, after, limit)
+SELECT seq, published_at, key, payload FROM quaystore_events INDEXED BY quaystore_events_order WHERE stream = +?2 AND seq > +?3 ORDER BY seq LIMIT +?4;
+
+-- stream::READ_SMALL(now, stream, after, limit, largest)
+SELECT octet_length(payload), seq, published_at, key, CASE WHEN octet_length(payload) <= +?5 THEN payload ELSE '' END FROM quaystore_events INDEXED BY quaystore_events_order WHERE stream = +?2 AND seq > +?3 ORDER BY seq LIMIT +?4;
 
 -- stream::RESET_OFFSET(now, stream, consumer, offset)
 INSERT INTO quaystore_consumers (stream, name, seq) VALUES (+?2, +?3, +?4) ON CONFLICT (stream, name) DO UPDATE SET seq = excluded.seq;
@@ -262,29 +361,35 @@ DELETE FROM quaystore_events INDEXED BY quaystore_events_order WHERE stream = +?
 -- tick::ADVANCE(now, name, spec, time_zone, queue, was_at, next_at)
 UPDATE quaystore_schedules SET next_at = +?7 WHERE name = +?2 AND next_at + 0 = +?6 AND spec = +?3 AND time_zone = +?4 AND queue = +?5 AND paused + 0 = 0;
 
--- tick::DUE(now)
-SELECT name, spec, time_zone, missed, queue, next_at FROM quaystore_schedules WHERE paused = 0 AND next_at <= +?1 ORDER BY next_at, name;
+-- tick::DUE(now, until, limit, skip)
+SELECT name, spec, time_zone, missed, queue, next_at, octet_length(payload) FROM quaystore_schedules INDEXED BY quaystore_schedules_due WHERE paused = 0 AND next_at <= +?2 ORDER BY next_at LIMIT +?3 OFFSET +?4;
 
 -- tick::ENQUEUE(now, name, boundaries)
 INSERT INTO quaystore_jobs ( queue, payload, priority, key, dedupe_key, follow_up, scheduled_for, enqueued_at, run_at, expires_at, state, due_at, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms) SELECT n.queue, n.payload, n.priority, n.key, n.dedupe_key, n.follow_up, n.scheduled_for, n.now, n.ready_at, CASE WHEN n.now + n.expires_in_ms > 9007199254740991 THEN 9007199254740991 ELSE n.now + n.expires_in_ms END, CASE WHEN n.follow_up = 1 OR n.ready_at > n.now THEN 'waiting' ELSE 'ready' END, CASE WHEN n.follow_up = 1 THEN 9007199254740991 WHEN n.ready_at > n.now THEN n.ready_at END, coalesce(n.max_attempts, q.max_attempts, CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 5 ELSE 3 END), coalesce(n.visibility_ms, q.visibility_ms, CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 60000 ELSE 300000 END), coalesce(n.backoff_base_ms, q.backoff_base_ms, 5000), coalesce(n.backoff_max_ms, q.backoff_max_ms, 3600000), coalesce(n.result_ttl_ms, q.result_ttl_ms), coalesce(n.dead_retention_ms, q.dead_retention_ms) FROM ( SELECT r.*, coalesce(CASE WHEN r.now + r.delay_ms > 9007199254740991 THEN 9007199254740991 ELSE r.now + r.delay_ms END, r.run_at, r.now) AS ready_at FROM ( SELECT +?1 AS now, s.queue, s.payload, CAST(NULL AS bigint) AS delay_ms, +?1 AS run_at, s.priority, s.expires_in_ms, CAST(NULL AS text) AS key, CAST(NULL AS text) AS dedupe_key, 0 AS follow_up, list.value AS scheduled_for, s.max_attempts, s.visibility_ms, s.backoff_base_ms, s.backoff_max_ms, s.result_ttl_ms, s.dead_retention_ms FROM quaystore_schedules s, json_each(+?3) list WHERE s.name = +?2) r) n LEFT JOIN quaystore_queues q ON q.name = n.queue;
 
--- tick::FIRST_AHEAD(now)
-SELECT min(next_at) FROM quaystore_schedules WHERE paused = 0 AND next_at > +?1;
+-- tick::FIRST_AFTER(now, after)
+SELECT min(next_at) FROM quaystore_schedules WHERE paused = 0 AND next_at > +?2;
 
--- timers::BURY_EXPIRED(now, queue, states)
-UPDATE quaystore_jobs INDEXED BY quaystore_jobs_expiry SET state = 'dead', follow_up = 0, died_at = +?1, last_error = 'expired', due_at = coalesce(CASE WHEN +?1 + dead_retention_ms > 9007199254740991 THEN 9007199254740991 ELSE +?1 + dead_retention_ms END, 9007199254740991) WHERE queue = +?2 AND expires_at <= +?1 AND state = +?3;
+-- timers::BURY_EXPIRED(now, ids)
+UPDATE quaystore_jobs SET state = 'dead', follow_up = 0, died_at = +?1, last_error = 'expired', due_at = coalesce(CASE WHEN +?1 + dead_retention_ms > 9007199254740991 THEN 9007199254740991 ELSE +?1 + dead_retention_ms END, 9007199254740991) WHERE id = +?2;
 
--- timers::BURY_EXPIRED_FOLLOW_UPS(now, queue)
-UPDATE quaystore_jobs INDEXED BY quaystore_jobs_expiry SET state = 'dead', follow_up = 0, died_at = +?1, last_error = 'expired', due_at = coalesce(CASE WHEN +?1 + dead_retention_ms > 9007199254740991 THEN 9007199254740991 ELSE +?1 + dead_retention_ms END, 9007199254740991) WHERE queue = +?2 AND state = 'waiting' AND expires_at <= +?1 AND follow_up = 1;
+-- timers::BURY_LAPSED(now, ids)
+UPDATE quaystore_jobs SET state = 'dead', follow_up = 0, died_at = +?1, last_error = 'max attempts exceeded', due_at = coalesce(CASE WHEN +?1 + dead_retention_ms > 9007199254740991 THEN 9007199254740991 ELSE +?1 + dead_retention_ms END, 9007199254740991) WHERE id = +?2 AND attempts >= max_attempts RETURNING id;
 
--- timers::BURY_LAPSED(now, queue)
-UPDATE quaystore_jobs INDEXED BY quaystore_jobs_due SET state = 'dead', follow_up = 0, died_at = +?1, last_error = 'max attempts exceeded', due_at = coalesce(CASE WHEN +?1 + dead_retention_ms > 9007199254740991 THEN 9007199254740991 ELSE +?1 + dead_retention_ms END, 9007199254740991) WHERE queue = +?2 AND state = 'running' AND due_at <= +?1 AND attempts >= max_attempts RETURNING id;
+-- timers::DELAY_OVER(now, queue)
+SELECT id, octet_length(payload) FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND state = 'waiting' AND due_at <= +?1 LIMIT 1000;
 
--- timers::END_DELAYS(now, queue)
-UPDATE quaystore_jobs INDEXED BY quaystore_jobs_due SET state = 'ready', due_at = NULL WHERE queue = +?2 AND state = 'waiting' AND due_at <= +?1;
+-- timers::END_DELAYS(now, ids)
+UPDATE quaystore_jobs SET state = 'ready', due_at = NULL WHERE id = +?2;
 
--- timers::SET_ASIDE_EXPIRED(now, queue)
-UPDATE quaystore_jobs INDEXED BY quaystore_jobs_expiry SET state = 'waiting', run_at = run_at, due_at = 9007199254740991 WHERE queue = +?2 AND state = 'ready' AND expires_at <= +?1;
+-- timers::EXPIRED(now, queue, states)
+SELECT id, octet_length(payload) FROM quaystore_jobs INDEXED BY quaystore_jobs_expiry WHERE queue = +?2 AND state = +?3 AND expires_at <= +?1 LIMIT 1000;
 
--- timers::TAKE_BACK_LAPSED(now, queue)
-UPDATE quaystore_jobs INDEXED BY quaystore_jobs_due SET state = 'ready', due_at = NULL, run_at = run_at WHERE queue = +?2 AND state = 'running' AND due_at <= +?1 AND attempts < max_attempts RETURNING id;
+-- timers::LAPSED(now, queue)
+SELECT id, octet_length(payload) FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND state = 'running' AND due_at <= +?1 LIMIT 1000;
+
+-- timers::SET_ASIDE_EXPIRED(now, ids)
+UPDATE quaystore_jobs SET state = 'waiting', run_at = run_at, due_at = 9007199254740991 WHERE id = +?2;
+
+-- timers::TAKE_BACK_LAPSED(now, ids)
+UPDATE quaystore_jobs SET state = 'ready', due_at = NULL, run_at = run_at WHERE id = +?2 AND attempts < max_attempts RETURNING id;

@@ -6,6 +6,7 @@ use super::{
 };
 use crate::{
     Result,
+    limits::{Budget, STEP_ROWS},
     sql::{Bound, Dialect, Locked, Param, Rows, Statement, statement},
 };
 
@@ -28,6 +29,8 @@ pub struct Inputs {
     pub seed: u64,
     /// The host's time zone data.
     pub zone_offset: ZoneOffset,
+    /// Whether the database has this version's [additions](crate::schema), and they may be used.
+    pub has_additions: bool,
 }
 
 /// An executor with the inputs and the effects of one operation.
@@ -52,7 +55,7 @@ impl<E: Executor> Context<E> {
 
     fn bind<'a>(&self, statement: &'static Statement, params: &'a [Param<'a>], locked: Locked) -> Bound<'a> {
         debug_assert!(params.len() >= statement.param_count(), "{} lacks some of its values", statement.name);
-        Bound { statement, locked, now_ms: self.inputs.now_ms, params }
+        Bound { statement, locked, has_additions: self.inputs.has_additions, now_ms: self.inputs.now_ms, params }
     }
 
     pub(crate) async fn query(&mut self, statement: &'static Statement, params: &[Param<'_>]) -> Result<Rows> {
@@ -76,7 +79,7 @@ impl<E: Executor> Context<E> {
     /// Runs a statement once for its lists on Postgres, and on SQLite once for each place in them. After an
     /// `ANALYZE` of a near-empty table, SQLite would answer `IN (list)` by scanning.
     pub(crate) async fn execute_each(&mut self, statement: &'static Statement, params: &[Param<'_>]) -> Result<u64> {
-        let count = params.iter().filter_map(Param::list_length).max().unwrap_or(1);
+        let count = longest_list(params);
         if self.on_postgres() && count > 0 {
             return self.execute(statement, params).await;
         }
@@ -88,6 +91,50 @@ impl<E: Executor> Context<E> {
             changed += self.execute(statement, &values).await?;
         }
         Ok(changed)
+    }
+
+    /// As [`Context::execute_each`], for a statement that gives rows.
+    pub(crate) async fn query_each(&mut self, statement: &'static Statement, params: &[Param<'_>]) -> Result<Rows> {
+        let count = longest_list(params);
+        if self.on_postgres() && count > 0 {
+            return self.query(statement, params).await;
+        }
+        let mut rows = Rows::new(0, Vec::new());
+        let mut values = Vec::new();
+        for index in 0..count {
+            values.clear();
+            values.extend(params.iter().map(|param| param.at(index)));
+            rows.append(self.query(statement, &values).await?);
+        }
+        Ok(rows)
+    }
+
+    /// Deletes up to a step of small rows, and says whether there may be more. On Postgres the statement has a
+    /// `LIMIT :step_rows`. On SQLite, where a `DELETE` has no `LIMIT`, it takes one row and is run again.
+    pub(crate) async fn delete_step(&mut self, statement: &'static Statement, params: &[Param<'_>]) -> Result<bool> {
+        let mut deleted = 0;
+        loop {
+            let count = self.execute(statement, params).await? as i64;
+            deleted += count;
+            if count == 0 || deleted >= STEP_ROWS || self.on_postgres() {
+                return Ok(deleted >= STEP_ROWS);
+            }
+        }
+    }
+
+    /// Locks the rows for one step of upkeep, and gives their ids. The statement gives the id and the payload's size
+    /// of up to `:step_rows` rows. If there may be more than fit, the operation is marked as cut short.
+    pub(crate) async fn pick_step(
+        &mut self,
+        statement: &'static Statement,
+        params: &[Param<'_>],
+    ) -> Result<Vec<Option<i64>>> {
+        self.executor.begin().await?;
+        let found = self.query_each(statement, params).await?.map(|row| Ok((row.int()?, row.int()?)))?;
+        let mut budget = Budget::STEP;
+        let ids: Vec<_> = found.iter().take_while(|(_, bytes)| budget.take(*bytes)).map(|(id, _)| Some(*id)).collect();
+        self.effects.cut_short |= ids.len() < found.len() || ids.len() as i64 == STEP_ROWS;
+        Ok(ids)
     }
 
     /// The time, which from here on stands still for this operation.
@@ -107,4 +154,8 @@ impl<E: Executor> Context<E> {
     pub(crate) fn report(&mut self, event: Event) {
         self.effects.events.push(event);
     }
+}
+
+fn longest_list(params: &[Param<'_>]) -> usize {
+    params.iter().filter_map(Param::list_length).max().unwrap_or(1)
 }

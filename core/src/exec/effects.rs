@@ -1,6 +1,6 @@
 //! What a shell does once an operation has committed: wake waiters and report events.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::Name;
 
@@ -57,6 +57,16 @@ pub enum EventKind {
     Died,
     /// The claim on job `id` lapsed and the job was taken back.
     Reclaimed,
+    /// Job `id` would have run again, but its follow-up took its place and it was deleted.
+    Superseded,
+    /// The handler of job `id` ran past its timeout of `delay` ms.
+    TimedOut,
+    /// The handler of job `id` is still running `delay` ms after its signal.
+    SignalIgnored,
+    /// The database refuses to settle job `id`, for the reason in `detail`.
+    SettleFailed,
+    /// The handler's own ack of job `id` was rolled back, and the job was then acked because the handler returned.
+    AckRolledBack,
     /// An operation on job `id`, named in `detail`, came with a stale claim.
     Refused,
     /// A queue was paused.
@@ -71,6 +81,12 @@ pub enum EventKind {
     ScheduleFired,
     /// A stored schedule was passed over, for the reason in `detail`.
     ScheduleUnreadable,
+    /// `count` events were trimmed before the consumer in `detail` had read them.
+    EventsMissed,
+    /// Something was stored while the clock was far ahead. `detail` says what was done, or what to do.
+    ClockWasAhead,
+    /// The database lacks this version's additions. `detail` says how to add them.
+    NotMigrated,
 }
 
 impl EventKind {
@@ -89,7 +105,38 @@ impl EventKind {
             Self::LockContended => "lockContended",
             Self::ScheduleFired => "scheduleFired",
             Self::ScheduleUnreadable => "scheduleUnreadable",
+            Self::Superseded => "superseded",
+            Self::TimedOut => "timedOut",
+            Self::SignalIgnored => "signalIgnored",
+            Self::SettleFailed => "settleFailed",
+            Self::AckRolledBack => "ackRolledBack",
+            Self::EventsMissed => "eventsMissed",
+            Self::ClockWasAhead => "clockWasAhead",
+            Self::NotMigrated => "notMigrated",
         }
+    }
+
+    /// Whether somebody may have to act on it.
+    pub fn is_warning(self) -> bool {
+        match self {
+            Self::Claimed | Self::Acked | Self::Retried | Self::Superseded | Self::Paused | Self::Resumed => false,
+            Self::LockAcquired | Self::LockContended | Self::ScheduleFired => false,
+            Self::Died | Self::Reclaimed | Self::Refused | Self::TimedOut | Self::ScheduleUnreadable => true,
+            _ => self.has_no_other_trace(),
+        }
+    }
+
+    /// Whether it tells of a fault that would otherwise go unseen, so that it is logged even where nobody listens.
+    pub fn has_no_other_trace(self) -> bool {
+        matches!(
+            self,
+            Self::SignalIgnored
+                | Self::SettleFailed
+                | Self::AckRolledBack
+                | Self::EventsMissed
+                | Self::ClockWasAhead
+                | Self::NotMigrated
+        )
     }
 }
 
@@ -100,7 +147,7 @@ impl Serialize for EventKind {
 }
 
 /// One thing an operator may want to know. It never holds a payload or a handler's error text.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Event {
     /// What happened.
     #[serde(rename = "type")]
@@ -143,6 +190,15 @@ impl Event {
     }
 }
 
+/// What the earlier steps of an operation that [repeats](crate::Operation::REPEATS) have done.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Progress {
+    /// The count that the operation gives in the end.
+    pub(crate) count: u64,
+    /// The time of its first step. What falls due after that is left to the next call, so that this one ends.
+    pub(crate) began_at: Option<i64>,
+}
+
 /// The wakes and events of one transaction. A rollback drops them.
 #[derive(Debug, Default)]
 pub struct Effects {
@@ -150,6 +206,11 @@ pub struct Effects {
     pub wakes: Vec<Topic>,
     /// Events to report, in order.
     pub events: Vec<Event>,
+    /// Whether the operation stopped at a limit, with upkeep left to do. On a SQLite file that others may be
+    /// waiting for, the shell then leaves the write lock free for [`STEP_PAUSE_MS`](crate::timing::STEP_PAUSE_MS).
+    pub cut_short: bool,
+    /// The shell carries this from one step of an operation into the next.
+    pub progress: Progress,
 }
 
 impl Effects {

@@ -6,6 +6,6 @@ mod executor;
 mod operation;
 
 pub use context::{Context, Inputs, ZoneOffset};
-pub use effects::{Effects, Event, EventKind, Topic};
+pub use effects::{Effects, Event, EventKind, Progress, Topic};
 pub use executor::Executor;
 pub use operation::{Access, Operation, run_ready};

@@ -30,6 +30,10 @@ pub trait Operation {
     /// would act on rows that could still roll back.
     const JOINS: bool = true;
 
+    /// Whether the shell commits and runs it again for as long as it is [cut short](crate::Effects::cut_short).
+    /// Only the last step's output counts.
+    const REPEATS: bool = false;
+
     /// The name of the call that it stands for, where that is not always [`Operation::NAME`].
     fn name(&self) -> &'static str {
         Self::NAME

@@ -71,6 +71,10 @@ impl Controls {
         self.ordered || self.max_running_per_key.is_some() || self.rate_per_key.is_some()
     }
 
+    pub(super) fn longest_window_ms(&self) -> i64 {
+        [self.rate, self.rate_per_key].into_iter().flatten().map(|rate| rate.per_ms).max().unwrap_or(0)
+    }
+
     /// Whether a claim has any to obey. `CLAIM_AT_ONCE` asks the same in SQL.
     pub(super) fn apply_at(&self, now: i64) -> bool {
         self.paused_until.is_some_and(|until| until > now)

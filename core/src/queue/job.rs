@@ -54,7 +54,7 @@ impl Serialize for Job {
 }
 
 impl Job {
-    /// Reads the fragment `job_columns`.
+    /// Reads the fragment `job_columns`, and then the payload.
     pub(crate) fn read(row: &mut Row<'_>) -> Result<Self> {
         Ok(Self {
             id: row.int()?,

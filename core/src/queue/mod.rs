@@ -7,12 +7,13 @@
 //! | `lifecycle/` | a job's states, every transition between them, and the ways in which it ends |
 //! | `options.rs`, `settings.rs`, `controls.rs` | a handle's options, a queue's stored settings, and its limits |
 //! | `job.rs`, `inspect.rs`, `snapshot.rs` | reading jobs, and what a queue has coming |
-//! | `sweep.rs` | cleaning up |
+//! | `sweep.rs`, `future.rs` | cleaning up, and reporting what a wrong clock has left |
 
 mod claim;
 mod controls;
 mod dedupe;
 mod enqueue;
+mod future;
 mod id_ranges;
 mod inspect;
 mod job;
@@ -23,17 +24,17 @@ mod snapshot;
 mod sweep;
 
 pub use claim::ClaimJobs;
-pub(crate) use claim::{ClaimRequest, claim};
+pub(crate) use claim::{ClaimRequest, Claimed, Suspects, claim};
 pub(crate) use controls::Controls;
 pub use controls::OnDead;
 pub use enqueue::{Enqueue, EnqueueOptions, OnDuplicate};
 pub use inspect::{Get, List};
 pub use job::Job;
 pub use lifecycle::{
-    AckOrRollBack, Cancel, Claim, Heartbeat, JobState, KeepAlive, Outcome, Purge, ReadResult, Redrive, Settle,
-    Settlement,
+    AckOrRollBack, Cancel, Claim, FindEnded, Heartbeat, JobState, KeepAlive, LapseAbandoned, Outcome, Purge,
+    ReadResult, Redrive, Settle, Settlement,
 };
-pub(crate) use lifecycle::{refused, renew, settle, still_valid};
+pub(crate) use lifecycle::{ClaimId, mark, refused, renew, settle, still_valid, unmark};
 pub use options::{Queue, QueueOptions};
 pub use settings::{Configure, Pause, Resume, Settings};
 pub(crate) use snapshot::{QueueSnapshot, queue_names};

@@ -52,6 +52,13 @@ statement! {
 }
 
 statement! {
+    RECORD_PAUSE(queue, until)
+    both: "
+        INSERT INTO quaystore_pauses (queue, began_at, paused_until) VALUES (:queue, :now, :until)
+        ON CONFLICT (queue) DO UPDATE SET began_at = excluded.began_at, paused_until = excluded.paused_until"
+}
+
+statement! {
     RESUME(queue)
     both: "UPDATE quaystore_queues SET paused_until = NULL WHERE name = :queue"
 }
@@ -180,7 +187,12 @@ impl Operation for Pause {
     const NAME: &'static str = "pause";
 
     async fn run<E: Executor>(&self, cx: &mut Context<E>) -> Result<()> {
-        cx.execute(&PAUSE, params![&self.queue, self.until.map_or(MAX, saturate)]).await?;
+        let params = params![&self.queue, self.until.map_or(MAX, saturate)];
+        // First, so that a failure leaves no pause behind. A record that matches no pause means nothing.
+        if self.until.is_some() && cx.inputs.has_additions {
+            cx.execute(&RECORD_PAUSE, params).await?;
+        }
+        cx.execute(&PAUSE, params).await?;
         cx.report(Event::new(EventKind::Paused, &self.queue));
         // The new pause may end sooner than the one that workers are waiting out.
         cx.wake(Topic::Queue(self.queue.clone()));

@@ -2,7 +2,7 @@
 
 use super::controls::Controls;
 use crate::{
-    Context, Executor, Name, Result,
+    Context, Executor, Name, Result, clock_fault,
     number::{MAX, earlier},
     sql::{params, statement},
 };
@@ -30,6 +30,9 @@ statement! {
                 SELECT expires_at FROM quaystore_jobs {sqlite INDEXED BY quaystore_jobs_expiry}
                 WHERE queue = :queue AND state = 'held' AND expires_at IS NOT NULL ORDER BY expires_at LIMIT 1) END,
             (SELECT min(due_at) FROM quaystore_key_checks WHERE queue = :queue),
+            CASE WHEN coalesce(rate_limit, key_rate_limit) IS NOT NULL THEN (
+                SELECT lapses_at FROM quaystore_rate_log {sqlite INDEXED BY quaystore_rate_log_lapse}
+                WHERE scope = :queue ORDER BY lapses_at DESC LIMIT 1) END,
             paused_until, max_running, max_running_per_key, ordered, dead_blocks,
             rate_limit, rate_per_ms, key_rate_limit, key_rate_per_ms
         FROM (SELECT 1) one LEFT JOIN quaystore_queues ON name = :queue"
@@ -77,6 +80,8 @@ pub(crate) struct QueueSnapshot {
     waiting_expires_at: Option<i64>,
     held_expires_at: Option<i64>,
     pub(super) key_check_at: Option<i64>,
+    /// When the newest start leaves its rate's window.
+    last_rate_lapse_at: Option<i64>,
     pub(crate) controls: Controls,
 }
 
@@ -93,6 +98,7 @@ impl QueueSnapshot {
             waiting_expires_at: row.maybe_int()?,
             held_expires_at: row.maybe_int()?,
             key_check_at: row.maybe_int()?,
+            last_rate_lapse_at: row.maybe_int()?,
             controls: Controls::read(&mut row)?,
         })
     }
@@ -105,8 +111,17 @@ impl QueueSnapshot {
         [self.ready_expires_at, self.waiting_expires_at, self.held_expires_at].into_iter().any(|at| self.has_passed(at))
     }
 
+    /// Whether its rates count starts that were logged on a clock that was far ahead.
+    pub(super) fn has_future_starts(&self) -> bool {
+        let started_at = self.last_rate_lapse_at.map(|at| at - self.controls.longest_window_ms());
+        started_at.is_some_and(|at| clock_fault::is_from_the_future(at, self.now))
+    }
+
     /// When a claim could next find something to do, if ever. The time may have passed.
     pub(crate) async fn next_due<E: Executor>(&self, cx: &mut Context<E>, queue: &Name) -> Result<Option<i64>> {
+        if self.has_future_starts() {
+            return Ok(Some(self.now));
+        }
         let mut work_at = earlier(self.has_ready.then_some(self.now), self.delay_ends_at);
         if self.controls.are_per_key() {
             work_at = earlier(work_at, self.key_check_at);

@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::{
     missed::Missed,
+    recover::Upcoming,
     spec::{self, Spec, Zone},
 };
 use crate::{
@@ -167,7 +168,12 @@ impl Operation for Register {
             payload.as_str(),
         ]);
         cx.wake(Topic::Schedules);
-        Schedule::read(&mut cx.query(&REGISTER, &params).await?.one()?)
+        let mut stored = Schedule::read(&mut cx.query(&REGISTER, &params).await?.one()?)?;
+        if stored.next_at > next_at {
+            let Schedule { name, spec, time_zone, next_at, .. } = stored.clone();
+            stored.next_at = Upcoming { name, spec, time_zone, next_at }.recover(cx).await?.unwrap_or(next_at);
+        }
+        Ok(stored)
     }
 }
 

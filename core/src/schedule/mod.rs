@@ -2,6 +2,7 @@
 
 mod manage;
 mod missed;
+mod recover;
 mod spec;
 mod tick;
 

@@ -7,24 +7,30 @@ use serde::Serialize;
 
 use super::{
     missed::Missed,
+    recover,
     spec::{Spec, Zone},
 };
 use crate::{
     Access, Context, Event, EventKind, Executor, Name, Operation, Result, Topic, ZoneOffset,
+    limits::Budget,
     number::MAX,
-    sql::{params, statement},
+    sql::{Row, params, statement},
 };
 
+/// The most schedules that one step fires.
+const PAGE: i64 = 100;
+
 statement! {
-    DUE()
+    DUE(until, limit, skip)
     both: "
-        SELECT name, spec, time_zone, missed, queue, next_at FROM quaystore_schedules
-        WHERE paused = 0 AND next_at <= :now ORDER BY next_at, name"
+        SELECT name, spec, time_zone, missed, queue, next_at, octet_length(payload)
+        FROM quaystore_schedules {sqlite INDEXED BY quaystore_schedules_due}
+        WHERE paused = 0 AND next_at <= :until ORDER BY next_at LIMIT :limit OFFSET :skip"
 }
 
 statement! {
-    FIRST_AHEAD()
-    both: "SELECT min(next_at) FROM quaystore_schedules WHERE paused = 0 AND next_at > :now"
+    FIRST_AFTER(after)
+    both: "SELECT min(next_at) FROM quaystore_schedules WHERE paused = 0 AND next_at > :after"
 }
 
 statement! {
@@ -74,15 +80,28 @@ struct Due {
     missed: Missed,
     queue: Name,
     at: i64,
+    payload_bytes: i64,
 }
 
 impl Due {
+    fn read(row: &mut Row<'_>) -> Result<Self> {
+        Ok(Self {
+            name: row.name()?,
+            spec: row.text()?,
+            time_zone: row.text()?,
+            missed: row.text()?.parse().unwrap_or_default(),
+            queue: row.name()?,
+            at: row.int()?,
+            payload_bytes: row.int()?,
+        })
+    }
+
     fn parse(&self, offsets: ZoneOffset) -> Result<Spec<'_>> {
         Spec::parse(&self.spec, Zone { name: &self.time_zone, offsets })
     }
 
-    /// Returns how many jobs this runner enqueued.
-    async fn fire<E: Executor>(&self, cx: &mut Context<E>) -> Result<u64> {
+    /// Returns how many jobs this runner enqueued, or `None` if somebody else moved the schedule first.
+    async fn fire<E: Executor>(&self, cx: &mut Context<E>) -> Result<Option<u64>> {
         let now = cx.now().await?;
         let spec = self.parse(cx.inputs.zone_offset)?;
         let boundaries: Vec<_> = self.missed.boundaries(&spec, self.at, now).into_iter().map(Some).collect();
@@ -91,8 +110,11 @@ impl Due {
         let zone = self.time_zone.as_str();
         let params = params![&self.name, text, zone, &self.queue, self.at, next_at, &boundaries];
         let advance = if cx.on_postgres() { &ADVANCE_AND_ENQUEUE } else { &ADVANCE };
-        if cx.execute(advance, params).await? == 0 || boundaries.is_empty() {
-            return Ok(0);
+        if cx.execute(advance, params).await? == 0 {
+            return Ok(None);
+        }
+        if boundaries.is_empty() {
+            return Ok(Some(0));
         }
         if !cx.on_postgres() {
             cx.execute(&ENQUEUE, params![&self.name, &boundaries]).await?;
@@ -100,41 +122,48 @@ impl Due {
         let count = boundaries.len() as u64;
         cx.report(Event::new(EventKind::ScheduleFired, &self.name).count(count).delay_ms(now - self.at));
         cx.wake(Topic::Queue(self.queue.clone()));
-        Ok(count)
+        Ok(Some(count))
     }
 }
 
-/// The schedules that are due and can be read here. Another host may know a zone that this one
+/// A page of the schedules that were due by `until` and can be read here. Another host may know a zone that this one
 /// does not, so one that cannot be read is left as it is, and reported if `reports`.
-async fn due<E: Executor>(cx: &mut Context<E>, reports: bool) -> Result<Vec<Due>> {
-    cx.now().await?;
-    let mut due = cx.query(&DUE, &[]).await?.map(|row| {
-        let name = row.name()?;
-        let spec = row.text()?;
-        let time_zone = row.text()?;
-        let missed = row.text()?.parse().unwrap_or_default();
-        Ok(Due { name, spec, time_zone, missed, queue: row.name()?, at: row.int()? })
-    })?;
-    due.retain(|schedule| match schedule.parse(cx.inputs.zone_offset) {
-        Err(error) if reports => {
-            cx.report(Event::new(EventKind::ScheduleUnreadable, &schedule.name).detail(error.to_string()));
-            false
+async fn due<E: Executor>(cx: &mut Context<E>, until: i64, limit: i64, reports: bool) -> Result<Vec<Due>> {
+    let mut readable = Vec::new();
+    let mut seen = 0;
+    loop {
+        let wanted = limit - readable.len() as i64;
+        let page = cx.query(&DUE, params![until, wanted, seen]).await?.map(Due::read)?;
+        let is_last_page = (page.len() as i64) < wanted;
+        seen += page.len() as i64;
+        for schedule in page {
+            match schedule.parse(cx.inputs.zone_offset).err() {
+                None => readable.push(schedule),
+                Some(error) if reports => {
+                    cx.report(Event::new(EventKind::ScheduleUnreadable, &schedule.name).detail(error.to_string()));
+                }
+                Some(_) => {}
+            }
         }
-        parsed => parsed.is_ok(),
-    });
-    Ok(due)
-}
-
-async fn first_ahead<E: Executor>(cx: &mut Context<E>) -> Result<Option<i64>> {
-    Ok(cx.query(&FIRST_AHEAD, &[]).await?.one()?.maybe_int()?.filter(|at| *at < MAX))
-}
-
-/// When a schedule next fires. The time may have passed.
-pub(crate) async fn next_due<E: Executor>(cx: &mut Context<E>) -> Result<Option<i64>> {
-    match due(cx, false).await?.first() {
-        Some(first) => Ok(Some(first.at)),
-        None => first_ahead(cx).await,
+        if is_last_page || readable.len() as i64 == limit {
+            readable.sort_by(|a, b| (a.at, &a.name).cmp(&(b.at, &b.name)));
+            return Ok(readable);
+        }
     }
+}
+
+async fn first_after<E: Executor>(cx: &mut Context<E>, after: i64) -> Result<Option<i64>> {
+    Ok(cx.query(&FIRST_AFTER, params![after]).await?.one()?.maybe_int()?.filter(|at| *at < MAX))
+}
+
+/// When a tick next has something to do. The time may have passed.
+pub(crate) async fn next_due<E: Executor>(cx: &mut Context<E>) -> Result<Option<i64>> {
+    let now = cx.now().await?;
+    if let Some(first) = due(cx, now, 1, false).await?.first() {
+        return Ok(Some(first.at));
+    }
+    let Some(next_at) = first_after(cx, now).await? else { return Ok(None) };
+    Ok(Some(if recover::find(cx).await?.is_empty() { next_at } else { now }))
 }
 
 /// Fires every schedule that is due.
@@ -150,28 +179,56 @@ pub struct Ticked {
     pub next_in_ms: Option<i64>,
 }
 
-async fn ticked<E: Executor>(cx: &mut Context<E>, fired: u64) -> Result<Ticked> {
+/// Gives the time that the tick fires up to, and this step's schedules. Only the first step reports the unreadable.
+async fn begin_step<E: Executor>(cx: &mut Context<E>) -> Result<(i64, Vec<Due>)> {
+    let is_first = cx.effects.progress.began_at.is_none();
     let now = cx.now().await?;
-    Ok(Ticked { fired, next_in_ms: first_ahead(cx).await?.map(|at| at - now) })
+    let until = *cx.effects.progress.began_at.get_or_insert(now);
+    Ok((until, due(cx, until, PAGE, is_first).await?))
+}
+
+async fn ticked<E: Executor>(cx: &mut Context<E>, until: i64) -> Result<Ticked> {
+    let now = cx.now().await?;
+    let next_in_ms = first_after(cx, until).await?.map(|at| at - now);
+    Ok(Ticked { fired: cx.effects.progress.count, next_in_ms })
 }
 
 impl Operation for Tick {
     type Output = Ticked;
     const NAME: &'static str = "tickSchedules";
+    const REPEATS: bool = true;
 
     fn access(&self) -> Access {
         Access::LookFirst
     }
 
     async fn look<E: Executor>(&self, cx: &mut Context<E>) -> Result<Option<Ticked>> {
-        if due(cx, true).await?.is_empty() { ticked(cx, 0).await.map(Some) } else { Ok(None) }
+        let (until, due) = begin_step(cx).await?;
+        if !due.is_empty() || !recover::find(cx).await?.is_empty() {
+            return Ok(None);
+        }
+        ticked(cx, until).await.map(Some)
     }
 
     async fn run<E: Executor>(&self, cx: &mut Context<E>) -> Result<Ticked> {
-        let mut fired = 0;
-        for schedule in due(cx, true).await? {
-            fired += schedule.fire(cx).await?;
+        for schedule in recover::find(cx).await? {
+            // Where one needed it, the next sample may show more.
+            cx.effects.cut_short |= schedule.recover(cx).await?.is_some();
         }
-        ticked(cx, fired).await
+        let (until, due) = begin_step(cx).await?;
+        let is_full_page = due.len() as i64 == PAGE;
+        let mut budget = Budget::STEP;
+        for schedule in due {
+            if budget.is_spent() {
+                cx.effects.cut_short = true;
+                break;
+            }
+            let Some(count) = schedule.fire(cx).await? else { continue };
+            budget.rows -= count as i64;
+            budget.bytes -= (count as i64 + 1) * schedule.payload_bytes;
+            cx.effects.progress.count += count;
+            cx.effects.cut_short |= is_full_page;
+        }
+        ticked(cx, until).await
     }
 }

@@ -5,7 +5,7 @@
 use expect_test::expect_file;
 
 use super::{Locked, SchemaName, Statement, Target, fragments::FRAGMENTS};
-use crate::schema;
+use crate::schema::{self, Stored};
 
 /// A statement, and the module that declares it.
 pub(crate) struct Declared {
@@ -25,14 +25,19 @@ impl Declared {
     pub(crate) fn rendered(&self, target: Target<'_>) -> Vec<String> {
         let statement = self.statement;
         let mut forms = Vec::new();
-        match target {
-            Target::Sqlite if statement.text.sqlite.is_some() => forms.push(statement.for_sqlite().unwrap().to_owned()),
-            Target::Postgres(schema) if statement.text.postgres.is_some() => {
-                forms.push(statement.for_postgres(schema, Locked::Skip).unwrap());
-                forms.push(statement.for_postgres(schema, Locked::Wait).unwrap());
+        for has_additions in [true, false] {
+            match target {
+                Target::Sqlite if statement.text.sqlite.is_some() => {
+                    forms.push(statement.for_sqlite(has_additions).unwrap().to_owned());
+                }
+                Target::Postgres(schema) if statement.text.postgres.is_some() => {
+                    forms.push(statement.for_postgres(schema, Locked::Skip, has_additions).unwrap());
+                    forms.push(statement.for_postgres(schema, Locked::Wait, has_additions).unwrap());
+                }
+                _ => {}
             }
-            _ => {}
         }
+        forms.sort();
         forms.dedup();
         forms
     }
@@ -56,8 +61,9 @@ fn the_rendered_files_are_current() {
     let postgres = Target::Postgres(&schema);
     expect_file!["../../sql/rendered/sqlite.statements.sql"].assert_eq(&statements(Target::Sqlite));
     expect_file!["../../sql/rendered/postgres.statements.sql"].assert_eq(&statements(postgres));
-    expect_file!["../../sql/rendered/sqlite.schema.sql"].assert_eq(&schema::script(Target::Sqlite, 0).unwrap());
-    expect_file!["../../sql/rendered/postgres.schema.sql"].assert_eq(&schema::script(postgres, 0).unwrap());
+    expect_file!["../../sql/rendered/sqlite.schema.sql"]
+        .assert_eq(&schema::script(Target::Sqlite, Stored::EMPTY).unwrap());
+    expect_file!["../../sql/rendered/postgres.schema.sql"].assert_eq(&schema::script(postgres, Stored::EMPTY).unwrap());
 }
 
 /// Each fragment is one more thing that a reader must look up.

@@ -11,6 +11,13 @@ pub enum Dialect {
     Postgres,
 }
 
+/// Which of a statement's optional clauses to keep.
+#[derive(Clone, Copy)]
+pub(super) struct Flavour {
+    pub(super) dialect: Dialect,
+    pub(super) has_additions: bool,
+}
+
 /// Where SQL is to run.
 #[derive(Clone, Copy)]
 pub enum Target<'a> {

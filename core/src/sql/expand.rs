@@ -1,7 +1,7 @@
 //! The first step of rendering, which resolves everything in braces.
 
 use super::{
-    dialect::Dialect,
+    dialect::{Dialect, Flavour},
     fragments,
     token::{self, Kind, first_word, not_understood},
 };
@@ -10,14 +10,14 @@ use crate::Result;
 /// How deep braces may nest. It stops a fragment that uses itself.
 const MAX_DEPTH: u32 = 8;
 
-/// Drops the other dialect's clauses, unwraps this one's, and puts in the fragments.
-pub(super) fn expand(text: &str, dialect: Dialect) -> Result<String> {
+/// Drops the clauses that do not apply, unwraps those that do, and puts in the fragments.
+pub(super) fn expand(text: &str, flavour: Flavour) -> Result<String> {
     let mut expanded = String::with_capacity(text.len());
-    expand_into(&mut expanded, text, dialect, 0)?;
+    expand_into(&mut expanded, text, flavour, 0)?;
     Ok(expanded)
 }
 
-fn expand_into(expanded: &mut String, text: &str, dialect: Dialect, depth: u32) -> Result<()> {
+fn expand_into(expanded: &mut String, text: &str, flavour: Flavour, depth: u32) -> Result<()> {
     if depth > MAX_DEPTH {
         return Err(not_understood("braces that nest too deep", text));
     }
@@ -30,12 +30,16 @@ fn expand_into(expanded: &mut String, text: &str, dialect: Dialect, depth: u32) 
         }
         let (inside, after) = split_braces(rest)?;
         let tag = first_word(inside);
-        match (tag, dialect) {
-            ("sqlite", Dialect::Sqlite) | ("postgres", Dialect::Postgres) => {
-                expand_into(expanded, inside[tag.len()..].trim_start(), dialect, depth + 1)?;
-            }
-            ("sqlite" | "postgres", _) => {}
-            _ => expand_into(expanded, &fragments::text_of(inside)?, dialect, depth + 1)?,
+        let applies = match tag {
+            "sqlite" => Some(flavour.dialect == Dialect::Sqlite),
+            "postgres" => Some(flavour.dialect == Dialect::Postgres),
+            "added" => Some(flavour.has_additions),
+            _ => None,
+        };
+        match applies {
+            Some(true) => expand_into(expanded, inside[tag.len()..].trim_start(), flavour, depth + 1)?,
+            Some(false) => {}
+            None => expand_into(expanded, &fragments::text_of(inside)?, flavour, depth + 1)?,
         }
         rest = after;
     }

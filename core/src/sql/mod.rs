@@ -7,10 +7,12 @@
 //! | `:name` | the parameter, as `+?N` | the parameter, as `$N` |
 //! | `:now` | the operation's time | the same, or else the server's clock |
 //! | `:never` | 2^53 - 1, the latest time | the same |
+//! | `:step_rows` | the most rows in a step of upkeep | the same |
 //! | `quaystore_jobs` | as written | `"schema".jobs` |
 //! | `:schema`, `:channel` | | the schema's name, as an identifier and as a string |
 //! | `:skip_locked` | | `SKIP LOCKED`, unless the caller wants to wait for locked rows |
 //! | `{sqlite …}`, `{postgres …}` | kept for that dialect alone | |
+//! | `{added …}` | kept only where the database has this version's additions | the same |
 //! | `{name}`, `{name(a, b)}` | a fragment from `core/sql/fragments.sql` | the same |
 //!
 //! `core/sql/rendered/` shows what each engine gets.

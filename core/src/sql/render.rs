@@ -1,11 +1,11 @@
 //! The second step of rendering, which resolves placeholders and the names of tables.
 
 use super::{
-    dialect::{Dialect, Target},
+    dialect::{Flavour, Target},
     expand::expand,
     token::{self, Kind, not_understood},
 };
-use crate::{Result, number::MAX};
+use crate::{Result, limits::STEP_ROWS, number::MAX};
 
 /// What the placeholders of one text stand for.
 struct Placeholders<'a> {
@@ -16,8 +16,8 @@ struct Placeholders<'a> {
 }
 
 /// Expands a statement and puts it on one line, since drivers hash and copy its text on every use.
-pub(super) fn one_line(text: &str, dialect: Dialect) -> Result<String> {
-    let expanded = expand(text, dialect)?;
+pub(super) fn one_line(text: &str, flavour: Flavour) -> Result<String> {
+    let expanded = expand(text, flavour)?;
     let mut line = String::with_capacity(expanded.len());
     let mut rest = expanded.as_str();
     while let Some((kind, token)) = token::first(rest)? {
@@ -48,7 +48,8 @@ pub(crate) fn script(text: &str, target: Target<'_>) -> Result<String> {
         Target::Sqlite => "CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER)",
         Target::Postgres(_) => "floor(date_part('epoch', clock_timestamp()) * 1000)::bigint",
     };
-    Placeholders { target, params: &[], now, skips_locked: true }.resolve(&expand(text, target.dialect())?)
+    let flavour = Flavour { dialect: target.dialect(), has_additions: true };
+    Placeholders { target, params: &[], now, skips_locked: true }.resolve(&expand(text, flavour)?)
 }
 
 impl Placeholders<'_> {
@@ -89,6 +90,7 @@ impl Placeholders<'_> {
         match (name, self.target) {
             ("now", _) => Some(self.now.to_owned()),
             ("never", _) => Some(MAX.to_string()),
+            ("step_rows", _) => Some(STEP_ROWS.to_string()),
             ("schema", Target::Postgres(schema)) => Some(schema.identifier()),
             ("channel", Target::Postgres(schema)) => Some(schema.literal()),
             ("skip_locked", Target::Postgres(_)) if self.skips_locked => Some("SKIP LOCKED".to_owned()),
@@ -101,10 +103,15 @@ impl Placeholders<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::sql::SchemaName;
+    use crate::sql::{Dialect, SchemaName};
 
     fn on_sqlite(text: &str) -> Result<String> {
-        statement(&one_line(text, Dialect::Sqlite)?, Target::Sqlite, &["id"], true)
+        statement(
+            &one_line(text, Flavour { dialect: Dialect::Sqlite, has_additions: true })?,
+            Target::Sqlite,
+            &["id"],
+            true,
+        )
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use super::{
-    dialect::{Dialect, Target},
+    dialect::{Dialect, Flavour, Target},
     render,
     schema_name::SchemaName,
     token::not_understood,
@@ -65,33 +65,37 @@ pub struct Statement {
     pub name: &'static str,
     pub(super) params: &'static [&'static str],
     pub(super) text: Text,
-    /// The finished text for SQLite.
-    sqlite: OnceLock<Result<String>>,
-    /// The text for Postgres, as far as it is the same for every schema.
-    postgres: OnceLock<Result<String>>,
+    /// The finished text for SQLite, without the additions and with them.
+    sqlite: [OnceLock<Result<String>>; 2],
+    /// The same for Postgres, as far as it is the same for every schema.
+    postgres: [OnceLock<Result<String>>; 2],
 }
 
 impl Statement {
     pub(crate) const fn new(name: &'static str, params: &'static [&'static str], text: Text) -> Self {
-        Self { name, params, text, sqlite: OnceLock::new(), postgres: OnceLock::new() }
+        Self { name, params, text, sqlite: [const { OnceLock::new() }; 2], postgres: [const { OnceLock::new() }; 2] }
     }
 
-    fn one_line(&self, dialect: Dialect) -> Result<String> {
+    fn one_line(&self, dialect: Dialect, has_additions: bool) -> Result<String> {
         let text = match dialect {
             Dialect::Sqlite => self.text.sqlite,
             Dialect::Postgres => self.text.postgres,
         };
         let text = text.ok_or_else(|| not_understood("no text for this engine", self.name))?;
-        render::one_line(text, dialect)
+        render::one_line(text, Flavour { dialect, has_additions })
     }
 
-    pub(super) fn for_sqlite(&self) -> Result<&str> {
-        let render = || render::statement(&self.one_line(Dialect::Sqlite)?, Target::Sqlite, self.params, false);
-        self.sqlite.get_or_init(render).as_deref().map_err(Clone::clone)
+    pub(super) fn for_sqlite(&self, has_additions: bool) -> Result<&str> {
+        let render = || {
+            let line = self.one_line(Dialect::Sqlite, has_additions)?;
+            render::statement(&line, Target::Sqlite, self.params, false)
+        };
+        self.sqlite[usize::from(has_additions)].get_or_init(render).as_deref().map_err(Clone::clone)
     }
 
-    pub(super) fn for_postgres(&self, schema: &SchemaName, locked: Locked) -> Result<String> {
-        let line = self.postgres.get_or_init(|| self.one_line(Dialect::Postgres)).as_deref().map_err(Clone::clone)?;
+    pub(super) fn for_postgres(&self, schema: &SchemaName, locked: Locked, has_additions: bool) -> Result<String> {
+        let expand = || self.one_line(Dialect::Postgres, has_additions);
+        let line = self.postgres[usize::from(has_additions)].get_or_init(expand).as_deref().map_err(Clone::clone)?;
         render::statement(line, Target::Postgres(schema), self.params, locked == Locked::Skip)
     }
 
@@ -111,7 +115,7 @@ pub enum Locked {
 
 /// Tells rendered statements apart, to key a cache with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct StatementKey(usize, Locked);
+pub struct StatementKey(usize, Locked, bool);
 
 /// A statement with its values.
 #[derive(Clone, Copy)]
@@ -119,6 +123,7 @@ pub struct Bound<'a> {
     /// The statement.
     pub statement: &'static Statement,
     pub(crate) locked: Locked,
+    pub(crate) has_additions: bool,
     pub(crate) now_ms: Option<i64>,
     pub(crate) params: &'a [Param<'a>],
 }
@@ -126,17 +131,17 @@ pub struct Bound<'a> {
 impl<'a> Bound<'a> {
     /// The same for any two that have the same text.
     pub fn key(&self) -> StatementKey {
-        StatementKey(std::ptr::from_ref(self.statement).addr(), self.locked)
+        StatementKey(std::ptr::from_ref(self.statement).addr(), self.locked, self.has_additions)
     }
 
     /// The text for SQLite. It may use fewer than all the values, so bind as many as it asks for.
     pub fn sqlite(&self) -> Result<&'static str> {
-        self.statement.for_sqlite()
+        self.statement.for_sqlite(self.has_additions)
     }
 
     /// The text for Postgres.
     pub fn postgres(&self, schema: &SchemaName) -> Result<String> {
-        self.statement.for_postgres(schema, self.locked)
+        self.statement.for_postgres(schema, self.locked, self.has_additions)
     }
 
     /// The values in placeholder order. The first is always the time.

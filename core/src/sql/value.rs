@@ -78,6 +78,7 @@ param_from! {
     &'a Name => |value| Self::Text(Some(value));
     &'a Option<Name> => |value| Self::Text(value.as_deref());
     &'a Vec<Option<i64>> => |value| Self::Ints(value);
+    &'a [Option<i64>] => |value| Self::Ints(value);
     &'a Vec<Option<&'a str>> => |value| Self::Texts(value);
     &'a [Option<&'a str>] => |value| Self::Texts(value);
 }
@@ -113,6 +114,14 @@ impl Rows {
     /// Wraps `values`, which hold `width` columns for each row.
     pub fn new(width: usize, values: Vec<Value>) -> Self {
         Self { width: width.max(1), values }
+    }
+
+    /// Adds the rows of another run of the same statement.
+    pub(crate) fn append(&mut self, more: Self) {
+        if !more.values.is_empty() {
+            self.width = more.width;
+            self.values.extend(more.values);
+        }
     }
 
     pub(crate) fn iter(&mut self) -> impl Iterator<Item = Row<'_>> {

@@ -1,10 +1,12 @@
 //! Everything a worker has to say to the database, in one operation.
 
+use std::{collections::BTreeMap, mem, ops::Not};
+
 use serde::{Deserialize, Serialize};
 
 use crate::{
     Access, Context, Executor, Name, Operation, Result,
-    queue::{self, Claim, ClaimRequest, Job, Outcome, QueueSnapshot, Settlement, Sweep},
+    queue::{self, Claim, ClaimId, ClaimRequest, Claimed, Job, Outcome, QueueSnapshot, Settlement, Suspects, Sweep},
     sql::Locked,
 };
 
@@ -14,7 +16,8 @@ const FEWEST_ACKS_APART: usize = 100;
 /// One exchange between a worker and the database. On SQLite it is one commit, so acks ride with
 /// the next claim.
 ///
-/// A tab sends it to the owner, who may be on another version, so its fields keep their names in JSON.
+/// A tab sends it to the owner, who may be on another version, so its fields keep their names in JSON. Version 0.1
+/// passes over the fields that it does not know, and leaves them out.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct WorkerBatch {
     pub(super) queue: Name,
@@ -39,6 +42,14 @@ pub struct WorkerBatch {
     /// Whether the batch before it failed, or met locked rows.
     #[serde(rename = "troubled")]
     pub(super) after_trouble: bool,
+    #[serde(default)]
+    pub(super) suspects: Suspects,
+    /// Whose claims to mark these as, if the worker's end could be proved.
+    #[serde(default)]
+    pub(super) holder: Option<Name>,
+    /// Marks whose jobs are all settled once this batch is.
+    #[serde(default)]
+    pub(super) unmark: Vec<ClaimId>,
 }
 
 /// What came of a [`WorkerBatch`].
@@ -47,12 +58,21 @@ pub struct BatchReport {
     /// The new claims, in the order to run them.
     pub(super) claims: Vec<Claim>,
     pub(super) largest_payload_bytes: usize,
-    /// Jobs whose claims are no longer valid.
+    /// Jobs whose claims are no longer valid. Of two claims on one job, it tells of the later.
     pub(super) lost: Vec<i64>,
     /// Jobs whose rows were locked, so that their settlement or renewal has yet to be made.
     pub(super) skipped: Vec<i64>,
     /// If the batch asked for jobs: how long until there may be more.
     pub(super) due_in_ms: Option<i64>,
+    /// Whether the next job was a suspect. If there is a claim, it is on that job.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub(super) met_suspect: bool,
+    /// Whether the claim was cut short, with upkeep left to do.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub(super) more_to_claim: bool,
+    /// Whether the sweep was.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub(super) more_to_sweep: bool,
     /// Whether acks landed that its claim may not have seen.
     #[serde(skip)]
     pub(super) outdated: bool,
@@ -64,12 +84,23 @@ impl BatchReport {
         &self.claims
     }
 
+    pub(super) fn is_lost(&self, claim: Claim) -> bool {
+        self.lost.contains(&claim.id)
+    }
+
+    pub(super) fn is_skipped(&self, claim: Claim) -> bool {
+        self.skipped.contains(&claim.id)
+    }
+
     /// Adds what came of the acks that were split off its batch: `None` if they failed.
     pub fn include(&mut self, acks: &WorkerBatch, theirs: Option<Self>) {
         // Under a limit set since those jobs were claimed, an empty claim may have been on their account.
         self.outdated = theirs.is_some() && self.claims.is_empty();
         match theirs {
-            Some(theirs) => self.skipped.extend(theirs.skipped),
+            Some(theirs) => {
+                self.skipped.extend(theirs.skipped);
+                self.lost.extend(theirs.lost);
+            }
             None => self.skipped.extend(acks.settle.iter().map(|(claim, _)| claim.id)),
         }
     }
@@ -86,8 +117,16 @@ impl WorkerBatch {
         if !is_busy || self.after_trouble || self.sweep || !self.settle.iter().all(is_plain) {
             return None;
         }
-        let settle = std::mem::take(&mut self.settle);
-        Some(Self { settle, renew: Vec::new(), verify: Vec::new(), slots: 0, prefetch: 0, ..self.clone() })
+        let settle = mem::take(&mut self.settle);
+        Some(Self {
+            settle,
+            unmark: Vec::new(),
+            renew: Vec::new(),
+            verify: Vec::new(),
+            slots: 0,
+            prefetch: 0,
+            ..self.clone()
+        })
     }
 
     pub(super) fn wants_jobs(&self) -> bool {
@@ -95,7 +134,16 @@ impl WorkerBatch {
     }
 
     fn must_write(&self) -> bool {
-        self.sweep || !self.settle.is_empty() || !self.renew.is_empty()
+        self.sweep || !self.settle.is_empty() || !self.renew.is_empty() || !self.unmark.is_empty()
+    }
+
+    /// Its planner cannot be told of upkeep that is left, so all the steps are done in one batch.
+    fn is_from_version_0_1(&self) -> bool {
+        self.suspects == Suspects::Ignore
+    }
+
+    fn sent_claims(&self) -> impl Iterator<Item = &Claim> {
+        self.settle.iter().map(|(claim, _)| claim).chain(&self.renew)
     }
 
     async fn due_in_ms<E: Executor>(&self, cx: &mut Context<E>) -> Result<Option<i64>> {
@@ -111,17 +159,69 @@ impl WorkerBatch {
         report: &mut BatchReport,
     ) -> Result<()> {
         let doubted: Vec<_> = missed.iter().chain(&self.verify).copied().collect();
+        if doubted.is_empty() {
+            return Ok(());
+        }
         let mut valid = queue::still_valid(cx, &doubted).await?;
         valid.sort_unstable();
-        let is_valid = |id: &i64| valid.binary_search(id).is_ok();
-        report.lost = doubted.iter().map(|claim| claim.id).filter(|id| !is_valid(id)).collect();
-        report.skipped = missed.iter().map(|claim| claim.id).filter(is_valid).collect();
+        let is_valid = |claim: &Claim| valid.binary_search(&claim.claim_id()).is_ok();
+        let mut lost: Vec<_> = doubted.iter().filter(|claim| !is_valid(claim)).map(Claim::claim_id).collect();
+        lost.sort_unstable();
+        report.skipped = missed.iter().filter(|claim| is_valid(claim)).map(|claim| claim.id).collect();
+
+        let mut latest_tokens = BTreeMap::new();
+        for claim in self.sent_claims().chain(&self.verify) {
+            let latest = latest_tokens.entry(claim.id).or_insert(claim.token);
+            *latest = claim.token.max(*latest);
+        }
+        report.lost =
+            lost.iter().filter(|(id, token)| latest_tokens.get(id) == Some(token)).map(|(id, _)| *id).collect();
         for (claim, outcome) in &self.settle {
-            if report.lost.contains(&claim.id) && !self.maybe_settled.contains(&claim.id) {
+            if lost.binary_search(&claim.claim_id()).is_ok() && !self.maybe_settled.contains(&claim.id) {
                 cx.report(queue::refused(&self.queue, *claim, outcome.name()));
             }
         }
         Ok(())
+    }
+
+    /// Does a step of the sweep, and says whether more is left.
+    async fn sweep_step<E: Executor>(&self, cx: &mut Context<E>) -> Result<bool> {
+        loop {
+            Sweep(self.queue.clone()).run(cx).await?;
+            let has_more = mem::take(&mut cx.effects.cut_short);
+            if !has_more || !self.is_from_version_0_1() {
+                return Ok(has_more);
+            }
+        }
+    }
+
+    async fn claim<E: Executor>(&self, cx: &mut Context<E>, report: &mut BatchReport) -> Result<Vec<Job>> {
+        let request = ClaimRequest {
+            queue: &self.queue,
+            worker: &self.worker,
+            slots: self.slots,
+            prefetch: self.prefetch,
+            locked: if self.has_running { Locked::Skip } else { Locked::Wait },
+            suspects: self.suspects,
+            takes_short_page: !self.is_from_version_0_1(),
+        };
+        let mut claimed = queue::claim(cx, request).await?;
+        while self.is_from_version_0_1() && mem::take(&mut cx.effects.cut_short) {
+            claimed = queue::claim(cx, request).await?;
+        }
+        let Claimed { jobs, met_suspect } = claimed;
+        let (jobs, claims): (Vec<Job>, Vec<Claim>) = jobs.into_iter().unzip();
+        if let Some(holder) = &self.holder {
+            queue::mark(cx, &self.queue, holder, &claims).await?;
+        }
+        report.claims = claims;
+        report.met_suspect = met_suspect;
+        report.more_to_claim = cx.effects.cut_short;
+        report.largest_payload_bytes = jobs.iter().map(|job| job.payload.len()).max().unwrap_or(0);
+        // Claimed jobs go to their handlers at once; the next batch can ask what is to come.
+        let has_found_work = !jobs.is_empty() || met_suspect || report.more_to_claim;
+        report.due_in_ms = if has_found_work { Some(0) } else { self.due_in_ms(cx).await? };
+        Ok(jobs)
     }
 }
 
@@ -152,32 +252,20 @@ impl Operation for WorkerBatch {
         let mut landed = queue::renew(cx, &self.renew).await?;
         landed.extend(queue::settle(cx, &self.queue, &self.settle, Locked::Skip).await?);
         landed.sort_unstable();
-        let sent = self.settle.iter().map(|(claim, _)| claim).chain(&self.renew);
-        let missed: Vec<_> = sent.filter(|claim| landed.binary_search(&claim.id).is_err()).copied().collect();
+        let is_missed = |claim: &&Claim| landed.binary_search(&claim.claim_id()).is_err();
+        let missed: Vec<_> = self.sent_claims().filter(is_missed).copied().collect();
+        queue::unmark(cx, &self.unmark).await?;
         if self.sweep {
-            Sweep(self.queue.clone()).run(cx).await?;
+            report.more_to_sweep = self.sweep_step(cx).await?;
         }
         self.explain(cx, &missed, &mut report).await?;
         // A finished job must not lapse while its settlement waits for a duplicate's transaction.
         let finished = self.settle.iter().map(|(claim, _)| *claim);
-        let unsettled: Vec<_> = finished.filter(|claim| report.skipped.contains(&claim.id)).collect();
+        let unsettled: Vec<_> = finished.filter(|claim| report.is_skipped(*claim)).collect();
         queue::renew(cx, &unsettled).await?;
 
-        let mut jobs = Vec::new();
-        if self.wants_jobs() {
-            let locked = if self.has_running { Locked::Skip } else { Locked::Wait };
-            let request = ClaimRequest {
-                queue: &self.queue,
-                worker: &self.worker,
-                slots: self.slots,
-                prefetch: self.prefetch,
-                locked,
-            };
-            (jobs, report.claims) = queue::claim(cx, request).await?.into_iter().unzip();
-            report.largest_payload_bytes = jobs.iter().map(|job: &Job| job.payload.len()).max().unwrap_or(0);
-            // Claimed jobs go to their handlers at once; the next batch can ask what is to come.
-            report.due_in_ms = if jobs.is_empty() { self.due_in_ms(cx).await? } else { Some(0) };
-        }
+        let jobs = if self.wants_jobs() { self.claim(cx, &mut report).await? } else { Vec::new() };
+        cx.effects.cut_short |= report.more_to_sweep;
         Ok((report, jobs))
     }
 }

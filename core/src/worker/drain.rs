@@ -47,8 +47,8 @@ impl Drains {
         }
     }
 
-    pub(super) fn handler_finished(&mut self) {
-        self.finished += 1;
+    pub(super) fn handlers_finished(&mut self, count: u64) {
+        self.finished += count;
     }
 
     /// Takes out those whose time is up, or all of them if the worker has nothing more to run.

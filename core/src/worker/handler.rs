@@ -1,11 +1,12 @@
 //! What becomes of a job once its handler has ended.
 
-use crate::{ErrorText, Payload, Result, queue::Outcome};
+use crate::{ErrorText, Event, EventKind, Name, Payload, Result, payload::MAX_ERROR_BYTES, queue::Outcome};
 
 /// How many errors of a chain of causes are looked at. A chain may be a circle.
 pub const MAX_CAUSES: usize = 16;
 
 const UNDONE: &str = "the transaction in which the handler settled the job was rolled back";
+const NOT_KEPT: &str = "the handler said that it settles the job itself, but no settlement of its own was committed";
 
 /// How a handler ended.
 #[derive(Clone, Debug)]
@@ -20,13 +21,17 @@ pub enum Ending {
     NotRun,
 }
 
-/// Whether a handler has settled its job itself.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// Whether a handler has settled its job itself. If it has done several of these, the one listed last counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Settled {
     /// It has not tried to.
     No,
     /// It has tried to, and that may have landed.
     Maybe,
+    /// It has tried to ack it `within` a transaction, and so knows whether that committed.
+    Within,
+    /// It has said that it does so by means that we do not see, such as plain SQL.
+    Promised,
     /// It has, inside somebody else's transaction, whose end we do not see.
     Provisionally,
     /// It has, and got an answer.
@@ -40,6 +45,7 @@ impl Ending {
             (_, Settled::Yes) => return None,
             // If that transaction rolled back, an ack would lose the job's effects, or its retry.
             (Self::Returned(_), Settled::Provisionally) => Outcome::Retry(Some(ErrorText::new(UNDONE)), None),
+            (Self::Returned(_), Settled::Promised) => Outcome::Retry(Some(ErrorText::new(NOT_KEPT)), None),
             (Self::Returned(Ok(result)), _) => Outcome::Ack(result),
             // Its work is done, so it must not be done again.
             (Self::Returned(Err(error)), _) => Outcome::Fail(Some(ErrorText::new(&error.to_string()))),
@@ -50,14 +56,44 @@ impl Ending {
     }
 }
 
+impl Settled {
+    /// The warning for when the worker's own `outcome` for job `id` lands, if that shows a handler's mistake.
+    pub fn warning_if_landed(self, outcome: &Outcome, queue: &Name, id: i64) -> Option<Event> {
+        let was_rolled_back = self == Self::Within && matches!(outcome, Outcome::Ack(_));
+        let detail = "the handler's own ack was rolled back, with whatever it wrote; it returned, so the job is acked";
+        was_rolled_back.then(|| Event::new(EventKind::AckRolledBack, queue).id(id).detail(detail))
+    }
+}
+
+/// The error of an attempt that ran past its timeout.
+pub fn timeout_message(timeout_ms: i64) -> String {
+    format!("the handler timed out: it did not finish within {timeout_ms} ms")
+}
+
+/// Whether `phrase` is in `text`, and not merely as part of a longer word or number.
+fn has_phrase(text: &str, phrase: &str) -> bool {
+    let stands_alone = |(at, _): (usize, &str)| {
+        !text[..at].ends_with(char::is_alphanumeric) && !text[at + phrase.len()..].starts_with(char::is_alphanumeric)
+    };
+    phrase.is_empty() || text.match_indices(phrase).any(stands_alone)
+}
+
 /// Joins the message of an error with those of its causes, leaving out any that it repeats already.
+/// A long message is cut so that it leaves room for the causes after it.
 pub fn describe_error(messages: impl IntoIterator<Item = String>) -> ErrorText {
-    let mut messages = messages.into_iter().take(MAX_CAUSES);
-    let mut text = messages.next().unwrap_or_default();
-    for cause in messages {
-        if !text.contains(&cause) {
-            text = format!("{text}: {cause}");
+    const ROOM_FOR_A_CAUSE: usize = 512;
+    let messages: Vec<_> = messages.into_iter().take(MAX_CAUSES).collect();
+    let mut text = String::new();
+    for (index, message) in messages.iter().enumerate() {
+        if has_phrase(&text, message) {
+            continue;
         }
+        if !text.is_empty() {
+            text.push_str(": ");
+        }
+        let for_later: usize = messages[index + 1..].iter().map(|later| later.len().min(ROOM_FOR_A_CAUSE) + 2).sum();
+        let room = MAX_ERROR_BYTES.saturating_sub(text.len() + for_later);
+        text.push_str(&message[..message.floor_char_boundary(room)]);
     }
     ErrorText::new(&text)
 }

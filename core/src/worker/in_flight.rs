@@ -3,25 +3,45 @@
 use super::prefetch::LONGEST_WAIT_MS;
 use crate::{queue::Claim, timing::renew_after_ms};
 
+/// How long a handler may go on after its signal before that is reported.
+pub(super) const SIGNAL_PATIENCE_MS: f64 = 5_000.0;
+
 #[derive(Debug)]
 pub(super) struct InFlight {
     pub(super) ticket: u64,
     pub(super) claim: Claim,
-    /// When it arrived or, once running, when it started.
+    /// When it arrived or, once it has a slot, when its handler was called.
     pub(super) since: f64,
+    pub(super) is_called: bool,
+    pub(super) times_out_at: Option<f64>,
+    /// Whether its time is up, and it has only a last moment to say that it has ended.
+    pub(super) is_in_overtime: bool,
     pub(super) renew_at: f64,
     /// When to count the claim as lost if no renewal lands.
     pub(super) lapses_at: f64,
     /// Whether `renew_at` has been seen to pass.
     is_overdue: bool,
     pub(super) is_lost: bool,
+    /// When to report that its handler ignores its signal.
+    pub(super) report_at: Option<f64>,
 }
 
 impl InFlight {
     /// A job that has arrived `now`, from a batch that was sent at `sent_at`.
     pub(super) fn new(ticket: u64, claim: Claim, sent_at: f64, now: f64) -> Self {
-        let mut job =
-            Self { ticket, claim, since: now, renew_at: now, lapses_at: now, is_overdue: false, is_lost: false };
+        let mut job = Self {
+            ticket,
+            claim,
+            since: now,
+            is_called: false,
+            times_out_at: None,
+            is_in_overtime: false,
+            renew_at: now,
+            lapses_at: now,
+            is_overdue: false,
+            is_lost: false,
+            report_at: None,
+        };
         job.renewed(sent_at);
         job
     }
@@ -63,10 +83,11 @@ impl InFlight {
     }
 
     /// Counts the claim as lost, and has its handler signalled once.
-    pub(super) fn lose(&mut self, signal: &mut Vec<u64>) {
-        if !self.is_lost {
-            self.is_lost = true;
+    pub(super) fn lose(&mut self, signal: &mut Vec<u64>, now: f64) {
+        if !self.is_lost && self.is_called {
             signal.push(self.ticket);
+            self.report_at = Some(now + SIGNAL_PATIENCE_MS);
         }
+        self.is_lost = true;
     }
 }

@@ -10,26 +10,33 @@
 //! | File | Decides |
 //! |---|---|
 //! | `worker.rs` | whether to claim at all, by joining the next three |
-//! | `planner.rs` | when to claim, start, renew, settle, sweep and back off |
+//! | `planner/` | when to claim, start, renew, settle, sweep and back off |
 //! | `shutdown.rs` | how long a stop waits, and for what |
 //! | `drain.rs` | when a run for `runDue` is over |
 //! | `handler.rs` | what becomes of a job once its handler has ended |
 //! | `prefetch.rs` | how many jobs to claim before there are slots for them |
+//! | `suspects.rs` | when a job that may have killed its process runs alone |
+//! | `quarantine.rs` | which job's settlement the database refuses, and what becomes of it |
 //! | `batch.rs` | what one exchange with the database does |
 
 mod batch;
 mod drain;
 mod handler;
 mod in_flight;
+mod marks;
 mod planner;
 mod prefetch;
+mod quarantine;
 mod shutdown;
+mod suspects;
 mod timers;
+mod unsettled;
 #[allow(clippy::module_inception, reason = "it holds the type that the module is named for")]
 mod worker;
 
 pub use batch::{BatchReport, WorkerBatch};
 pub use drain::{Drained, needs_another_round};
-pub use handler::{Ending, MAX_CAUSES, Settled, describe_error};
-pub use planner::{Plan, Planner};
+pub use handler::{Ending, MAX_CAUSES, Settled, describe_error, timeout_message};
+pub use planner::{MoreToStart, Options, Plan, Planner};
+pub use suspects::SuspectTurn;
 pub use worker::{Now, Step, Worker};

@@ -4,9 +4,10 @@
 //! another worker could run. So a worker prefetches as many as it expects to start within a few
 //! milliseconds, going by the handlers it has timed.
 
+use crate::limits::BATCH_BYTES;
+
 const HORIZON_MS: f64 = 20.0;
 const MOST_JOBS: usize = 1_000;
-const MOST_BYTES: usize = 8 << 20;
 
 /// How long a job may wait for a slot before it is given back.
 pub(super) const LONGEST_WAIT_MS: f64 = 100.0;
@@ -29,9 +30,19 @@ impl Prefetch {
         self.payload_bytes = bytes.max(self.payload_bytes / 2);
     }
 
+    /// A prefetched job's result is held in memory too, until it is sent.
+    pub(super) fn saw_result(&mut self, bytes: usize) {
+        self.payload_bytes = bytes.max(self.payload_bytes);
+    }
+
     /// Starts over, after a guess that proved too high.
     pub(super) fn forget(&mut self) {
         self.timed = 0;
+    }
+
+    /// Whether the handlers are known to take next to no time.
+    pub(super) fn handlers_are_quick(&self) -> bool {
+        self.timed > 0 && self.mean_ms <= HORIZON_MS
     }
 
     pub(super) fn jobs(&self, concurrency: usize) -> usize {
@@ -39,6 +50,6 @@ impl Prefetch {
             return 0;
         }
         let by_speed = (concurrency as f64 * HORIZON_MS / self.mean_ms.max(1e-6)) as usize;
-        by_speed.min(self.timed).min(MOST_BYTES / self.payload_bytes.max(1))
+        by_speed.min(self.timed).min(BATCH_BYTES as usize / self.payload_bytes.max(1))
     }
 }

@@ -7,12 +7,16 @@ pub(super) enum Timer {
     Claim,
     /// Send the settlements that have been waiting for company.
     Settle,
-    /// Look over the running jobs, because one needs renewing or its claim is about to count as lost.
+    /// Look over the running jobs, because one needs renewing, is about to count as lost, or ignores its signal.
     Renew,
     /// Check that the running jobs were not cancelled.
     CheckCancelled,
     /// Sweep the queue.
     Sweep,
+    /// Call the next handlers, although the shell has not said that the last ones have let it run.
+    Start,
+    /// Look for handlers that have run past their timeout.
+    Timeout,
     /// The pause after a failed batch is over. Until then no batch is sent.
     Backoff,
 }

@@ -56,10 +56,30 @@ impl Worker {
         self.planner.woken(now.store);
     }
 
-    /// A handler has ended.
+    /// See [`Planner::resume_starts`].
+    pub fn resume_starts(&mut self) {
+        self.planner.resume_starts();
+    }
+
+    /// See [`Planner::stop_timeout`].
+    pub fn stop_timeout(&mut self, ticket: u64) {
+        self.planner.stop_timeout(ticket);
+    }
+
+    /// See [`Planner::start_timeout`].
+    pub fn start_timeout(&mut self, ticket: u64, now: Now) {
+        self.planner.start_timeout(ticket, now.store);
+    }
+
+    /// See [`Planner::is_late`].
+    pub fn is_late(&self, now: Now) -> bool {
+        self.planner.is_late(now.store)
+    }
+
+    /// A handler has ended, and had not timed out.
     pub fn finished(&mut self, ticket: u64, ending: Ending, settled: Settled, now: Now) {
-        self.drains.handler_finished();
-        self.planner.finished(ticket, ending.outcome(settled), settled != Settled::No, now.store);
+        self.drains.handlers_finished(1);
+        self.planner.finished(ticket, ending.outcome(settled), settled, now.store);
     }
 
     /// The batch succeeded.
@@ -67,9 +87,9 @@ impl Worker {
         self.planner.reported(report, now.store);
     }
 
-    /// The batch failed.
-    pub fn failed(&mut self, now: Now) {
-        self.planner.failed(now.store);
+    /// The batch failed with `error`.
+    pub fn failed(&mut self, error: &str, now: Now) {
+        self.planner.failed(error, now.store);
     }
 
     /// Claims no more, and waits for running handlers until the real time `by`. It then gives their jobs back, and
@@ -107,6 +127,7 @@ impl Worker {
         }
         let plan = if self.shutdown == Shutdown::Stopped { Plan::default() } else { self.planner.plan(now.store) };
         debug_assert!(self.shutdown == Shutdown::NotAsked || plan.start.is_empty(), "a stopping worker started a job");
+        self.drains.handlers_finished(plan.timed_out.len() as u64);
         self.shutdown.finish_if_over(plan.idle, now.real);
         let stopped = self.shutdown == Shutdown::Stopped;
 

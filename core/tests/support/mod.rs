@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 
 use quaystore_core::{
-    Context, Effects, Executor, Inputs, Name, Operation, Payload, Result,
+    Context, Effects, Executor, Inputs, Name, Operation, Payload, Progress, Result,
     queue::{self, EnqueueOptions, Outcome, Queue, QueueOptions},
     run_ready, schema,
     sql::{Bound, Dialect, Rows, SqliteValue, StatementKey, Value},
@@ -14,7 +14,20 @@ use quaystore_core::{
 use rusqlite::{Connection, StatementStatus, types::ValueRef};
 use serde_json::json;
 
+/// What statements have asked of the database.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Cost {
+    /// Steps of SQLite's virtual machine, which every row that is read adds to.
+    pub steps: u64,
+    pub rows_written: u64,
+    /// The text that was read out.
+    pub bytes_read: u64,
+    /// The payloads of the rows that were changed, if [`Bench::count_bytes_written`] was called.
+    pub bytes_written: u64,
+}
+
 pub struct Seen {
+    pub sql: &'static str,
     pub plan: String,
     /// The most that one run took.
     pub steps: i32,
@@ -26,6 +39,7 @@ struct Explaining<'a> {
     connection: &'a Connection,
     seen: &'a mut BTreeMap<(&'static str, StatementKey), Seen>,
     trace: &'a mut Vec<&'static str>,
+    cost: &'a mut Cost,
 }
 
 impl Explaining<'_> {
@@ -33,6 +47,7 @@ impl Explaining<'_> {
     fn run(&mut self, bound: Bound<'_>) -> (Rows, u64) {
         self.trace.push(bound.statement.name);
         let mut statement = self.connection.prepare_cached(bound.sqlite().unwrap()).unwrap();
+        let changes_before = self.connection.total_changes();
         statement.reset_status(StatementStatus::VmStep);
         statement.reset_status(StatementStatus::RePrepare);
         for (param, index) in bound.values().zip(1..=statement.parameter_count()) {
@@ -56,9 +71,16 @@ impl Explaining<'_> {
             let mut explain =
                 self.connection.prepare(&format!("EXPLAIN QUERY PLAN {}", bound.sqlite().unwrap())).unwrap();
             let plan: Vec<String> = explain.raw_query().mapped(|row| row.get(3)).map(|line| line.unwrap()).collect();
-            Seen { plan: plan.join("\n"), steps: 0, compiled_again: 0 }
+            Seen { sql: bound.sqlite().unwrap(), plan: plan.join("\n"), steps: 0, compiled_again: 0 }
         });
         seen.steps = seen.steps.max(statement.get_status(StatementStatus::VmStep));
+        self.cost.steps += statement.get_status(StatementStatus::VmStep) as u64;
+        self.cost.rows_written += self.connection.total_changes() - changes_before;
+        for value in &values {
+            if let Value::Text(text) = value {
+                self.cost.bytes_read += text.len() as u64;
+            }
+        }
         seen.compiled_again += statement.get_status(StatementStatus::RePrepare);
         (Rows::new(width, values), changed)
     }
@@ -88,6 +110,9 @@ pub struct Bench {
     /// The last operation's statements in order, and its effects.
     pub trace: Vec<&'static str>,
     pub effects: Effects,
+    /// The cost of each commit so far.
+    pub commits: Vec<Cost>,
+    counts_bytes_written: bool,
 }
 
 pub fn name(text: &str) -> Name {
@@ -102,7 +127,7 @@ pub fn payloads(count: usize) -> Vec<Payload> {
 pub fn batch(queue: &str, fields: serde_json::Value) -> WorkerBatch {
     let mut batch = json!({
         "queue": queue, "worker": null, "settle": [], "maybe_settled": [], "renew": [], "verify": [], "slots": 0,
-        "ahead": 0, "sweep": false, "has_running": false, "doubtful": false, "troubled": false,
+        "ahead": 0, "sweep": false, "has_running": false, "doubtful": false, "troubled": false, "suspects": "Stop",
     });
     batch.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
     serde_json::from_value(batch).unwrap()
@@ -112,16 +137,45 @@ impl Bench {
     pub fn new() -> Self {
         let connection = Connection::open_in_memory().unwrap();
         connection.set_prepared_statement_cache_capacity(200);
-        let mut bench =
-            Self { connection, seen: BTreeMap::new(), now: 0, trace: Vec::new(), effects: Effects::default() };
+        let mut bench = Self {
+            connection,
+            seen: BTreeMap::new(),
+            now: 0,
+            trace: Vec::new(),
+            effects: Effects::default(),
+            commits: Vec::new(),
+            counts_bytes_written: false,
+        };
         bench.run(schema::Install { schema: Default::default(), migrate: true });
         bench
     }
 
+    pub fn count_bytes_written(&mut self) {
+        let mut sql = "CREATE TABLE written (bytes); INSERT INTO written VALUES (0);".to_owned();
+        for (table, column) in [("jobs", "payload"), ("results", "result"), ("schedules", "payload")] {
+            for (verb, row) in [("INSERT", "NEW"), ("UPDATE", "NEW"), ("DELETE", "OLD")] {
+                sql += &format!(
+                    "CREATE TRIGGER count_{verb}_{table} AFTER {verb} ON quaystore_{table}
+                     BEGIN UPDATE written SET bytes = bytes + octet_length({row}.{column}); END;"
+                );
+            }
+        }
+        self.connection.execute_batch(&sql).unwrap();
+        self.counts_bytes_written = true;
+    }
+
+    fn bytes_written(&self) -> u64 {
+        let read = || self.connection.query_row("SELECT bytes FROM written", [], |row| row.get::<_, i64>(0)).unwrap();
+        if self.counts_bytes_written { read() as u64 } else { 0 }
+    }
+
     fn context(&mut self) -> Context<Explaining<'_>> {
         self.trace.clear();
-        let executor = Explaining { connection: &self.connection, seen: &mut self.seen, trace: &mut self.trace };
-        Context::new(executor, Inputs { now_ms: Some(self.now), seed: 0, zone_offset: |_, _| None })
+        self.commits.push(Cost::default());
+        let cost = self.commits.last_mut().unwrap();
+        let executor = Explaining { connection: &self.connection, seen: &mut self.seen, trace: &mut self.trace, cost };
+        let zone_offset = |zone: &str, _| (zone == "UTC").then_some(0);
+        Context::new(executor, Inputs { now_ms: Some(self.now), seed: 0, zone_offset, has_additions: true })
     }
 
     pub fn run<O: Operation>(&mut self, operation: O) -> O::Output {
@@ -129,10 +183,19 @@ impl Bench {
     }
 
     pub fn try_run<O: Operation>(&mut self, operation: O) -> Result<O::Output> {
-        let mut cx = self.context();
-        let output = run_ready(operation.run(&mut cx));
-        self.effects = cx.effects;
-        output
+        let mut progress = Progress::default();
+        loop {
+            let bytes_before = self.bytes_written();
+            let mut cx = self.context();
+            cx.effects.progress = progress;
+            let output = run_ready(operation.run(&mut cx));
+            self.effects = cx.effects;
+            self.commits.last_mut().unwrap().bytes_written = self.bytes_written() - bytes_before;
+            if !O::REPEATS || !self.effects.cut_short || output.is_err() {
+                return output;
+            }
+            progress = self.effects.progress;
+        }
     }
 
     pub fn look<O: Operation>(&mut self, operation: &O) -> Option<O::Output> {

@@ -2,7 +2,10 @@
 
 use std::{ffi::OsStr, time::Duration};
 
-use quaystore_core::{schema, sql::Target};
+use quaystore_core::{
+    schema::{self, Stored},
+    sql::Target,
+};
 
 use super::store::Store;
 use crate::{
@@ -60,15 +63,22 @@ impl StoreBuilder {
     }
 
     /// How often to look for other processes' commits while somebody waits. Shorter wakes sooner and
-    /// costs more. The default is 1 ms on SQLite, and 250 ms behind a pooler with no `listen_url`.
+    /// costs more. By default it is 1 ms on a busy SQLite file and grows to 25 ms on an idle one, and it is
+    /// 250 ms behind a pooler with no `listen_url`.
     pub fn poll_interval(self, interval: Duration) -> Self {
         Self(Options { poll_interval: Some(clock::bounded(interval)), ..self.0 })
     }
 
     /// Whether opening may create the file, switch it to WAL, and install or migrate the tables. The
-    /// default is true.
+    /// default is true. A database that version 0.1 wrote opens either way.
     pub fn migrate(self, migrate: bool) -> Self {
         Self(Options { migrate, ..self.0 })
+    }
+
+    /// For the command: whether a database without this version's additions is an error, or not even a warning.
+    #[doc(hidden)]
+    pub fn needs_additions(self, needs_additions: bool) -> Self {
+        Self(Options { needs_additions: Some(needs_additions), ..self.0 })
     }
 
     /// SQLite: what a commit survives.
@@ -119,12 +129,23 @@ impl StoreBuilder {
     /// The SQL that installs the current format in an empty Postgres database, for those who run
     /// migrations with their own tool or role. Run it in one transaction.
     pub fn postgres_migration(&self) -> Result<String> {
-        schema::script(Target::Postgres(&self.0.install()?.schema), 0)
+        schema::script(Target::Postgres(&self.0.install()?.schema), Stored::EMPTY)
     }
 
     /// The SQL that installs the current format in an empty SQLite database. Run it in one transaction.
     pub fn sqlite_migration(&self) -> String {
         // Only a mistake in our own SQL fails, and the core's tests render all of it. Running the message fails too.
-        schema::script(Target::Sqlite, 0).unwrap_or_else(|error| error.to_string())
+        schema::script(Target::Sqlite, Stored::EMPTY).unwrap_or_else(|error| error.to_string())
+    }
+
+    /// The SQL that upgrades a Postgres database from an earlier release, such as `"0.1"`. It gives whoever has
+    /// rights to the jobs table the same rights to the new tables. Run it in one transaction, as the tables' owner.
+    pub fn postgres_upgrade(&self, from_release: &str) -> Result<String> {
+        schema::script(Target::Postgres(&self.0.install()?.schema), from_release.parse()?)
+    }
+
+    /// The SQL that upgrades a SQLite database from an earlier release, such as `"0.1"`. Run it in one transaction.
+    pub fn sqlite_upgrade(&self, from_release: &str) -> Result<String> {
+        schema::script(Target::Sqlite, from_release.parse()?)
     }
 }

@@ -15,9 +15,10 @@ use tokio_util::sync::CancellationToken;
 
 use super::{call::Call, renewal, store::Store};
 use crate::{
-    Result,
+    Error, Result,
     runtime::{
         clock::{self, millis},
+        outage::Outage,
         telemetry,
     },
 };
@@ -47,17 +48,21 @@ pub struct WithLock {
 
 impl WithLock {
     /// How long to wait for the lock before failing as `Timeout`. By default there is no limit.
+    /// The wait goes on through an outage of the database, unless this is zero.
     pub fn wait(self, wait: Duration) -> Self {
         Self { wait, ..self }
     }
 
     /// Waits for the lock, runs `body` while renewing it, and releases it.
     ///
-    /// If dropped, the lock lapses at its TTL.
+    /// Closing the store signals the body, as losing the lock does. If dropped, the lock lapses at its TTL.
     pub async fn run<F: Future>(self, body: impl FnOnce(LockGuard) -> F) -> Result<F::Output> {
-        let (lock, asked_at) = self.acquire().await?;
+        let state = self.store.state();
+        // From here on, since a request that is under way when the store closes may yet win the lock.
+        let _holds_up_a_close = state.lock_bodies.subscribe();
+        let (lock, asked_at) = state.closed.run_until_cancelled(self.acquire()).await.ok_or_else(Error::closed)??;
         let ttl = self.ttl;
-        let lost = CancellationToken::new();
+        let lost = state.closing.child_token();
         let renewals = async {
             renewal::until_lost(ttl, asked_at, || lock.renew(ttl)).await;
             lost.cancel();
@@ -84,16 +89,28 @@ impl WithLock {
         let owner = fresh_owner()?;
         let give_up_at = Instant::now() + clock::bounded(wait);
         let mut waiter = state.hub.subscribe(Topic::Lock(name.clone()));
-        loop {
+        let mut outage = Outage::default();
+        while !state.closing.is_cancelled() {
             let asked_at = Instant::now();
-            let holder = store.run(rules::TryLock::new(name.clone(), owner.clone(), millis(ttl))?).await?;
-            if holder.granted {
-                return Ok((Lock::new(store, name, owner, &holder), asked_at));
-            }
-            let left = give_up_at.checked_duration_since(Instant::now()).ok_or_else(|| rules::still_held(&name))?;
-            let longest = left.min(clock::duration(holder.left_ms)).min(state.options.safety_poll);
-            state.closed.run_until_cancelled(waiter.woken_within(longest)).await;
+            let pause = match store.run(rules::TryLock::new(name.clone(), owner.clone(), millis(ttl))?).await {
+                Ok(holder) if holder.granted => {
+                    // An earlier request may have won it, and lost its answer.
+                    let age = ttl.saturating_sub(clock::duration(holder.left_ms));
+                    return Ok((Lock::new(store, name, owner, &holder), asked_at.checked_sub(age).unwrap_or(asked_at)));
+                }
+                Ok(holder) => {
+                    outage.end();
+                    clock::duration(holder.left_ms).min(state.options.safety_poll)
+                }
+                Err(error) if wait.is_zero() => return Err(error),
+                Err(error) => outage.survive("tryLock", error)?,
+            };
+            let Some(left) = give_up_at.checked_duration_since(Instant::now()) else {
+                return Err(outage.timeout(rules::still_held(&name)));
+            };
+            state.closing.run_until_cancelled(waiter.woken_within(left.min(pause))).await;
         }
+        Err(Error::closed())
     }
 }
 
@@ -189,7 +206,7 @@ impl LockGuard {
         self.token
     }
 
-    /// Completes if the lock is lost, or could not be renewed in time.
+    /// Completes if the lock is lost or could not be renewed in time, or the store is closing.
     ///
     /// Cancel-safe.
     pub async fn lost(&self) {

@@ -6,11 +6,12 @@ use std::{
     time::Duration,
 };
 
-use quaystore_core::timing;
+use quaystore_core::{Effects, Progress, schema::ReadFormat, timing};
+use tokio::time::Instant;
 
 use crate::{
     Result,
-    backend::{Backend, Sendable, Work, work},
+    backend::{Backend, Resumed, Sendable, Work, work},
     runtime::{Options, StoreState, clock, locked, telemetry, worker_handle::WorkerHandle},
 };
 
@@ -58,9 +59,17 @@ impl Store {
     /// Stops the store's workers as [`Worker::stop_within`](crate::Worker::stop_within) does, ends its
     /// listeners, subscriptions and runners, and closes its connections. Later calls fail as `Closed`.
     ///
+    /// Before that it signals the bodies of [`Store::with_lock`], and gives them up to 5 s of what is left of
+    /// `timeout` to return and release their locks.
+    ///
     /// If dropped, the workers still stop, but the store may stay open.
     pub async fn close_within(&self, timeout: Duration) {
+        let by = Instant::now() + clock::bounded(timeout);
         futures_util::future::join_all(self.workers().iter().map(|worker| worker.stop(timeout))).await;
+        self.state().closing.cancel();
+        let left = by - Instant::now() + clock::duration(timing::STOP_GRACE_MS);
+        let patience = left.min(clock::duration(timing::LOCK_BODY_GRACE_MS));
+        let _ = tokio::time::timeout(patience, self.state().lock_bodies.closed()).await;
         self.state().closed.cancel();
         self.state().end_listening();
         self.backend().close().await;
@@ -90,10 +99,37 @@ impl Store {
 
     pub(crate) async fn perform<R: Send + 'static>(&self, work: Box<dyn Work<R>>) -> Result<R> {
         telemetry::timed(work.name(), async {
-            let (output, events) = self.backend().perform(work).await?;
-            telemetry::committed(events);
-            Ok(output)
+            self.check_format().await?;
+            if !work.repeats() {
+                return Ok(self.commit(work).await?.0);
+            }
+            let work: Arc<dyn Work<R>> = work.into();
+            let mut progress = Progress::default();
+            loop {
+                let (output, effects) = self.commit(Box::new(Resumed(work.clone(), progress))).await?;
+                if !effects.cut_short {
+                    return Ok(output);
+                }
+                progress = effects.progress;
+            }
         })
         .await
+    }
+
+    async fn commit<R: Send + 'static>(&self, work: Box<dyn Work<R>>) -> Result<(R, Effects)> {
+        let (output, mut effects) = self.backend().perform(work).await?;
+        telemetry::report(effects.events.drain(..));
+        Ok((output, effects))
+    }
+
+    /// Now and then, makes sure that no newer version has migrated the database, and looks for the additions.
+    pub(crate) async fn check_format(&self) -> Result<()> {
+        let options = &self.state().options;
+        let now_ms = options.host_time_ms();
+        if options.format.is_due(now_ms) {
+            let (format, _) = self.commit(work(ReadFormat, |format| format)).await?;
+            options.format.saw(format, now_ms);
+        }
+        Ok(())
     }
 }

@@ -180,7 +180,12 @@ impl<T: 'static, On: Clone> Stream<T, On> {
     }
 
     fn read_from(&self, after: Result<After>, limit: u32) -> Call<Vec<StreamEvent<T>>, On> {
-        let read = after.map(|after| rules::Read { stream: self.name.clone(), after, limit: limit.into() });
+        let read = after.map(|after| rules::Read {
+            stream: self.name.clone(),
+            after,
+            limit: limit.into(),
+            tells_of_gaps: true,
+        });
         self.route.clone().call_mapped(read, |entries| entries.into_iter().map(StreamEvent::new).collect())
     }
 }
@@ -204,6 +209,11 @@ impl<T> StreamEvent<T> {
     /// The key it was published with.
     pub fn key(&self) -> Option<&str> {
         self.entry.key.as_deref()
+    }
+
+    /// Whether the events just before it were trimmed, so that this reader has passed over them.
+    pub fn missed(&self) -> bool {
+        self.entry.missed
     }
 
     /// When it was published.

@@ -8,8 +8,8 @@ use std::{
 
 use futures_util::{StreamExt, stream::BoxStream};
 use quaystore_core::{
-    Name, Topic,
-    stream::{self as rules, After, Consumer, Entry},
+    Topic,
+    stream::{self as rules, Consumer, Entry},
     timing,
 };
 
@@ -31,8 +31,15 @@ impl<T> Stream<T> {
         let after = self.route.on.run(rules::Subscribe(consumer.clone())).await?;
         let waiter = self.route.state.hub.subscribe(Topic::Stream(self.name.clone()));
         let store = self.route.on.clone();
-        let stream = self.name.clone();
-        let follower = Follower { store, stream, waiter, after, page: VecDeque::new(), caught_up: false, failures: 0 };
+        let follower = Follower {
+            store,
+            consumer: consumer.clone(),
+            waiter,
+            after,
+            page: VecDeque::new(),
+            caught_up: false,
+            failures: 0,
+        };
         let entries =
             futures_util::stream::unfold(follower, |mut follower| async { Some((follower.next().await, follower)) });
         let entries = entries.take_until(self.route.state.listening_ended.clone().cancelled_owned()).boxed();
@@ -43,7 +50,7 @@ impl<T> Stream<T> {
 /// Reads a page when the last is used up, so a reader that stops holds no more than that.
 struct Follower {
     store: Store,
-    stream: Name,
+    consumer: Consumer,
     waiter: Waiter,
     after: i64,
     page: VecDeque<Entry>,
@@ -63,11 +70,11 @@ impl Follower {
             } else if self.caught_up {
                 self.waiter.woken_within(self.store.state().options.safety_poll).await;
             }
-            let read =
-                rules::Read { stream: self.stream.clone(), after: After::Offset(self.after), limit: rules::PAGE };
-            self.page = self.store.run(read).await.inspect_err(|_| self.failures += 1)?.into();
+            let follow = rules::Follow { consumer: self.consumer.clone(), after: self.after };
+            let page = self.store.run(follow).await.inspect_err(|_| self.failures += 1)?;
             self.failures = 0;
-            self.caught_up = (self.page.len() as i64) < rules::PAGE;
+            self.caught_up = !page.more;
+            self.page = page.entries.into();
         }
     }
 }

@@ -79,6 +79,7 @@ impl Drop for Timer {
 
 impl Transaction {
     async fn begin(store: &Store) -> Result<Self> {
+        store.check_format().await?;
         let open = store.backend().begin().await?;
         Ok(Self { open, timer: Timer { began: Instant::now(), committed: false }, store: store.clone() })
     }
@@ -108,7 +109,7 @@ impl Transaction {
     ///
     /// If dropped, it may have committed.
     pub async fn commit(mut self) -> Result<()> {
-        telemetry::committed(self.open.commit().await?);
+        telemetry::report(self.open.commit().await?);
         self.timer.committed = true;
         Ok(())
     }

@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, Weak},
 };
 
-use quaystore_core::Event;
+use quaystore_core::{Effects, Event};
 
 #[cfg(feature = "postgres")]
 use super::postgres::{self, Postgres};
@@ -62,8 +62,8 @@ impl Backend {
         }
     }
 
-    /// Runs and commits an operation, and wakes its waiters. Gives its output and the events to report.
-    pub(crate) async fn perform<R: Send + 'static>(&self, work: Box<dyn Work<R>>) -> Result<(R, Vec<Event>)> {
+    /// Runs and commits an operation, and wakes its waiters. Gives its output and its other effects.
+    pub(crate) async fn perform<R: Send + 'static>(&self, work: Box<dyn Work<R>>) -> Result<(R, Effects)> {
         on_either!(self, backend => backend.perform(work).await)
     }
 

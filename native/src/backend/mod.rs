@@ -18,4 +18,4 @@ mod work;
 pub(crate) use either::{Backend, OpenTransaction};
 #[cfg(feature = "sqlite")]
 pub(crate) use sqlite::install as install_on_sqlite;
-pub(crate) use work::{Sendable, Work, work};
+pub(crate) use work::{Resumed, Sendable, Work, work};

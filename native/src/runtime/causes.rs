@@ -14,5 +14,7 @@ pub(crate) fn chain<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item 
 
 /// The text to store as a job's last error.
 pub(crate) fn describe(error: &(dyn Error + 'static)) -> ErrorText {
-    describe_error(chain(error).map(ToString::to_string))
+    let text = describe_error(chain(error).map(ToString::to_string));
+    // An error whose `Display` says nothing still has a type and fields.
+    if text.as_str().trim().is_empty() { ErrorText::new(&format!("{error:?}")) } else { text }
 }

@@ -2,6 +2,7 @@
 //!
 //! Nothing here imports from `backend` or `api`.
 
+pub(crate) mod awaited;
 pub(crate) mod causes;
 pub(crate) mod clock;
 pub(crate) mod codec;
@@ -9,6 +10,7 @@ pub(crate) mod hub;
 pub(crate) mod listeners;
 mod mutex;
 mod options;
+pub(crate) mod outage;
 mod state;
 pub(crate) mod telemetry;
 pub(crate) mod value;

@@ -1,11 +1,22 @@
 //! A store's options. `StoreBuilder` sets and documents them.
 
-use std::time::Duration;
+use std::{
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
 
-use quaystore_core::{DEFAULT_MAX_PAYLOAD_BYTES, Inputs, schema::Install, sql::SchemaName, timing};
+use quaystore_core::{
+    DEFAULT_MAX_PAYLOAD_BYTES, Inputs,
+    schema::{Format, FormatWatch, Install},
+    sql::SchemaName,
+    timing,
+};
 
-use super::clock::{self, ManualClock};
-use crate::{Error, Result};
+use super::{
+    clock::{self, ManualClock},
+    telemetry,
+};
+use crate::{Error, ErrorCode, Result};
 
 /// What a commit on SQLite survives.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -27,6 +38,10 @@ pub(crate) struct Options {
     pub(crate) safety_poll: Duration,
     pub(crate) poll_interval: Option<Duration>,
     pub(crate) migrate: bool,
+    /// Whether a database without the additions is an error. If that is not said, it is a warning.
+    pub(crate) needs_additions: Option<bool>,
+    /// What the open store has seen of its database's format.
+    pub(crate) format: Arc<FormatWatch>,
     pub(crate) durability: Durability,
     pub(crate) schema: Option<String>,
     pub(crate) pool_size: usize,
@@ -52,6 +67,8 @@ impl Default for Options {
             safety_poll: clock::duration(timing::SAFETY_POLL_MS),
             poll_interval: None,
             migrate: true,
+            needs_additions: None,
+            format: Arc::default(),
             durability: Durability::Normal,
             schema: None,
             pool_size: 10,
@@ -75,7 +92,8 @@ impl Options {
         ];
         match zeros.into_iter().find(|(_, is_zero)| *is_zero) {
             Some((option, _)) => Err(Error::invalid(format!("{option} must be more than zero"))),
-            None => Ok(self),
+            // A builder can be cloned, and each store needs a watch of its own.
+            None => Ok(Self { format: Arc::default(), ..self }),
         }
     }
 
@@ -84,9 +102,39 @@ impl Options {
         Ok(Install { schema, migrate: self.migrate })
     }
 
+    /// The migration has failed with `error`, but the database can be used as it is.
+    pub(crate) fn go_on_unmigrated(&self, error: Error) -> Result<()> {
+        if self.needs_additions == Some(true) {
+            return Err(error);
+        }
+        telemetry::survived("migrate", &error);
+        Ok(())
+    }
+
+    /// The store has opened a database that has this format.
+    pub(crate) fn opened(&self, format: Format) -> Result<()> {
+        self.format.saw(format, self.host_time_ms());
+        match (self.needs_additions, format.shortfall()) {
+            (Some(true), Some(shortfall)) => return Err(Error::new(ErrorCode::Database, shortfall)),
+            (None, _) => telemetry::report(format.warning()),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// The manual clock's time, or else this machine's.
+    pub(crate) fn host_time_ms(&self) -> i64 {
+        self.clock.as_ref().map_or_else(|| clock::epoch_ms(SystemTime::now()), ManualClock::now_ms)
+    }
+
     /// The inputs of an operation whose time, without a manual clock, is the server's.
     pub(crate) fn inputs(&self) -> Inputs {
         let now_ms = self.clock.as_ref().map(ManualClock::now_ms);
-        Inputs { now_ms, seed: fastrand::u64(..), zone_offset: clock::zone_offset }
+        Inputs {
+            now_ms,
+            seed: fastrand::u64(..),
+            zone_offset: clock::zone_offset,
+            has_additions: self.format.has_additions(),
+        }
     }
 }

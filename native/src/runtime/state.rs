@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
+use quaystore_core::worker::SuspectTurn;
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use super::{hub::Hub, listeners::Listeners, options::Options};
+use super::{awaited::AwaitedJobs, hub::Hub, listeners::Listeners, options::Options};
 
 /// Unlike a `Store`, it keeps nothing open.
 #[derive(Debug)]
@@ -12,6 +14,12 @@ pub(crate) struct StoreState {
     pub(crate) options: Options,
     pub(crate) hub: Arc<Hub>,
     pub(crate) listeners: Listeners,
+    pub(crate) awaited: Arc<AwaitedJobs>,
+    pub(crate) suspect_turn: SuspectTurn,
+    /// Each body that runs under a lock holds a receiver of this, so that a close can wait for them all.
+    pub(crate) lock_bodies: watch::Sender<()>,
+    /// Cancelled with `closed`, or before it once a close has stopped the workers. It ends work under locks.
+    pub(crate) closing: CancellationToken,
     /// Cancelled once the store is closed or dropped.
     pub(crate) closed: CancellationToken,
     /// Cancelled with `closed`, or before if the watcher is lost. It ends listeners and subscriptions.
@@ -25,8 +33,17 @@ impl StoreState {
             clock.drive(&hub);
         }
         let closed = CancellationToken::new();
-        let listening_ended = closed.child_token();
-        Arc::new(Self { options, hub, listeners: Listeners::default(), closed, listening_ended })
+        Arc::new(Self {
+            options,
+            hub,
+            listeners: Listeners::default(),
+            awaited: Arc::default(),
+            suspect_turn: SuspectTurn::default(),
+            lock_bodies: watch::Sender::new(()),
+            closing: closed.child_token(),
+            listening_ended: closed.child_token(),
+            closed,
+        })
     }
 
     pub(crate) fn end_listening(&self) {

@@ -3,7 +3,7 @@
 
 use std::time::Instant;
 
-use quaystore_core::{Event, EventKind};
+use quaystore_core::Event;
 use tracing::{Instrument, debug, warn};
 
 use crate::{Error, ErrorCode, Result};
@@ -31,15 +31,14 @@ pub(crate) fn operation(name: &'static str, started: Instant, error: Option<&Err
     debug!(target: TARGET, event = "operation", name, duration_ms = elapsed_ms(started), error);
 }
 
-pub(crate) fn committed(events: Vec<Event>) {
+pub(crate) fn report(events: impl IntoIterator<Item = Event>) {
     for Event { kind, name, id, count, delay_ms, detail } in events {
         let event = kind.as_str();
         let name = &*name;
-        match kind {
-            EventKind::Died | EventKind::Reclaimed | EventKind::Refused | EventKind::ScheduleUnreadable => {
-                warn!(target: TARGET, event, name, id, count, detail);
-            }
-            _ => debug!(target: TARGET, event, name, id, count, delay_ms, detail),
+        if kind.is_warning() {
+            warn!(target: TARGET, event, name, id, count, delay_ms, detail);
+        } else {
+            debug!(target: TARGET, event, name, id, count, delay_ms, detail);
         }
     }
 }

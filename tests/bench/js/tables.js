@@ -4,6 +4,8 @@
 // The first subject is today's code. It and the release run in every row, and `only` chooses among the others.
 // `toRelease` replaces the usual target against the release, and `isNew` marks a row that the release cannot run.
 
+const NEW_WAIT = { unit: "ms", only: [], isNew: true };
+
 export const tables = [
   {
     title: "Native SQLite",
@@ -33,6 +35,8 @@ export const tables = [
         "drain-limited",
         { only: [], target: [0.5, "quaystore", "drain-256"] },
       ],
+      ["longest wait of another writer, 100,000 fall due, expire and are deleted", "wait-100k", NEW_WAIT],
+      ["the same with 1,000,000", "wait-1m", { ...NEW_WAIT, target: [1, "quaystore", "wait-100k"] }],
       ["publish, one per commit", "publish", { only: ["honker"] }],
       ["replay", "replay", { only: ["honker"] }],
       ["wake within one store, median", "wake", { unit: "ms", only: ["alkstore"], target: [0.25, "alkstore"] }],
@@ -59,6 +63,10 @@ export const tables = [
       ["singly under a per-key limit, 10 jobs held back", "held-10", { only: [] }],
       ["the same, 100,000 of one key held back", "held-100k", { only: [], target: [0.8, "quaystore", "held-10"] }],
       ["the same, 100,000 keys held back", "keys-100k", { only: [], target: [0.8, "quaystore", "held-10"] }],
+      ["longest wait of another writer, 100,000 fall due, expire and are deleted", "wait-100k", NEW_WAIT],
+      ["the same with 1,000,000", "wait-1m", { ...NEW_WAIT, target: [1, "quaystore", "wait-100k"] }],
+      ["a claim behind 3,000 blocked keys", "blocked-3k", NEW_WAIT],
+      ["the same behind 30,000", "blocked-30k", { ...NEW_WAIT, target: [12, "quaystore", "blocked-3k"] }],
       ["wake, median", "wake-other", { unit: "ms", only: ["alkstore"], target: [1, "alkstore"] }],
     ],
   },

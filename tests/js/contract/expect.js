@@ -26,3 +26,12 @@ export async function failure(call) {
   }
   throw new Error(`it did not fail: ${call}`);
 }
+
+export const drained = (queue) => until(async () => (await queue.list()).length === 0);
+
+/** Opens a store that records its events. `eventsOf(type)` gives those so far. */
+export async function observed(open, options) {
+  const events = [];
+  const store = await open({ ...options, onEvent: (event) => events.push(event) });
+  return { store, eventsOf: (type) => events.filter((event) => event.type === type) };
+}

@@ -1,7 +1,7 @@
 // What needs real time or real wakes, written once and run on every host. The safety poll is at 60 s, so whatever
 // happens within `PATIENCE` was woken. Every call is awaited, which suits both kinds of store.
 
-import { expect, failure, PATIENCE, sleep, until } from "./expect.js";
+import { drained, expect, failure, PATIENCE, sleep, until } from "./expect.js";
 import { matches } from "./player.js";
 
 const aborted = (signal) =>
@@ -17,8 +17,6 @@ function holding(queue, options) {
     });
   return { calls, worker: queue.work(handler, options) };
 }
-
-const drained = (queue) => until(async () => (await queue.list()).length === 0);
 
 export const scenarios = {
   async "a worker is woken by an enqueue, and starts delayed jobs and retries from their deadlines"({ q }) {

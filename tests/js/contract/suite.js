@@ -1,8 +1,10 @@
 // The whole suite, as a list that any host can play.
 
 import { callScenarios, synchronousScenarios } from "./calls.js";
+import { isolationScenarios } from "./isolation.js";
 import { scenarios } from "./live.js";
 import { playRow } from "./player.js";
+import { recoveryScenarios } from "./recovery.js";
 import { parseRows } from "./rows.js";
 
 /** `host` is as for the contract rows. */
@@ -21,7 +23,13 @@ async function playScenario(host, scenario) {
 export function suite(rowsText, { isRemote = false } = {}) {
   const rows = parseRows(rowsText).map((row) => ({ name: row.name, play: (host) => playRow(host, row) }));
   if (rows.length < 100) throw new Error("the rows were not found");
-  const live = Object.entries({ ...scenarios, ...callScenarios, ...(!isRemote && synchronousScenarios) });
+  const live = Object.entries({
+    ...scenarios,
+    ...isolationScenarios,
+    ...recoveryScenarios,
+    ...callScenarios,
+    ...(!isRemote && synchronousScenarios),
+  });
   return [...rows, ...live.map(([name, scenario]) => ({ name, play: (host) => playScenario(host, scenario) }))];
 }
 

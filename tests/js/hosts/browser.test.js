@@ -262,3 +262,28 @@ test("a full quota is named, and loses nothing", async () => {
   assert.match(message, /full/);
   assert.equal((await payloads(page)).length, count);
 });
+
+for (const [closing, index] of [
+  ["the owner's tab", 0],
+  ["another tab", 1],
+]) {
+  test(`the jobs of a worker come back at once when ${closing} closes, and those of a live tab do not`, async () => {
+    const pages = await tabs(3, crypto.randomUUID());
+    const hang = (name) =>
+      new Promise((started) => {
+        store.queue(name, { visibilityTimeout: 86_400_000 }).enqueue(1);
+        store.queue(name).work(() => new Promise(() => started()));
+      });
+    await pages[index].evaluate(hang, "gone");
+    await pages[2].evaluate(hang, "live");
+    await pages[index].close();
+    const attempts = await pages[2].evaluate(async () => {
+      const job = await new Promise((resolve, reject) => {
+        store.queue("gone").work(resolve);
+        setTimeout(() => reject(new Error("the job did not come back")), 60_000);
+      });
+      return [job.attempts, (await store.queue("live").claim(1)).length];
+    });
+    assert.deepEqual(attempts, [2, 0]);
+  });
+}

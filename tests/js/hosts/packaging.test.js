@@ -126,9 +126,9 @@ test("the types check a strict program, and refuse wrong ones", () => {
   );
 });
 
-test("the module is at most 600 KB gzipped", () => {
+test("the module is at most 650 KB gzipped", () => {
   const { length } = gzipSync(fs.readFileSync(inTests("node_modules/quaystore/wasm/dist/generated/quaystore_bg.wasm")));
-  assert.ok(length <= 600_000, `${length} bytes`);
+  assert.ok(length <= 650_000, `${length} bytes`);
 });
 
 test("a job runs in a new Vite app with no set-up, in dev and built", async (t) => {

@@ -73,7 +73,14 @@ test("the release's contract rows hold across versions, in messages of the relea
   const underRelease = shapesOf(await playRows(t, "today", "release"));
   assert.ok(underToday.requests.includes("queue.claim args.count: number"), "no requests were seen");
   assert.ok(underToday.answers.includes("queue.enqueue.reply[][]: number"), "no answers were seen");
-  assert.deepEqual(underRelease.requests, underToday.requests);
+  // Today's tab may add fields, but only where the release's owner passes over what it does not know.
+  const isPassedOver = (field) => /\.caller\.(protocol|progress):|^worker\.work args\./.test(field);
+  const onlyIn = (these, those) => these.filter((field) => !those.includes(field));
+  assert.deepEqual(onlyIn(underToday.requests, underRelease.requests), []);
+  assert.deepEqual(
+    onlyIn(underRelease.requests, underToday.requests).filter((field) => !isPassedOver(field)),
+    [],
+  );
   assert.deepEqual(underToday.answers, underRelease.answers);
 });
 
@@ -114,6 +121,23 @@ for (const [first, second] of [
     await owner.evaluate(() => store.queue("q").enqueue("second"));
     await tab.evaluate(() => tabs.until(() => ran.length === 2));
     assert.deepEqual(await tab.evaluate(() => ran), ["first", "second"]);
+  });
+
+  test(`a "${second}" tab gets through a backlog, a trim and a wait under a "${first}" owner`, async (t) => {
+    const [, tab] = await ownerAndTab(t);
+    const got = await tab.evaluate(async () => {
+      const q = store.queue("q", { resultTtl: 60_000 });
+      const ids = await q.enqueueMany(Array(2500).fill(0), { delay: 50 });
+      await tabs.until(async () => (await store.nextDueAt()) < Date.now());
+      const claimed = await q.claim(2);
+      const result = q.waitFor(ids.at(-1));
+      q.work(() => "done");
+      await store.stream("s").publishMany([1, 2, 3]);
+      await store.stream("s").trim(2);
+      const { value } = await (await store.stream("s").subscribe("c")).next();
+      return [claimed.length, await result, value.offset, "missed" in value];
+    });
+    assert.deepEqual(got, [2, "done", 3, false]);
   });
 
   test(`a "${second}" tab takes over from a "${first}" owner, and answers lost replies from its receipts`, async (t) => {

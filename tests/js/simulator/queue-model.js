@@ -96,11 +96,7 @@ export class QueueModel {
       });
       for (const limit of [rate, job.key && ratePerKey].filter(Boolean))
         this.starts.push({ limit: limit.epoch, key: job.key, at: this.now });
-      claimed.push({
-        job,
-        token: job.token,
-        isAwaited: Boolean(job.dedupeKey || this.keepsResults || maxRunning || rate || this.#bindsKeys),
-      });
+      claimed.push({ job, token: job.token });
     }
     return claimed;
   }
@@ -113,8 +109,8 @@ export class QueueModel {
   /** Lapses, ends of delays and expiries take effect at a claim, and are not undone if the clock then goes back. */
   #applyTime() {
     const lapsed = this.jobs.filter((job) => job.state === "processing" && job.deadline <= this.now);
-    if (lapsed.length > 0) this.#buryExpiredFollowUps();
     for (const job of lapsed) {
+      this.#buryExpiredFollowUp(job);
       if (job.attempts >= job.maxAttempts) this.#die(job, "max attempts exceeded");
       else this.#backToPending(job);
     }
@@ -125,8 +121,9 @@ export class QueueModel {
     }
   }
 
-  #buryExpiredFollowUps() {
-    for (const job of this.jobs.filter((job) => job.isFollowUp && this.#expired(job))) this.#die(job, "expired");
+  #buryExpiredFollowUp(job) {
+    const followUp = this.jobs.includes(job) && this.#twins(job).find((twin) => twin.isFollowUp);
+    if (followUp && this.#expired(followUp)) this.#die(followUp, "expired");
   }
 
   #freeFollowUp(job) {
@@ -156,10 +153,10 @@ export class QueueModel {
   }
 
   /** Gives whether the claim was valid. */
-  settle({ job, token, isAwaited }, method, delay) {
+  settle({ job, token }, method, delay) {
     const isValid =
       this.jobs.includes(job) && job.state === "processing" && job.token === token && job.deadline > this.now;
-    if (isAwaited && (method === "release" || method === "retry")) this.#buryExpiredFollowUps();
+    if (method === "release" || method === "retry") this.#buryExpiredFollowUp(job);
     if (!isValid) return false;
     if (method === "heartbeat") job.deadline = this.now + delay;
     else if (method === "ack") this.#remove(job);

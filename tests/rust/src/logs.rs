@@ -42,3 +42,14 @@ pub fn text() -> String {
 pub fn events(needle: &str) -> Vec<Value> {
     text().lines().filter(|line| line.contains(needle)).map(|line| serde_json::from_str(line).unwrap()).collect()
 }
+
+/// Starts recording, and gives a name that no other test's events have.
+pub fn unique_name() -> String {
+    record();
+    format!("name-{}", fastrand::u64(..))
+}
+
+/// The events of one kind about the queue, lock or stream `name`.
+pub fn of_kind(name: &str, kind: &str) -> Vec<Value> {
+    events(name).into_iter().filter(|event| event["event"] == kind).collect()
+}

@@ -6,15 +6,19 @@ mod faults;
 mod files;
 mod formats;
 mod fuzz;
+mod isolation;
 mod manual {
     include!(concat!(env!("OUT_DIR"), "/manual.rs"));
 }
+mod postgres_bounds;
 mod postgres_connections;
 mod postgres_plans;
 mod postgres_races;
+mod recovery;
 mod sql_api;
 mod telemetry;
 mod transactions;
+mod upgrades;
 mod wakes;
 mod watcher;
 mod workers;

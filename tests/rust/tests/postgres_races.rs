@@ -9,7 +9,7 @@ use crate::workers::{acking, drained, passing_out};
 
 on!([Postgres PgBouncer]:
     a_row_claimed_between_our_snapshot_and_our_lock_is_dropped,
-    an_ack_between_a_sweeps_read_and_its_write_stays_done,
+    a_job_that_expires_is_acked_or_swept_and_never_both,
     a_claim_passes_over_a_locked_row,
     a_claim_passes_over_a_locked_row_whose_time_is_up,
     stale_statistics_do_not_make_a_claim_take_more,
@@ -65,19 +65,27 @@ async fn a_row_claimed_between_our_snapshot_and_our_lock_is_dropped(db: Database
     assert!(*quick.payload() == 1 && quick.ack().await.unwrap());
 }
 
-async fn an_ack_between_a_sweeps_read_and_its_write_stays_done(db: Database) {
+async fn a_job_that_expires_is_acked_or_swept_and_never_both(db: Database) {
     let clock = ManualClock::new(SystemTime::now());
-    let queue = db.open_with(|builder| builder.clock(clock.clone())).await.queue::<i32>("q").unwrap();
-    queue.enqueue(&1).expires_in(ms(5)).await.unwrap();
-    let job = queue.claim_one().await.unwrap().unwrap();
+    let store = db.open_with(|builder| builder.clock(clock.clone())).await;
+    let queue = store.queue::<i32>("q").unwrap();
+    queue.enqueue_many(&[1, 2]).expires_in(ms(5)).await.unwrap();
+    let [early, late] = queue.claim(2).await.unwrap().try_into().unwrap();
+    let late_id = late.id();
     clock.advance(ms(5));
-    let gate = Gate::on(&db, "UPDATE", "jobs", "STATEMENT").await;
+    let gate = Gate::on(&db, "UPDATE", "jobs", "ROW").await;
+    let tx = store.begin().await.unwrap();
+    early.within(&tx).ack().await.unwrap();
+
     let sweep = tokio::spawn(queue.sweep().into_future());
     db.until_blocked().await;
-    assert!(job.ack().await.unwrap());
+    let late_ack = tokio::spawn(late.ack().into_future());
     gate.release().await;
-    assert_eq!(sweep.await.unwrap().unwrap(), 0);
-    assert!(queue.list().await.unwrap().is_empty());
+    assert_eq!(sweep.await.unwrap().unwrap(), 1);
+    assert!(!late_ack.await.unwrap().unwrap());
+    tx.commit().await.unwrap();
+    let left = queue.list().await.unwrap();
+    assert_eq!(left.iter().map(|job| (job.id(), job.state())).collect::<Vec<_>>(), [(late_id, JobState::Dead)]);
 }
 
 async fn a_claim_passes_over_a_locked_row(db: Database) {

@@ -1,4 +1,5 @@
 import type { StorePort } from "../ports/port.js";
+import { deferredInThisContext } from "../runtime/wait.js";
 import { NEXT_DUE, nextDueForWorkers, type RunDue } from "./due.js";
 
 /**
@@ -12,7 +13,10 @@ export class Alarm {
   readonly #set: (at: number | null) => unknown;
   #at: number | null = null;
   #runs = 0;
-  #isChecking = false;
+  /** Whether a check is on its way, and whether that one leaves out what no worker here would take. */
+  #pending: { forWorkersOnly: boolean } | undefined;
+  /** It comes after the caller's transaction, and before the runtime commits what this task wrote. */
+  readonly #checkSoon = deferredInThisContext(() => this.#checkNow());
 
   constructor(port: StorePort<boolean>, set: (at: number | null) => unknown) {
     this.#port = port;
@@ -24,12 +28,15 @@ export class Alarm {
   }
 
   check(forWorkersOnly = false): void {
-    if (this.#isChecking || this.#runs > 0) return;
-    this.#isChecking = true;
+    if (this.#pending || this.#runs > 0) return;
+    this.#pending = { forWorkersOnly };
+    this.#checkSoon();
+  }
+
+  #checkNow(): void {
+    const forWorkersOnly = this.#pending?.forWorkersOnly;
+    this.#pending = undefined;
     void this.#surviving(async () => {
-      // After the caller's transaction, and before the runtime commits what this task wrote.
-      await undefined;
-      this.#isChecking = false;
       const at = await this.#port.background<number | null>(forWorkersOnly ? nextDueForWorkers(this.#port) : NEXT_DUE);
       if (at !== null && (this.#at === null || at < this.#at)) await this.#move(at);
     });

@@ -5,7 +5,7 @@ import type { StorePort } from "../ports/port.js";
 import { optionalSignal, record } from "../runtime/encode.js";
 import { checked } from "../runtime/options.js";
 import type { Request } from "../runtime/request.js";
-import { monotonic } from "../runtime/wait.js";
+import { breathe, monotonic } from "../runtime/wait.js";
 import { Worker } from "../worker/worker.js";
 import { TICK } from "./schedule.js";
 
@@ -47,5 +47,6 @@ export async function runDue(
     round = counts.reduce((sum, count) => sum + count, 0);
     ran += round;
   } while (needsAnotherRound(round, monotonic() < until));
+  await breathe();
   return { ran, nextDueAt: await port.background(nextDueForWorkers(port), signal, until) };
 }

@@ -1,11 +1,13 @@
 import { lockStillHeld } from "../generated/quaystore.js";
 import type { Answer, StorePort } from "../ports/port.js";
 import { argsText, callable, nameText, optionalSignal, record } from "../runtime/encode.js";
-import { hasCode, QuaystoreError } from "../runtime/errors.js";
+import { closed, hasCode, QuaystoreError } from "../runtime/errors.js";
 import { Waiter } from "../runtime/hub.js";
 import { checked } from "../runtime/options.js";
+import { Outage } from "../runtime/outage.js";
 import type { Request } from "../runtime/request.js";
-import { freshId, onAbort } from "../runtime/wait.js";
+import type { Runner } from "../runtime/store-state.js";
+import { breathe, freshId, onAbort, sleep } from "../runtime/wait.js";
 import { keep } from "../worker/renewal.js";
 
 /** The options of `tryLock`. */
@@ -20,7 +22,10 @@ export interface LockOptions {
 export interface WithLockOptions {
   /** How long the lock would outlast a crash. It is renewed while the body runs. */
   ttl: number;
-  /** How long to wait for the lock before rejecting with `Timeout`. By default there is no limit. */
+  /**
+   * How long to wait for the lock before rejecting with `Timeout`. By default there is no limit.
+   * The wait goes on through an outage of the database, unless this is 0.
+   */
   wait?: number;
   /** Ends the wait, and is passed on to the body's signal. */
   signal?: AbortSignal;
@@ -104,47 +109,79 @@ export async function withLock<T, Remote extends boolean>(
   const signal = optionalSignal(givenSignal);
   const options = { ttl, owner: freshId() };
   callable("the body", body);
-  const [token, askedAt] = await acquire(port, name, options, wait ?? Number.POSITIVE_INFINITY, signal);
 
   const lost = new AbortController();
-  const finished = new AbortController();
+  const released = new AbortController();
+  // Closing the store signals the body, and waits for the release. A request that is under way may yet win the lock.
+  const running: Runner = {
+    async stop({ timeout = 0 } = {}) {
+      lost.abort(new QuaystoreError("ClaimLost", `the lock ${JSON.stringify(name)} ends, as the store is closing`));
+      const { stopGrace, lockBodyGrace } = port.state.settings;
+      await sleep(Math.min(timeout + stopGrace, lockBodyGrace), released.signal);
+    },
+  };
+  port.state.lockBodies.add(running);
   const forgetSignal = onAbort(signal, () => lost.abort(signal?.reason));
-  void keep(port, request(name, "renewLock", { token, ttl }), ttl, askedAt, finished).then((wasLost) => {
-    if (wasLost) lost.abort(new QuaystoreError("ClaimLost", `the lock ${JSON.stringify(name)} was lost`));
-  });
   try {
-    return await body(new Lock(port, name, options, token), { signal: lost.signal });
-  } finally {
-    finished.abort();
-    forgetSignal();
-    // The body's work is done, and the lock lapses by itself.
-    await port.background(request(name, "releaseLock", { token })).catch((error) => {
-      if (!hasCode(error, "Closed")) port.state.survived("releaseLock", error);
+    const [token, askedAt] = await acquire(port, name, options, wait ?? Number.POSITIVE_INFINITY, signal, lost.signal);
+    const finished = new AbortController();
+    void keep(port, request(name, "renewLock", { token, ttl }), ttl, askedAt, finished).then((wasLost) => {
+      if (wasLost) lost.abort(new QuaystoreError("ClaimLost", `the lock ${JSON.stringify(name)} was lost`));
     });
+    try {
+      return await body(new Lock(port, name, options, token), { signal: lost.signal });
+    } finally {
+      finished.abort();
+      await release(port, name, token);
+    }
+  } finally {
+    forgetSignal();
+    port.state.lockBodies.delete(running);
+    released.abort();
+    await breathe();
   }
 }
 
-/** Gives the token, and when the winning request was made. */
+/** It never rejects: the body's work is done, and the lock lapses by itself. */
+async function release(port: StorePort<boolean>, name: string, token: number): Promise<void> {
+  await port.background(request(name, "releaseLock", { token })).catch((error) => {
+    if (!hasCode(error, "Closed")) port.state.survived("releaseLock", error);
+  });
+}
+
+/** Gives the token, and when the winning request was made. `endsPause` aborts with `signal`, and on a close. */
 async function acquire(
   port: StorePort<boolean>,
   name: string,
   options: Required<LockOptions>,
   wait: number,
   signal: AbortSignal | undefined,
+  endsPause: AbortSignal,
 ): Promise<[token: number, askedAt: number]> {
   const state = port.state;
   const ask = request(name, "tryLock", { options });
   const giveUpAt = state.elapsed() + wait;
-  const waiter = new Waiter(state.hub, `l${name}`, signal);
+  const waiter = new Waiter(state.hub, `l${name}`, endsPause);
+  const outage = new Outage(state);
   try {
     for (;;) {
       signal?.throwIfAborted();
+      if (state.isClosing) throw closed();
       const askedAt = state.elapsed();
-      const holder = await port.background<Holder>(ask, signal, state.whenElapsed(giveUpAt));
-      if (holder.granted) return [holder.token, askedAt];
+      let pause: number;
+      try {
+        const holder = await port.background<Holder>(ask, signal, state.whenElapsed(giveUpAt));
+        // An earlier request may have won it, and lost its answer.
+        if (holder.granted) return [holder.token, askedAt - Math.max(0, options.ttl - holder.leftMs)];
+        outage.end();
+        pause = Math.min(holder.leftMs, state.settings.safetyPoll);
+      } catch (error) {
+        if (wait === 0) throw error;
+        pause = outage.survive("tryLock", error);
+      }
       const left = giveUpAt - state.elapsed();
-      if (left <= 0) throw lockStillHeld(name);
-      await waiter.wait(Math.min(left, holder.leftMs, state.settings.safetyPoll));
+      if (left <= 0) throw outage.timeout(lockStillHeld(name));
+      await waiter.wait(Math.min(left, pause));
     }
   } finally {
     waiter.end();

@@ -97,14 +97,24 @@ function start(state: StoreState, driver: Driver, configure?: (engine: Engine) =
   const engine = new Engine(driver);
   const port = new LocalPort(state, engine);
   try {
-    port.patiently(() => {
-      configure?.(engine);
-      engine.install();
-    });
+    port.patiently(() => configure?.(engine));
+    const { now } = state.caller();
+    const warning = engine.install(() => port.patiently(() => engine.migrate()), now);
+    if (warning) state.report(warning);
+    if (driver.ownsFile) lapseAbandoned(engine, state, now);
     return port;
   } catch (error) {
     state.end();
     port.close();
     throw error;
+  }
+}
+
+/** A store on a full disk can still be read, and the claims lapse by themselves in the end. */
+function lapseAbandoned(engine: Engine, state: StoreState, now: number | undefined): void {
+  try {
+    engine.lapseAbandoned(now);
+  } catch (error) {
+    state.survived("lapseAbandoned", error);
   }
 }

@@ -1,12 +1,11 @@
 import type { Answer, Port, StorePort } from "../ports/port.js";
 import { nothing, Transaction } from "../ports/transaction.js";
-import { argsText, callable, listOf, optionalSignal, payloadLines, payloadText, record } from "../runtime/encode.js";
-import { invalid, QuaystoreError } from "../runtime/errors.js";
-import { Waiter } from "../runtime/hub.js";
-import type { EnqueueOptions, QueueSettings, WorkOptions } from "../runtime/options.js";
-import { checked } from "../runtime/options.js";
+import { argsText, callable, listOf, payloadLines, payloadText } from "../runtime/encode.js";
+import { invalid } from "../runtime/errors.js";
+import type { EnqueueOptions, QueueSettings } from "../runtime/options.js";
 import { type QueueId, queueId } from "../runtime/queue-id.js";
 import type { Request } from "../runtime/request.js";
+import { breathe } from "../runtime/wait.js";
 import {
   type Claim,
   ClaimedJob,
@@ -16,9 +15,11 @@ import {
   type JobRow,
   type JobState,
   jobInfo,
+  type WorkOptions,
 } from "../worker/job.js";
 import { runOnce } from "../worker/run-once.js";
 import { Worker } from "../worker/worker.js";
+import { waitFor } from "./wait-for.js";
 
 /** What can be done with a queue inside a transaction too. */
 export class QueueWithin<T = unknown, Remote extends boolean = false> {
@@ -149,7 +150,7 @@ export class Queue<T = unknown, Remote extends boolean = false> extends QueueWit
    * Runs `handler` on each job until stopped. Returning acks the job, with the value as its result. Throwing retries
    * it, and a `PermanentError` makes it dead. A handler may also settle the job itself.
    */
-  work(handler: Handler<T, Remote>, options?: WorkOptions): Worker {
+  work(handler: Handler<T, Remote>, options?: WorkOptions<T>): Worker {
     return new Worker(this.#port, this.#id, callable("the handler", handler) as Handler<unknown, boolean>, options);
   }
 
@@ -158,6 +159,7 @@ export class Queue<T = unknown, Remote extends boolean = false> extends QueueWit
     callable("the handler", handler);
     const [claimed] = await this.#port.background<[JobRow, Claim][]>(request(this.#id, "claim", { count: 1 }));
     if (claimed) await runOnce(this.#port, this.#id, claimed, handler);
+    await breathe();
     return claimed !== undefined;
   }
 
@@ -183,27 +185,9 @@ export class Queue<T = unknown, Remote extends boolean = false> extends QueueWit
 
   /**
    * Waits for a job to be acked, in any process, and gives its result. It rejects with `JobDead`, `JobGone` or
-   * `Timeout`, or with `InvalidArgument` if the job has no `resultTtl`.
+   * `Timeout`, or with `InvalidArgument` if the job has no `resultTtl`. It goes on through an outage of the database.
    */
   async waitFor<Result = unknown>(id: number, options?: { timeout?: number; signal?: AbortSignal }): Promise<Result> {
-    const { signal: given, ...plain } = record(options);
-    const { timeout } = checked<{ timeout: number | null }>("waitFor", plain);
-    const signal = optionalSignal(given);
-    const state = this.#port.state;
-    const read = request(this.#id, "waitFor", { id });
-    const giveUpAt = state.elapsed() + (timeout ?? Number.POSITIVE_INFINITY);
-    const waiter = new Waiter(state.hub, `q${this.#id.storedName}`, signal);
-    try {
-      for (;;) {
-        signal?.throwIfAborted();
-        const result = await this.#port.background<string | null>(read, signal, state.whenElapsed(giveUpAt));
-        if (result !== null) return JSON.parse(result);
-        const left = giveUpAt - state.elapsed();
-        if (left <= 0) throw new QuaystoreError("Timeout", `job ${id} has not finished; it may still run`);
-        await waiter.wait(Math.min(left, state.settings.safetyPoll));
-      }
-    } finally {
-      waiter.end();
-    }
+    return JSON.parse(await waitFor(this.#port, this.#id, id, options));
   }
 }

@@ -5,6 +5,7 @@ import { argsText, callable, nameText } from "../runtime/encode.js";
 import type { QueueOptions, Rate } from "../runtime/options.js";
 import { checked } from "../runtime/options.js";
 import { queueId } from "../runtime/queue-id.js";
+import { monotonic } from "../runtime/wait.js";
 import type { Alarm } from "./alarm.js";
 import { NEXT_DUE, type RunDue, runDue } from "./due.js";
 import { type Lock, type LockOptions, tryLock, type WithLockOptions, withLock } from "./lock.js";
@@ -162,15 +163,22 @@ export class Store<Remote extends boolean = false> extends Statements<Remote> im
   }
 
   /**
-   * Stops the store's workers as their `stop` does, ends its listeners, subscriptions and runners, and closes its
+   * Stops the store's workers as their `stop` does. It then signals the bodies of `withLock`, and gives them up to 5 s
+   * of what is left of `timeout` to release their locks. Last, it ends its listeners, subscriptions and runners, and closes its
    * database unless that was attached. Later calls fail as `Closed`.
    */
   async close(options?: { timeout?: number }): Promise<void> {
     const { state } = this.#port;
     const stop = checked<{ timeout: number }>("stop", options);
+    const by = monotonic() + stop.timeout;
     // A handler may start another worker while the first ones stop.
     do await Promise.all([...state.runners].map((runner) => runner.stop(stop)));
     while (state.runners.size > 0);
+    state.isClosing = true;
+    if (state.lockBodies.size > 0) {
+      await Promise.all([...state.lockBodies].map((body) => body.stop({ timeout: Math.max(0, by - monotonic()) })));
+      await Promise.all([...state.runners].map((runner) => runner.stop({ timeout: 1 })));
+    }
     state.end();
     this.#closing ??= Promise.resolve(this.#port.close());
     await this.#closing;

@@ -17,9 +17,14 @@ export interface StreamEvent<T = unknown> {
   readonly payloadText: string;
   /** When it was published. */
   readonly publishedAt: number;
+  /** It is there if the events just before this one were trimmed, so that the reader has passed over them. */
+  readonly missed?: true;
 }
 
 type Entry = Omit<StreamEvent, "payload">;
+
+/** A subscription's page. An owner of version 0.1 gives only the entries. */
+type Page = { entries: Entry[]; more: boolean } | Entry[];
 
 function events<T>(entries: Entry[]): StreamEvent<T>[] {
   return entries.map(withPayload<Entry, T>);
@@ -139,8 +144,13 @@ export class Subscription<T = unknown, Remote extends boolean = false> extends F
     let last: number | undefined;
     const source = {
       topic: `s${stream.name}`,
-      next: (): Request => request(stream.name, "read", { after: last ?? after, limit }),
-      take: (entries: Entry[]): [StreamEvent<T>[], boolean] => [events(entries), entries.length === limit],
+      next: (): Request => ({
+        ...request(stream.name, "read", { consumer, after: last ?? after }),
+        method: "follow.read",
+        forFirstProtocol: request(stream.name, "read", { after: last ?? after, limit }),
+      }),
+      take: (page: Page): [StreamEvent<T>[], boolean] =>
+        Array.isArray(page) ? [events(page), page.length === limit] : [events(page.entries), page.more],
       yielded(event: StreamEvent<T>): void {
         last = event.offset;
       },

@@ -6,12 +6,12 @@ import { AttachedDriver, type Connection, guarded } from "../ports/sqlite/driver
 import { BundledDriver } from "../ports/sqlite/drivers/bundled.js";
 import type { Driver } from "../ports/sqlite/drivers/driver.js";
 import { Engine } from "../ports/sqlite/engine.js";
-import { fs, path, process } from "../ports/sqlite/files/builtins.js";
+import { fs, path, process, timers } from "../ports/sqlite/files/builtins.js";
 import { DiskFiles } from "../ports/sqlite/files/disk.js";
 import { codeOf, own, tolerating } from "../ports/sqlite/files/ownership.js";
 import { describe, hasCode, invalid, QuaystoreError } from "../runtime/errors.js";
 import type { Settings } from "../runtime/store-state.js";
-import { monotonic, sleep } from "../runtime/wait.js";
+import { monotonic, sleep, useTurn } from "../runtime/wait.js";
 
 export * from "../index.js";
 
@@ -19,6 +19,9 @@ export * from "../index.js";
 const RECOVERY_PATIENCE = 3000;
 
 let isLoaded = false;
+
+// Deno and Bun deliver a long run of messages before any timer, and fake timers would replace `setImmediate`.
+useTurn(() => timers.scheduler.yield());
 
 useHost({
   load(): undefined {
@@ -126,11 +129,11 @@ function isFenced(file: string): boolean {
   return fs.lstatSync(`${file}-wal`, { throwIfNoEntry: false })?.isDirectory() === true;
 }
 
-/** Only the bundled SQLite can reach the WAL that a crashed owner left behind its fence. */
+/** Only the bundled SQLite can reach the WAL that a crashed owner left behind its fence. Its claims end too. */
 async function recover(file: string): Promise<void> {
   const engine = new Engine(await openOwned(file));
   try {
-    engine.perform({ method: "store.readVersion" });
+    engine.lapseAbandoned();
   } finally {
     engine.close();
   }

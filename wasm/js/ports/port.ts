@@ -16,6 +16,8 @@ export interface Port<Remote extends boolean> {
 
 /** @internal */
 export interface StorePort<Remote extends boolean> extends Port<Remote> {
+  /** Whose claims a worker marks its own as, if the end of this store could be proved to the next one. */
+  readonly holder: string | undefined;
   /** If a transaction is open on the connection, resolves once it has ended. It rejects at the monotonic time `giveUpAt`. */
   whenFree(signal?: AbortSignal, giveUpAt?: number): Promise<void> | undefined;
   /** Makes a request once no transaction is open, without blocking the thread. */

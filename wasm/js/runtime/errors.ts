@@ -58,16 +58,43 @@ export function hasCode(error: unknown, code: ErrorCode): error is QuaystoreErro
   return error instanceof QuaystoreError && error.code === code;
 }
 
+/** Failures of the database that no waiting will mend, such as a missing table. @internal */
+export const lasting = new WeakSet<Error>();
+
 /** The text of whatever was thrown. It never fails, and is never long. @internal */
 export function describe(thrown: unknown): string {
   try {
-    const message = (thrown as { message?: unknown } | null | undefined)?.message;
-    const isPlain = typeof thrown === "object" && thrown?.toString === Object.prototype.toString;
-    const text = typeof message === "string" && message ? message : isPlain ? JSON.stringify(thrown) : String(thrown);
-    return text.slice(0, 1 << 15).toWellFormed();
+    return textOf(thrown)
+      .slice(0, 1 << 15)
+      .toWellFormed();
   } catch {
     return "an error that cannot be shown as text";
   }
+}
+
+/** It goes by a value's shape, since one from another realm, such as a `vm` context, is no instance of our classes. */
+function textOf(thrown: unknown): string {
+  if (typeof thrown !== "object" || thrown === null) return String(thrown);
+  const { message, code, status } = thrown as Record<string, unknown>;
+  if (typeof message === "string" && message) return message;
+  const own = typeof thrown.toString === "function" ? String(thrown) : "[object Object]";
+  if (own.includes("[object Object]")) return fieldsText(thrown);
+  if (own === "[object Map]" || own === "[object Set]") return fieldsText([...(thrown as Iterable<unknown>)]);
+  // An error with no message, or a `Response`, has the cause in one of these.
+  const clue = [code, status].find((value) => typeof value === "string" || typeof value === "number");
+  return clue === undefined ? own : `${own} (${clue})`;
+}
+
+/** JSON, even of an object that holds itself or a bigint. */
+function fieldsText(thrown: object): string {
+  const seen = new Set<unknown>();
+  return JSON.stringify(thrown, (_key, value: unknown) => {
+    if (typeof value === "bigint") return String(value);
+    if (typeof value !== "object" || value === null) return value;
+    if (seen.has(value)) return "[seen before]";
+    seen.add(value);
+    return "stack" in value && "message" in value ? String(value) : value;
+  });
 }
 
 /** @internal */

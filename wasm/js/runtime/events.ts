@@ -11,11 +11,19 @@
  * | `retried` | job `id` runs again in `delay` |
  * | `died` | job `id` went dead, or `count` expired jobs did |
  * | `reclaimed` | the claim on job `id` lapsed and the job was taken back |
+ * | `superseded` | job `id` would have run again, but its follow-up took its place |
+ * | `timedOut` | the handler of job `id` ran past its timeout of `delay` |
+ * | `signalIgnored` | the handler of job `id` is still running `delay` after its signal |
+ * | `settleFailed` | the database refuses to settle job `id`, for the reason in `detail` |
+ * | `ackRolledBack` | the handler's own ack of job `id` was rolled back, and returning then acked it |
  * | `refused` | the operation `detail` came with a stale claim or offset, and changed nothing |
  * | `paused`, `resumed` | the queue `name` was |
  * | `lockAcquired`, `lockContended` | the lock `name` has token `id` and lapses in `delay` |
  * | `scheduleFired` | the schedule `name` enqueued `count` jobs, `delay` after its boundary |
  * | `scheduleUnreadable` | it was passed over, for the reason in `detail` |
+ * | `eventsMissed` | `count` events of the stream `name` were trimmed before the consumer `detail` read them |
+ * | `clockWasAhead` | something was stored on a clock that was far ahead; `detail` says what was done, or what to do |
+ * | `notMigrated` | the database lacks this version's additions; `detail` says how to add them |
  * | `busy` | a call waited `duration` for another connection's lock |
  * | `reconnected` | this tab has reached a new owner of the database |
  * | `error` | background work, named in `detail`, met `error` and will try again |

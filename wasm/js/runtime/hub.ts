@@ -8,6 +8,10 @@ export class Hub {
   /** Called when the first waiter comes. */
   onWanted = (): void => {};
 
+  get topics(): string[] {
+    return [...this.#topics.keys()];
+  }
+
   get isWanted(): boolean {
     return this.#topics.size > 0;
   }

@@ -1,10 +1,18 @@
 // What the WASM module calls. Nothing here may throw.
 
-import { QuaystoreError } from "./errors.js";
+import { lasting, QuaystoreError } from "./errors.js";
 
-export function makeError(code: string, message: string, cause?: string, sqliteCode?: number): QuaystoreError {
+export function makeError(
+  code: string,
+  message: string,
+  isLasting: boolean,
+  cause?: string,
+  sqliteCode?: number,
+): QuaystoreError {
   const options = cause === undefined ? undefined : { cause: Object.assign(new Error(cause), { sqliteCode }) };
-  return new QuaystoreError(code, message, options);
+  const error = new QuaystoreError(code, message, options);
+  if (isLasting) lasting.add(error);
+  return error;
 }
 
 const formats = new Map<string, Intl.DateTimeFormat>();

@@ -61,16 +61,6 @@ export type QueueSettings = { [Option in keyof QueueOptions]?: number | null } &
   ratePerKey?: Rate | null;
 };
 
-/** A worker's options. */
-export interface WorkOptions {
-  /** How many handlers run at once. Default 1. */
-  concurrency?: number;
-  /** With `false`, it claims only during `runDue()`. */
-  autoStart?: boolean;
-  /** A name for the jobs it claims to show. */
-  worker?: string;
-}
-
 /** Checks a method's options in WASM, and gives them with the defaults filled in. @internal */
 export function checked<T>(method: string, options: unknown): T {
   return readOptions(method, plainOptions(options));

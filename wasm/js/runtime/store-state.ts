@@ -1,12 +1,13 @@
 // What a store's handles, workers and port have in common.
 
+import { SuspectTurn } from "../generated/quaystore.js";
 import { type Clock, ManualClock, storable } from "./clock.js";
 import { callable, record } from "./encode.js";
 import { closed, hasCode, invalid, QuaystoreError } from "./errors.js";
 import type { StoreEvent } from "./events.js";
 import { Hub } from "./hub.js";
 import { checked } from "./options.js";
-import { type Caller, EVERYTHING } from "./request.js";
+import { type Caller, EVERYTHING, PROTOCOL } from "./request.js";
 import { monotonic } from "./wait.js";
 
 /** The options of every way to get a store. */
@@ -15,13 +16,16 @@ export interface StoreOptions {
   clock?: Clock;
   /** The largest payload, as JSON text. The default is 1 MiB. */
   maxPayloadBytes?: number;
-  /** Told of what the store does. Without it, failures of background work go to `console.error`. */
+  /** Told of what the store does. Without it, failures of background work and the warnings go to the console. */
   onEvent?: (event: StoreEvent) => void;
   /** How long a call waits for another connection's or tab's transaction before it fails as `Busy`. The default is 5,000. */
   lockTimeout?: number;
   /** How long a waiter trusts its wakes before it looks for itself. The default is 5,000. */
   safetyPoll?: number;
-  /** On the host's own SQLite, how often to look for others' commits while somebody waits. The default is 1. */
+  /**
+   * On the host's own SQLite, how often to look for others' commits while somebody waits. By default it is 1 while the
+   * file is busy, and grows to 25 while it is idle.
+   */
   pollInterval?: number;
 }
 
@@ -30,9 +34,11 @@ export interface Settings {
   maxPayloadBytes: number;
   lockTimeout: number;
   safetyPoll: number;
-  pollInterval: number;
+  pollInterval: number | null;
+  stepPause: number;
   maxNotifyBytes: number;
   streamPage: number;
+  lockBodyGrace: number;
   stopGrace: number;
   pragmas: string;
   shared: boolean;
@@ -50,12 +56,17 @@ export class StoreState {
   readonly hub = new Hub();
   readonly clock: Clock | undefined;
   readonly runners = new Set<Runner>();
+  /** The bodies that run under locks. A close stops them after the runners, whose handlers may be among them. */
+  readonly lockBodies = new Set<Runner>();
   /** What ends the listeners and subscriptions. */
   readonly feeds = new Set<() => void>();
   /** Whether an alarm brings the store back when something is due, so that idle workers need no timers. */
   isAlarmDriven = false;
+  /** Whether a close has stopped the runners, so that no more work begins under a lock. */
+  isClosing = false;
   isClosed = false;
   readonly #onEvent: ((event: StoreEvent) => void) | undefined;
+  #suspectTurn: SuspectTurn | undefined;
   readonly #wakeAll = (): void => this.hub.wake(EVERYTHING);
 
   constructor(method: "open" | "attach" | "connect", options: StoreOptions | undefined) {
@@ -71,9 +82,20 @@ export class StoreState {
     return this.#onEvent !== undefined;
   }
 
-  caller(): Caller {
+  get suspectTurn(): SuspectTurn {
+    this.#suspectTurn ??= new SuspectTurn();
+    return this.#suspectTurn;
+  }
+
+  caller(progress?: string): Caller {
     const now = this.clock && storable(this.clock.now());
-    return { maxPayloadBytes: this.settings.maxPayloadBytes, wantsEvents: this.isObserved, now };
+    return {
+      maxPayloadBytes: this.settings.maxPayloadBytes,
+      wantsEvents: this.isObserved,
+      now,
+      protocol: PROTOCOL,
+      progress,
+    };
   }
 
   /** How far a manual clock has been moved forward in all. */
@@ -98,6 +120,12 @@ export class StoreState {
     } catch (error) {
       hookFailed(error);
     }
+  }
+
+  /** Reports an event of the core's. With no `onEvent`, the core gives only those that must not go unseen. */
+  report(event: StoreEvent): void {
+    if (this.isObserved) this.emit(event);
+    else console.warn("quaystore:", event);
   }
 
   /** Reports a call that began at `since`. */
@@ -129,6 +157,8 @@ export class StoreState {
     this.isClosed = true;
     if (this.clock instanceof ManualClock) this.clock.watchers.delete(this.#wakeAll);
     for (const end of this.feeds) end();
+    this.#suspectTurn?.free();
+    this.#suspectTurn = undefined;
     // Whoever still waits looks again, and finds the store closed.
     this.#wakeAll();
   }

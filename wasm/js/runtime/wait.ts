@@ -1,6 +1,6 @@
 // Timers. They are taken at load, so that a test's fake timers cannot stall a store on a manual clock.
 
-const { setTimeout, clearTimeout, setImmediate } = globalThis;
+const { setTimeout, clearTimeout, setImmediate, MessageChannel } = globalThis;
 const { performance } = globalThis;
 const monotonicNow = performance.now.bind(performance);
 
@@ -18,14 +18,63 @@ export function after(ms: number, action: () => void, background = false): () =>
   return () => clearTimeout(timer);
 }
 
-/** Lets IO and timers run. Browsers slow down chains of `setTimeout`, but not messages. */
-export function nextTask(): Promise<void> {
+/** There a message is delivered without letting timers run. */
+const isWorkerd = globalThis.navigator?.userAgent === "Cloudflare-Workers";
+
+/** It waits for a message, since browsers slow down chains of `setTimeout`. */
+let turn = (): Promise<void> => {
   return new Promise((resolve) => {
-    if (typeof document === "undefined") return void (setImmediate ?? setTimeout)(resolve);
+    if (isWorkerd || !MessageChannel) return void (setImmediate ?? setTimeout)(resolve);
     const { port1, port2 } = new MessageChannel();
     port1.onmessage = () => resolve(port1.close());
     port2.postMessage(undefined);
   });
+};
+
+/** Gives `nextTask` the host's own way to let the event loop turn. */
+export function useTurn(ofHost: () => Promise<void>): void {
+  turn = ofHost;
+}
+
+/** Lets IO and timers run. */
+export function nextTask(): Promise<void> {
+  return turn();
+}
+
+const LONGEST_RUN_MS = 10;
+/** For hosts whose clock stands still until the event loop turns. */
+const MOST_CALLS_IN_A_RUN = 256;
+let runBeganAt = 0;
+let callsInRun = 0;
+
+/** Now and then lets the event loop turn. A loop that awaits only a synchronous database would never let it. */
+export async function breathe(): Promise<void> {
+  if (++callsInRun < MOST_CALLS_IN_A_RUN && monotonic() - runBeganAt < LONGEST_RUN_MS) return;
+  await nextTask();
+  runBeganAt = monotonic();
+  callsInRun = 0;
+}
+
+/**
+ * Gives a function that has `action` called in a microtask, once however often it is itself called before then.
+ *
+ * `action` runs in the async context that is current now, such as an `AsyncLocalStorage`'s, and never in its caller's.
+ * That is because a promise's reaction runs in the context where it was added.
+ */
+export function deferredInThisContext(action: () => void): () => void {
+  let trigger: () => void;
+  const arm = (): void => {
+    void new Promise<void>((resolve) => {
+      trigger = resolve;
+    }).then(fire);
+  };
+  const fire = (): void => {
+    // First, so that whatever `action` does to the context is not carried into the next call.
+    arm();
+    action();
+  };
+  arm();
+  return () => trigger();
 }
 
 /** Calls `action` when `signal` aborts, now if it has, and gives the function that cancels it. */

@@ -12,6 +12,8 @@ export interface Ended {
   ending: Ending;
   /** Its result as JSON, if the job keeps one, or its error. */
   text?: string;
+  /** What it threw, if it did. */
+  thrown?: { error: unknown };
 }
 
 /** What the core has decided: the job's method to call, and what to call it with. */
@@ -41,23 +43,31 @@ class Context {
 }
 
 export class Handling<T, Remote extends boolean> {
-  readonly #job: Job<T, Remote>;
+  readonly job: Job<T, Remote>;
   /** Made only if the handler asks for its signal, since that costs more than a quick job does. */
   #controller: AbortController | undefined;
   #reason: Error | undefined;
+  #hasTimedOut = false;
+  readonly #onWait: ((isWaiting: boolean) => void) | undefined;
 
-  constructor(job: Job<T, Remote>) {
-    this.#job = job;
+  /** `onWait` is told when a wait for somebody else's transaction begins and ends. */
+  constructor(job: Job<T, Remote>, onWait?: (isWaiting: boolean) => void) {
+    this.job = job;
+    this.#onWait = onWait;
+  }
+
+  get isSignalled(): boolean {
+    return this.#reason !== undefined;
   }
 
   get settled(): Settled {
-    return ClaimedJob.settled(this.#job);
+    return ClaimedJob.settled(this.job);
   }
 
   /** A claim that the handler itself ended is not lost. */
   lose(): void {
     if (this.settled !== Settled.No) return;
-    this.abort(new QuaystoreError("ClaimLost", `the claim on job ${this.#job.id} lapsed or was cancelled`));
+    this.abort(new QuaystoreError("ClaimLost", `the claim on job ${this.job.id} lapsed or was cancelled`));
   }
 
   settlement({ ending, text }: Ended, maxPayloadBytes: number): Settlement {
@@ -69,6 +79,12 @@ export class Handling<T, Remote extends boolean> {
     this.#controller?.abort(reason);
   }
 
+  timeOut(error: Error): void {
+    this.#hasTimedOut = true;
+    ClaimedJob.revoke(this.job);
+    this.abort(error);
+  }
+
   #signal(): AbortSignal {
     this.#controller ??= new AbortController();
     if (this.#reason) this.#controller.abort(this.#reason);
@@ -77,9 +93,15 @@ export class Handling<T, Remote extends boolean> {
 
   /** It never rejects. `stopped` ends the wait for somebody else's open transaction. */
   async run(handler: Handler<T, Remote>, port: StorePort<Remote>, name: string, stopped: AbortSignal): Promise<Ended> {
+    // In a microtask of its own, what a handler does to its async context cannot reach the next one.
+    await undefined;
     try {
       // Inside that transaction, a handler's writes would be theirs to roll back.
-      for (let busy = port.whenFree(stopped); busy; busy = port.whenFree(stopped)) await busy;
+      for (let busy = port.whenFree(stopped); busy; busy = port.whenFree(stopped)) {
+        this.#onWait?.(true);
+        await busy;
+        this.#onWait?.(false);
+      }
     } catch {
       return NOT_RUN;
     }
@@ -92,19 +114,23 @@ export class Handling<T, Remote extends boolean> {
     let ifItThrows = Ending.Permanent;
     let ended: Ended;
     try {
-      void this.#job.payload;
+      void this.job.payload;
       ifItThrows = Ending.Threw;
-      const result = await handler(this.#job, new Context(() => this.#signal()));
+      const result = await handler(this.job, new Context(() => this.#signal()));
       ifItThrows = Ending.Permanent;
-      ended = { ending: Ending.Returned, text: resultText(this.#job, result, maxPayloadBytes) };
+      ended = { ending: Ending.Returned, text: resultText(this.job, result, maxPayloadBytes) };
     } catch (error) {
-      ended = { ending: isPermanent(error) ? Ending.Permanent : ifItThrows, text: describeChain(error) };
+      ended = {
+        ending: isPermanent(error) ? Ending.Permanent : ifItThrows,
+        text: describeChain(error),
+        thrown: { error },
+      };
     }
-    if (state.isObserved) {
+    if (state.isObserved && !this.#hasTimedOut) {
       const settledItself = ended.ending === Ending.Returned && this.settled !== Settled.No;
       // Without the text, which could be large and has no bearing on the method.
       const detail = settledItself ? "settled" : this.settlement({ ending: ended.ending }, maxPayloadBytes).method;
-      state.emit({ type: "handled", name, id: this.#job.id, duration: monotonic() - since, detail });
+      state.emit({ type: "handled", name, id: this.job.id, duration: monotonic() - since, detail });
     }
     return ended;
   }

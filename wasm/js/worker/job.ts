@@ -75,9 +75,39 @@ export interface Job<T = unknown, Remote extends boolean = false> extends JobInf
   heartbeat(ms?: number): Answer<boolean, Remote>;
   /** The job inside `tx`. There a stale claim's `ack` throws `ClaimLost`, so that the job's effects happen exactly once. */
   within(tx: Transaction<Remote>): { ack(result?: unknown): Answer<void, Remote> };
+  /**
+   * Tells the worker that the handler acks this job by means of its own, such as the SQL API. The end of the claim then
+   * gives no signal and no warning. If the handler returns and no such ack has committed, the job is retried.
+   */
+  settlesItself(): void;
 }
 
-/** Does one job. `signal` aborts when its claim is lost, it is cancelled, or the worker's time to stop has run out. */
+/** A worker's options. */
+export interface WorkOptions<T = unknown> {
+  /** How many handlers run at once. Default 1. */
+  concurrency?: number;
+  /** With `false`, it claims only during `runDue()`. */
+  autoStart?: boolean;
+  /** A name for the jobs it claims to show. */
+  worker?: string;
+  /**
+   * How long a handler may run. Then its signal aborts, the attempt fails, and its slot is free, whether or not it
+   * stops. Whatever it does with the job after that is refused. By default there is no limit.
+   */
+  timeout?: number;
+  /** The most jobs to claim before there are slots for them, up to the default of 1,000. With 0 there are none. */
+  prefetch?: number;
+  /**
+   * Called for each attempt that fails, with what the handler threw. A timeout, a payload that does not decode and a
+   * result that cannot be stored each come as a `QuaystoreError`.
+   */
+  onError?(error: unknown, job: JobInfo<T>): unknown;
+}
+
+/**
+ * Does one job. `signal` aborts when its claim is lost, it is cancelled, it times out, or the worker's time to stop has
+ * run out.
+ */
 export type Handler<T = unknown, Remote extends boolean = false> = (
   job: Job<T, Remote>,
   context: { readonly signal: AbortSignal },
@@ -88,6 +118,9 @@ export type JobRow = readonly unknown[];
 
 /** The core's `Claim`, which is passed back as it came. @internal */
 export type Claim = readonly unknown[];
+
+/** Where a `Claim` has its token. */
+const TOKEN = 1;
 
 /** Written out, because a loop over the names would take longer than a quick job does. */
 function filled<H extends object, T>(holder: H, row: JobRow): H & JobInfo<T> {
@@ -132,7 +165,7 @@ export function resultText(job: JobInfo, result: unknown, maxBytes: number): str
 export class ClaimedJob<Remote extends boolean> {
   readonly #port: Port<Remote>;
   readonly #queue: string;
-  readonly #claim: Claim;
+  #claim: Claim;
   #settled = Settled.No;
 
   /** `queue` is the subject of the queue's requests. */
@@ -143,6 +176,11 @@ export class ClaimedJob<Remote extends boolean> {
   /** Whether its holder has settled it. */
   static settled(job: object): Settled {
     return #settled in job ? job.#settled : Settled.No;
+  }
+
+  /** Gives it a token that no running job has, so that whatever is done with it is refused. */
+  static revoke(job: object): void {
+    if (#claim in job) job.#claim = job.#claim.map((field, index) => (index === TOKEN ? 0 : field));
   }
 
   /** The claims of `jobs`, which are about to be acked through a handle on `queue`. */
@@ -162,15 +200,23 @@ export class ClaimedJob<Remote extends boolean> {
     this.#claim = claim;
   }
 
-  #settling(port: Port<boolean>): void {
-    if (port.isProvisional) this.#settled = Settled.Provisionally;
-    else if (this.#settled === Settled.No) this.#settled = Settled.Maybe;
+  /** As in the core, the way that is listed last counts. */
+  #note(settled: Settled): void {
+    if (settled > this.#settled) this.#settled = settled;
+  }
+
+  #settling(port: Port<boolean>, how = Settled.Maybe): void {
+    this.#note(port.isProvisional ? Settled.Provisionally : how);
+  }
+
+  settlesItself(): void {
+    this.#note(Settled.Promised);
   }
 
   #request(method: string, args: object, result?: unknown): Request {
     const text = resultText(this as unknown as JobInfo, result, this.#port.state.settings.maxPayloadBytes);
     const request = { method, subject: this.#queue, args: argsText({ claim: this.#claim, ...args }), text };
-    if (method !== "job.heartbeat") this.#settling(this.#port);
+    if (method !== "job.heartbeat") this.#settling(this.#port, method === "within.ack" ? Settled.Within : undefined);
     return request;
   }
 

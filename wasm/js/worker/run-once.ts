@@ -1,6 +1,6 @@
 // One job, run as a worker would run it.
 
-import { Settled } from "../generated/quaystore.js";
+import { Settled, warningIfAcked } from "../generated/quaystore.js";
 import type { StorePort } from "../ports/port.js";
 import { QuaystoreError } from "../runtime/errors.js";
 import type { QueueId } from "../runtime/queue-id.js";
@@ -26,7 +26,10 @@ export async function runOnce<T, Remote extends boolean>(
     const { method, result, error } = handling.settlement(ended, port.state.settings.maxPayloadBytes);
     // Settling a job that its handler has settled would be reported as stale work.
     if (handling.settled !== Settled.No && !(await port.background(keepAlive))) return;
-    await port.background({ method: `job.${method}`, subject, args: JSON.stringify({ claim, error }), text: result });
+    const request = { method: `job.${method}`, subject, args: JSON.stringify({ claim, error }), text: result };
+    const hasLanded = await port.background<number>(request);
+    const warning = hasLanded && method === "ack" && warningIfAcked(handling.settled, storedName, job.id);
+    if (warning) port.state.report(warning);
   };
 
   // Closing the store waits for it as for a worker, and then signals it and gives its job back.

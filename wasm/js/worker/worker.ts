@@ -1,13 +1,15 @@
 // A worker's loop: it carries out the steps of the core's `Worker`, and tells it what happens.
 
-import { CoreWorker } from "../generated/quaystore.js";
+import { CoreWorker, timeoutMessage } from "../generated/quaystore.js";
 import type { StorePort } from "../ports/port.js";
-import { hasCode, QuaystoreError } from "../runtime/errors.js";
-import { checked, type WorkOptions } from "../runtime/options.js";
+import { callable, record } from "../runtime/encode.js";
+import { describe, hasCode, QuaystoreError } from "../runtime/errors.js";
+import type { StoreEvent } from "../runtime/events.js";
+import { checked } from "../runtime/options.js";
 import type { QueueId } from "../runtime/queue-id.js";
-import { after, monotonic, nextTask, onAbort } from "../runtime/wait.js";
+import { after, deferredInThisContext, monotonic, nextTask, onAbort } from "../runtime/wait.js";
 import { Handling } from "./handling.js";
-import { type Claim, ClaimedJob, type Handler, type JobRow } from "./job.js";
+import { type Claim, ClaimedJob, type Handler, type JobRow, type WorkOptions } from "./job.js";
 
 /** The parts that most steps do not have. */
 interface Extras {
@@ -16,6 +18,9 @@ interface Extras {
   batch: string | null;
   discard: number[];
   signal: number[];
+  timedOut: number[];
+  signalIgnored: [ticket: number, event: StoreEvent][];
+  events: StoreEvent[];
   drained: { id: number; ran: number }[];
   stopped: boolean;
 }
@@ -26,6 +31,8 @@ export class Worker implements AsyncDisposable {
   readonly queue: QueueId;
   readonly #port: StorePort<boolean>;
   readonly #handler: Handler<unknown, boolean>;
+  readonly #onError: WorkOptions["onError"];
+  readonly #timeout: number | null;
   readonly #core: CoreWorker;
   readonly #unsubscribe: () => void;
   /** Jobs by their tickets. */
@@ -37,20 +44,28 @@ export class Worker implements AsyncDisposable {
   readonly #stopped = new Promise<void>((resolve) => this.#ended.signal.addEventListener("abort", () => resolve()));
   #nextTicket = 0;
   #hasEnded = false;
-  #stepIsQueued = false;
+  /** Takes a step once the code that is running now has finished. So handlers run in the context of the `work` call. */
+  readonly #queueStep = deferredInThisContext(() => this.#step());
+  /** Whether the next batch goes out without waiting for the event loop to turn, and what ends such a wait. */
+  #hurriesNextBatch = false;
+  #endWaitForTurn: (() => void) | undefined;
   #timer: { at: number; cancel(): void } | undefined;
 
   /** @internal */
   constructor(port: StorePort<boolean>, queue: QueueId, handler: Handler<unknown, boolean>, options?: WorkOptions) {
-    const { concurrency, worker, autoStart } = checked<Required<WorkOptions>>("work", options);
+    const { onError, ...plain } = record(options);
+    const given = checked<{ timeout: number | null }>("work", plain);
+    this.#onError = onError == null ? undefined : callable("onError", onError);
+    this.#timeout = given.timeout;
     const { state } = port;
     state.refuseIfClosed();
     this.#port = port;
     this.queue = queue;
     this.#handler = handler;
     const { safetyPoll, maxPayloadBytes } = state.settings;
-    const setup = { queue: queue.storedName, worker, concurrency, autoStart, safetyPoll, maxPayloadBytes };
-    this.#core = new CoreWorker(setup, monotonic(), state.advanced);
+    const ofStore = { holder: port.holder, safetyPoll, maxPayloadBytes, wantsEvents: state.isObserved };
+    const setup = { queue: queue.storedName, ...given, ...ofStore };
+    this.#core = new CoreWorker(setup, state.suspectTurn, monotonic(), state.advanced);
     this.#unsubscribe = state.hub.subscribe(`q${queue.storedName}`, () => this.#tell((core) => core.woken()));
     state.runners.add(this);
     this.#queueStep();
@@ -89,15 +104,7 @@ export class Worker implements AsyncDisposable {
     return news(this.#core);
   }
 
-  /** Takes a step once the code that is running now has finished. */
-  #queueStep(): void {
-    if (this.#stepIsQueued) return;
-    this.#stepIsQueued = true;
-    void Promise.resolve().then(this.#step);
-  }
-
-  readonly #step = (): void => {
-    this.#stepIsQueued = false;
+  #step(): void {
     if (this.#hasEnded) return;
     const core = this.#core;
     const { state } = this.#port;
@@ -107,18 +114,28 @@ export class Worker implements AsyncDisposable {
     // An alarm brings the store back when something is due, and a timer would keep it from sleeping.
     const leavesItToTheAlarm = state.isAlarmDriven && core.isIdle();
 
+    // The start comes first, so that its context has nothing from the listeners of the signals and events below.
+    const ticket = core.toStart();
+    if (ticket >= 0) {
+      this.#start(ticket);
+      if (core.startsMoreAtOnce()) this.#queueStep();
+      if (core.startsMoreAfterATurn()) void nextTask().then(() => this.#tell((core) => core.resumeStarts()));
+    }
     const extras: Extras | undefined = core.extras();
     if (extras) this.#carryOut(extras);
     if (this.#hasEnded) return;
-    for (let ticket = core.nextToStart(); ticket >= 0; ticket = core.nextToStart()) this.#start(ticket);
     this.#stepAt(leavesItToTheAlarm ? Number.POSITIVE_INFINITY : againAt, now);
-  };
+  }
 
-  #carryOut({ abandon, batch, discard, signal, drained, stopped }: Extras): void {
+  #carryOut({ abandon, batch, discard, signal, timedOut, signalIgnored, events, drained, stopped }: Extras): void {
+    const { state } = this.#port;
     if (abandon) this.#abortHandlers();
     if (batch) void this.#send(batch);
     for (const ticket of discard) this.#waiting.delete(ticket);
     for (const ticket of signal) this.#running.get(ticket)?.lose();
+    for (const ticket of timedOut) this.#timeOut(ticket);
+    for (const [ticket, event] of signalIgnored) if (this.#running.get(ticket)?.isSignalled) state.report(event);
+    for (const event of events) state.report(event);
     for (const { id, ran } of drained) {
       this.#drains.get(id)?.(ran);
       this.#drains.delete(id);
@@ -133,26 +150,69 @@ export class Worker implements AsyncDisposable {
     this.#timer?.cancel();
     const fire = (): void => {
       this.#timer = undefined;
-      this.#step();
+      this.#queueStep();
     };
     this.#timer = isNever ? undefined : { at, cancel: after(at - now, fire) };
   }
 
   #start(ticket: number): void {
     const [row, claim] = this.#waiting.get(ticket) as [JobRow, Claim];
-    const handling = new Handling(ClaimedJob.of(this.#port, this.queue.subject, row, claim));
+    const onWait = (isWaiting: boolean): void =>
+      this.#tell((core) => (isWaiting ? core.stopTimeout(ticket) : core.startTimeout(ticket)));
+    const handling = new Handling(ClaimedJob.of(this.#port, this.queue.subject, row, claim), onWait);
     this.#waiting.delete(ticket);
     this.#running.set(ticket, handling);
-    void handling.run(this.#handler, this.#port, this.queue.storedName, this.#ended.signal).then(({ ending, text }) => {
-      this.#running.delete(ticket);
-      this.#tell((core) => core.finished(ticket, ending, text, handling.settled));
+    void handling.run(this.#handler, this.#port, this.queue.storedName, this.#ended.signal).then((ended) => {
+      // It is gone if it has timed out.
+      if (!this.#running.delete(ticket)) return;
+      if (ended.thrown) this.#tellOnError(ended.thrown.error, handling);
+      const isLate = this.#tell((core) => core.finished(ticket, ended.ending, ended.text, handling.settled));
+      if (isLate) this.#hurry();
+    });
+  }
+
+  #timeOut(ticket: number): void {
+    const handling = this.#running.get(ticket);
+    if (!handling) return;
+    const error = new QuaystoreError("Timeout", timeoutMessage(this.#timeout ?? 0));
+    this.#running.delete(ticket);
+    this.#tellOnError(error, handling);
+    handling.timeOut(error);
+  }
+
+  /** The hook is called in a microtask of its own, where neither its failure nor its context reaches the worker. */
+  #tellOnError(error: unknown, { job }: Handling<unknown, boolean>): void {
+    const onError = this.#onError;
+    if (!onError) return;
+    Promise.resolve()
+      .then(() => onError(error, job))
+      .catch((failure) => console.error("quaystore: onError threw:", failure));
+  }
+
+  /**
+   * Handlers that block, one after another, can keep the event loop from turning for longer than a lease. So the batch
+   * that is waiting goes out now, and so does the renewal after it.
+   */
+  #hurry(): void {
+    this.#hurriesNextBatch = true;
+    this.#endWaitForTurn?.();
+  }
+
+  /** Quick handlers and a synchronous database would otherwise never let the event loop turn. */
+  async #waitForTurn(): Promise<void> {
+    if (this.#hurriesNextBatch) {
+      this.#hurriesNextBatch = false;
+      return;
+    }
+    await new Promise<void>((resolve) => {
+      this.#endWaitForTurn = resolve;
+      void nextTask().then(resolve);
     });
   }
 
   async #send(args: string): Promise<void> {
     try {
-      // Quick handlers and a synchronous database would otherwise never let the event loop turn.
-      await nextTask();
+      await this.#waitForTurn();
       this.#ended.signal.throwIfAborted();
       const batch = { method: "worker.work", args };
       const [report, rows] = await this.#port.background<[{ claims: Claim[] }, JobRow[]]>(batch, this.#ended.signal);
@@ -164,7 +224,7 @@ export class Worker implements AsyncDisposable {
       if (this.#hasEnded) return;
       if (hasCode(error, "Closed") && this.#port.state.isClosed) return this.#tell((core) => core.storeClosed());
       this.#port.state.survived("work", error);
-      this.#tell((core) => core.failed());
+      this.#tell((core) => core.failed(describe(error)));
     }
   }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::{
     Context, Executor, Name, Result,
     number::MAX,
-    queue::controls::Controls,
+    queue::{controls::Controls, job::Job},
     rate,
     sql::{Row, params, statement},
 };
@@ -65,10 +65,6 @@ pub(super) struct KeyRoom {
     pub(super) free: i64,
     /// On an ordered queue, the only job that may.
     pub(super) head: Option<i64>,
-    /// Whether this claim has had to pass over one of its jobs.
-    pub(super) refused: bool,
-    /// How many of its jobs this claim has admitted.
-    started: i64,
 }
 
 /// The room of some keys, by name.
@@ -85,18 +81,16 @@ impl KeyRoom {
             if controls.ordered { Some(i64::from(head.is_some())) } else { controls.max_running_per_key };
         let by_running = most_running.map_or(MAX, |most| most - running);
         let by_rate = controls.rate_per_key.map_or(MAX, |rate| rate.limit - starts_in_window);
-        Ok(Self { has_held, free: by_running.min(by_rate).max(0), head, refused: false, started: 0 })
+        Ok(Self { has_held, free: by_running.min(by_rate).max(0), head })
     }
 
     /// Says whether the job `id` may start, and if so counts it.
     pub(super) fn admit(&mut self, id: i64) -> bool {
         let is_next = self.head.is_none_or(|head| head == id);
         if self.free == 0 || !is_next {
-            self.refused = true;
             return false;
         }
         self.free -= 1;
-        self.started += 1;
         true
     }
 }
@@ -123,18 +117,23 @@ pub(super) async fn read_keys<E: Executor>(
     Ok(keys)
 }
 
-/// Logs the keys' starts, and has each key with held jobs checked when its oldest start leaves the window.
+/// Logs the starts of `jobs`, and has each key with held jobs checked when its oldest start leaves the window.
 pub(super) async fn record_rates<E: Executor>(
     cx: &mut Context<E>,
     queue: &Name,
     controls: &Controls,
     keys: &Keys,
+    jobs: &[Job],
 ) -> Result<()> {
     let Some(limit) = controls.rate_per_key else { return Ok(()) };
+    let mut starts: BTreeMap<&str, i64> = keys.keys().map(|name| (name.as_str(), 0)).collect();
+    for name in jobs.iter().filter_map(|job| job.key.as_deref()) {
+        starts.entry(name).and_modify(|count| *count += 1);
+    }
     // One statement logs the same number of starts for a list of keys.
     let mut by_starts: BTreeMap<i64, Vec<Option<&str>>> = BTreeMap::new();
-    for (name, key) in keys {
-        by_starts.entry(key.started).or_default().push(Some(name));
+    for (name, count) in starts {
+        by_starts.entry(count).or_default().push(Some(name));
     }
     for (started, names) in by_starts {
         for names in names.chunks(KEYS_PER_STATEMENT) {

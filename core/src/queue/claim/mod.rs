@@ -7,7 +7,7 @@
 //! | `per_key.rs` | picks jobs that their keys' limits allow |
 //! | `key_room.rs` | tells how many more jobs of a key may start |
 //! | `held.rs` | moves the jobs of a full key out of the way, and back |
-//! | `start.rs` | reads the next ready jobs, and starts those that were picked |
+//! | `start.rs` | reads the next ready jobs, and starts as many of those picked as the claimant can take |
 
 mod held;
 mod key_room;
@@ -17,6 +17,6 @@ mod start;
 mod steps;
 
 pub(super) use held::free_all_held;
-pub(crate) use start::ClaimRequest;
+pub(crate) use start::{ClaimRequest, Suspects};
 pub use steps::ClaimJobs;
-pub(crate) use steps::claim;
+pub(crate) use steps::{Claimed, claim};

@@ -1,16 +1,20 @@
 //! Picking jobs on a queue with per-key order, concurrency or rate.
 //!
-//! Each round reads the next ready jobs and their keys' room. It starts the jobs that fit, and holds the rest of
-//! each key that had one refused. So the next round, and every later claim, reads past that key.
+//! Each round reads the next ready jobs and their keys' room, and holds those that may not start. So the next round,
+//! and every later claim, reads past them. Each blocked job is thus moved once, and no round reads a key's backlog.
+//!
+//! Jobs are started only in the last round. If a step's worth has been held before the claim is full, a worker takes
+//! what was found so far. A direct claim takes nothing, commits, and goes on in its next step.
 
 use super::{
-    held::hold_refused,
+    held::hold,
     key_room::{Keys, read_keys, record_rates},
-    start::{ClaimRequest, candidates, start},
+    start::{Candidate, ClaimRequest, Started, candidates, start},
 };
 use crate::{
     Context, Executor, Result,
-    queue::{controls::Controls, job::Job},
+    limits::{BATCH_BYTES, Budget, STEP_BYTES, STEP_ROWS},
+    queue::controls::Controls,
 };
 
 /// Claims up to `request.slots` jobs that their keys' limits allow.
@@ -18,37 +22,53 @@ pub(super) async fn claim<E: Executor>(
     cx: &mut Context<E>,
     request: ClaimRequest<'_>,
     controls: &Controls,
-) -> Result<Vec<Job>> {
+) -> Result<Started> {
     debug_assert_eq!(request.prefetch, 0);
     let queue = request.queue;
-    let mut jobs = Vec::new();
+    // Each round reads the admitted jobs again, so a large claim may hold more to make up for that.
+    let mut budget = Budget { rows: STEP_ROWS.max(request.slots), bytes: STEP_BYTES };
+    let mut look_ahead = 0;
     loop {
-        let wanted = request.slots - jobs.len() as i64;
-        let mut ready: Vec<_> =
-            candidates(cx, queue, wanted).await?.into_iter().map(|candidate| candidate.job).collect();
-        let found = ready.len() as i64;
-
-        let names = ready.iter().filter_map(|job| job.key.as_deref()).collect();
+        let limit = request.slots + look_ahead;
+        let ready = candidates(cx, queue, limit, BATCH_BYTES).await?;
+        let has_seen_every_job = (ready.len() as i64) < limit;
+        let names = ready.iter().filter_map(|candidate| candidate.job.key.as_deref()).collect();
         let mut keys = read_keys(cx, queue, controls, names).await?;
-        ready.retain(|job| admit(&mut keys, job));
-        let admitted = ready.len() as i64;
+        let (admitted, refused) = judge(ready, &mut keys, request.slots);
 
-        jobs.extend(start(cx, ready, request).await?);
-        let held = hold_refused(cx, queue, &keys).await?;
-        record_rates(cx, queue, controls, &keys).await?;
+        let to_hold = refused.iter().take_while(|candidate| budget.take(candidate.payload_bytes));
+        let ids: Vec<_> = to_hold.map(|candidate| Some(candidate.job.id)).collect();
+        hold(cx, &ids).await?;
 
-        let has_seen_every_job = found < wanted;
-        let is_full = admitted == wanted;
-        // A round starts or holds every candidate, unless plain SQL has stored a key that is not valid text.
-        let is_stuck = admitted == 0 && held == 0;
-        if has_seen_every_job || is_full || is_stuck {
-            return Ok(jobs);
+        let is_complete = has_seen_every_job || admitted.len() as i64 == request.slots;
+        if is_complete || budget.is_spent() {
+            cx.effects.cut_short = !is_complete;
+            let may_start = is_complete || request.takes_short_page;
+            let started = if may_start { start(cx, admitted, request).await? } else { Started::default() };
+            record_rates(cx, queue, controls, &keys, &started.jobs).await?;
+            return Ok(started);
         }
+        record_rates(cx, queue, controls, &keys, &[]).await?;
+        // The more were blocked so far, the more are likely to follow.
+        look_ahead = (4 * refused.len() as i64).min(budget.rows);
     }
 }
 
-/// No limit binds a job that has no key.
-fn admit(keys: &mut Keys, job: &Job) -> bool {
-    let key = job.key.as_ref().and_then(|name| keys.get_mut(name));
-    key.is_none_or(|key| key.admit(job.id))
+/// Sorts candidates into those that may start and those that may not, and stops once `wanted` may.
+fn judge(ready: Vec<Candidate>, keys: &mut Keys, wanted: i64) -> (Vec<Candidate>, Vec<Candidate>) {
+    let mut admitted = Vec::new();
+    let mut refused = Vec::new();
+    for candidate in ready {
+        if admitted.len() as i64 == wanted {
+            break;
+        }
+        // No limit binds a job that has no key.
+        let key = candidate.job.key.as_ref().and_then(|name| keys.get_mut(name));
+        if key.is_none_or(|key| key.admit(candidate.job.id)) {
+            admitted.push(candidate);
+        } else {
+            refused.push(candidate);
+        }
+    }
+    (admitted, refused)
 }

@@ -1,6 +1,6 @@
 //! Picking jobs where no control goes by key: simply the next ready ones.
 
-use super::start::{ClaimRequest, candidates, start};
+use super::start::{ClaimRequest, Started, Suspects, candidates, start};
 use crate::{
     Context, Executor, Result,
     queue::job::Job,
@@ -10,7 +10,7 @@ use crate::{
 statement! {
     /// The whole of a plain claim in one round trip. If the queue has controls or a timer is due, it claims
     /// nothing and says why. It always gives at least one row.
-    CLAIM_AT_ONCE(queue, limit, slots, worker, timers_ran)
+    CLAIM_AT_ONCE(queue, limit, slots, worker, timers_ran, max_bytes, minds_suspects, takes_suspect)
     postgres: "
         WITH gate AS MATERIALIZED (
             SELECT
@@ -31,31 +31,38 @@ statement! {
         stale_checks AS (
             DELETE FROM quaystore_key_checks WHERE id = ANY(ARRAY(
                 SELECT id FROM quaystore_key_checks WHERE queue = :queue AND NOT (SELECT controlled FROM gate)
-                FOR UPDATE SKIP LOCKED))),
+                LIMIT :step_rows + :limit FOR UPDATE SKIP LOCKED))),
+        ranked AS MATERIALIZED (
+            SELECT id, row_number() OVER so_far AS n,
+                bool_and(may_prefetch) OVER so_far AS all_may_prefetch,
+                bool_or(is_suspect) OVER so_far AS any_is_suspect,
+                sum(bytes) OVER so_far - bytes AS bytes_before
+            FROM (
+                SELECT j.id, {may_prefetch} AS may_prefetch, :minds_suspects = 1 AND {is_suspect} AS is_suspect,
+                    octet_length(j.payload) AS bytes
+                {next_ready}) locked
+            WHERE NOT (SELECT controlled OR timers_due FROM gate)
+            WINDOW so_far AS (ROWS UNBOUNDED PRECEDING)),
         started AS (
             UPDATE quaystore_jobs SET {make_running}
             WHERE id = ANY(ARRAY(
-                SELECT id FROM (
-                    SELECT id, row_number() OVER () AS n, may_prefetch,
-                        bool_and(may_prefetch) OVER (ROWS UNBOUNDED PRECEDING) AS all_may_prefetch
-                    FROM (SELECT j.id, {may_prefetch} AS may_prefetch {next_ready}) locked
-                    WHERE NOT (SELECT controlled OR timers_due FROM gate)) ranked
-                WHERE n <= :slots OR all_may_prefetch))
-            RETURNING {job_columns})
-        SELECT controlled, timers_due, started.id IS NOT NULL, started.* FROM gate LEFT JOIN started ON true"
+                SELECT id FROM ranked
+                WHERE (n <= :slots OR all_may_prefetch) AND bytes_before < :max_bytes
+                    AND (NOT any_is_suspect OR n = 1 AND :takes_suspect = 1)))
+            RETURNING {job_columns}, payload)
+        SELECT controlled, timers_due, (SELECT any_is_suspect FROM ranked LIMIT 1), started.id IS NOT NULL, started.*
+        FROM gate LEFT JOIN started ON true"
 }
 
-/// Claims a job for each slot. It prefetches more only as far as every job up to there may be prefetched.
-pub(super) async fn claim<E: Executor>(cx: &mut Context<E>, request: ClaimRequest<'_>) -> Result<Vec<Job>> {
-    let mut ready = candidates(cx, request.queue, request.slots + request.prefetch).await?;
-    let prefetchable = ready.iter().take_while(|candidate| candidate.may_prefetch).count();
-    ready.truncate(prefetchable.max(request.slots as usize));
-    start(cx, ready.into_iter().map(|candidate| candidate.job).collect(), request).await
+/// Claims the next ready jobs.
+pub(super) async fn claim<E: Executor>(cx: &mut Context<E>, request: ClaimRequest<'_>) -> Result<Started> {
+    let ready = candidates(cx, request.queue, request.slots + request.prefetch, request.max_bytes()).await?;
+    start(cx, ready, request).await
 }
 
 /// What came of [`claim_at_once`].
 pub(super) enum AtOnce {
-    Started(Vec<Job>),
+    Started(Started),
     HasControls,
     TimersDue,
 }
@@ -66,11 +73,21 @@ pub(super) async fn claim_at_once<E: Executor>(
     request: ClaimRequest<'_>,
     timers_ran: bool,
 ) -> Result<AtOnce> {
-    let params = params![request.queue, request.slots + request.prefetch, request.slots, request.worker, timers_ran];
-    let mut jobs = Vec::new();
+    let params = params![
+        request.queue,
+        request.slots + request.prefetch,
+        request.slots,
+        request.worker,
+        timers_ran,
+        request.max_bytes(),
+        request.suspects != Suspects::Ignore,
+        request.suspects == Suspects::Take
+    ];
+    let mut started = Started::default();
     for mut row in cx.query(&CLAIM_AT_ONCE, params).await?.iter() {
         let controlled = row.flag()?;
         let timers_due = row.flag()?;
+        started.met_suspect = row.flag()?;
         let has_job = row.flag()?;
         if controlled {
             return Ok(AtOnce::HasControls);
@@ -79,8 +96,8 @@ pub(super) async fn claim_at_once<E: Executor>(
             return Ok(AtOnce::TimersDue);
         }
         if has_job {
-            jobs.push(Job::read(&mut row)?);
+            started.jobs.push(Job::read(&mut row)?);
         }
     }
-    Ok(AtOnce::Started(jobs))
+    Ok(AtOnce::Started(started))
 }

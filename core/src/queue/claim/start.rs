@@ -1,7 +1,11 @@
 //! Reading the next ready jobs, and starting claims on those that were picked.
 
+use serde::{Deserialize, Serialize};
+
 use crate::{
-    Context, Executor, Name, Result, number,
+    Context, Executor, Name, Result,
+    limits::{BATCH_BYTES, Budget},
+    number::{self, MAX},
     queue::{
         id_ranges::{self, IdRange},
         job::Job,
@@ -11,8 +15,17 @@ use crate::{
 };
 
 statement! {
-    CANDIDATES(queue, limit)
-    both: "SELECT {may_prefetch}, {job_columns} {next_ready}"
+    /// It leaves out the payloads that are over `largest`, since so many of those could be too much to hold.
+    CANDIDATES(queue, limit, largest)
+    both: "
+        SELECT {may_prefetch}, {is_suspect}, octet_length(payload), {job_columns},
+            CASE WHEN octet_length(payload) <= :largest THEN payload ELSE '' END
+        {next_ready}"
+}
+
+statement! {
+    PAYLOADS(ids)
+    both: "SELECT id, payload FROM quaystore_jobs WHERE id = {sqlite :ids}{postgres ANY(:ids)}"
 }
 
 statement! {
@@ -29,6 +42,18 @@ statement! {
             AND id >= :first AND id < :first + :count"
 }
 
+/// What a claimant does about a *suspect*: a job that may have killed its process, as the fragment `is_suspect` tells.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Suspects {
+    /// Claim it like any other, as a direct claim and a worker of version 0.1 do.
+    #[default]
+    Ignore,
+    /// Claim only the jobs ahead of it.
+    Stop,
+    /// The same, but if it is the next job, claim it and nothing else.
+    Take,
+}
+
 /// How many jobs a claimant wants.
 #[derive(Clone, Copy)]
 pub(crate) struct ClaimRequest<'a> {
@@ -40,22 +65,86 @@ pub(crate) struct ClaimRequest<'a> {
     pub(crate) prefetch: i64,
     /// What to do if another claimant has locked the row of a queue with controls.
     pub(crate) locked: Locked,
+    pub(crate) suspects: Suspects,
+    /// Whether it may be given fewer jobs than there are. A direct claim's caller takes a short page for the last.
+    pub(crate) takes_short_page: bool,
+}
+
+impl ClaimRequest<'_> {
+    pub(super) fn max_bytes(&self) -> i64 {
+        if self.takes_short_page { BATCH_BYTES } else { MAX }
+    }
 }
 
 /// A ready job, whose row is ours until the transaction ends.
 pub(super) struct Candidate {
-    pub(super) may_prefetch: bool,
+    may_prefetch: bool,
+    is_suspect: bool,
+    pub(super) payload_bytes: i64,
+    /// Its payload is empty if it was left out.
     pub(super) job: Job,
 }
 
-/// Reads and locks the next ready jobs, in order.
-pub(super) async fn candidates<E: Executor>(cx: &mut Context<E>, queue: &Name, limit: i64) -> Result<Vec<Candidate>> {
-    let rows = cx.query(&CANDIDATES, params![queue, limit]).await?;
-    rows.map(|row| Ok(Candidate { may_prefetch: row.flag()?, job: Job::read(row)? }))
+/// The jobs that a claim has started.
+#[derive(Default)]
+pub(super) struct Started {
+    pub(super) jobs: Vec<Job>,
+    /// Whether the next job was a suspect. If there is a job, it is that one.
+    pub(super) met_suspect: bool,
 }
 
-/// Starts claims on the jobs of candidates.
+/// Reads and locks the next ready jobs, in order, and with no more than `max_bytes` of their payloads.
+pub(super) async fn candidates<E: Executor>(
+    cx: &mut Context<E>,
+    queue: &Name,
+    limit: i64,
+    max_bytes: i64,
+) -> Result<Vec<Candidate>> {
+    cx.query(&CANDIDATES, params![queue, limit, max_bytes / limit.max(1)]).await?.map(|row| {
+        Ok(Candidate {
+            may_prefetch: row.flag()?,
+            is_suspect: row.flag()?,
+            payload_bytes: row.int()?,
+            job: Job::read(row)?,
+        })
+    })
+}
+
+/// Starts claims on the first of `picked`, as many as the claimant can take. `CLAIM_AT_ONCE` does the same in SQL.
 pub(super) async fn start<E: Executor>(
+    cx: &mut Context<E>,
+    picked: Vec<Candidate>,
+    request: ClaimRequest<'_>,
+) -> Result<Started> {
+    let first_suspect = picked.iter().position(|picked| picked.is_suspect && request.suspects != Suspects::Ignore);
+    let up_to_suspect = match first_suspect {
+        Some(0) if request.suspects == Suspects::Take => 1,
+        Some(place) => place as i64,
+        None => MAX,
+    };
+    // It prefetches only as far as every job up to there may be prefetched.
+    let prefetchable = picked.iter().take_while(|picked| picked.may_prefetch).count() as i64;
+    let mut budget = Budget { rows: up_to_suspect.min(prefetchable.max(request.slots)), bytes: request.max_bytes() };
+    let taken = picked.into_iter().take_while(|picked| budget.take(picked.payload_bytes));
+    let mut jobs: Vec<_> = taken.map(|picked| picked.job).collect();
+    read_large_payloads(cx, &mut jobs).await?;
+    Ok(Started { jobs: make_running(cx, jobs, request).await?, met_suspect: first_suspect == Some(0) })
+}
+
+async fn read_large_payloads<E: Executor>(cx: &mut Context<E>, jobs: &mut [Job]) -> Result<()> {
+    let mut lacking: Vec<_> = jobs.iter_mut().filter(|job| job.payload.is_empty()).collect();
+    lacking.sort_by_key(|job| job.id);
+    let ids: Vec<_> = lacking.iter().map(|job| Some(job.id)).collect();
+    for mut row in cx.query_each(&PAYLOADS, params![&ids]).await?.iter() {
+        let id = row.int()?;
+        if let Ok(place) = lacking.binary_search_by_key(&id, |job| job.id) {
+            lacking[place].payload = row.text()?;
+        }
+    }
+    Ok(())
+}
+
+async fn make_running<E: Executor>(
     cx: &mut Context<E>,
     mut jobs: Vec<Job>,
     ClaimRequest { queue, worker, .. }: ClaimRequest<'_>,
@@ -69,7 +158,7 @@ pub(super) async fn start<E: Executor>(
     let ids: Vec<_> = rest.iter().map(|job| Some(job.id)).collect();
     cx.execute_each(&START, params![&ids, worker]).await?;
 
-    // Doing to the copies what `make_running` did to the rows spares reading them again.
+    // Doing to the copies what the statements did to the rows spares reading them again.
     for job in &mut jobs {
         debug_assert_eq!(job.state, JobState::Pending);
         job.state = JobState::Processing;

@@ -1,11 +1,14 @@
 //! A claim, step by step: lock the queue if it has controls, apply the timers that are due, pick jobs, start them.
+//!
+//! Jobs are picked only once nothing is left that could change their order. Until then a claim does a bounded step of
+//! that upkeep, gives no jobs, and is [cut short](crate::Effects::cut_short).
 
 use std::cmp::Reverse;
 
 use super::{
     held, per_key,
     plain::{self, AtOnce},
-    start::ClaimRequest,
+    start::{ClaimRequest, Started, Suspects},
 };
 use crate::{
     Context, Executor, Name, Operation, Result, number,
@@ -19,18 +22,19 @@ use crate::{
     sql::Locked,
 };
 
-/// The jobs that a claim has started.
-struct Started {
-    jobs: Vec<Job>,
-    /// Whether the queue has controls.
-    controlled: bool,
+/// What a claim gives.
+pub(crate) struct Claimed {
+    pub(crate) jobs: Vec<(Job, Claim)>,
+    /// Whether the next job was a suspect. If there is a job, it is that one.
+    pub(crate) met_suspect: bool,
 }
 
 /// Claims jobs in order: priority descending, then ready time, then id.
-pub(crate) async fn claim<E: Executor>(cx: &mut Context<E>, request: ClaimRequest<'_>) -> Result<Vec<(Job, Claim)>> {
+pub(crate) async fn claim<E: Executor>(cx: &mut Context<E>, request: ClaimRequest<'_>) -> Result<Claimed> {
+    debug_assert!(!cx.effects.cut_short);
     let plain = if cx.on_postgres() { claim_at_once(cx, request).await? } else { None };
-    let Started { mut jobs, controlled } = match plain {
-        Some(jobs) => Started { jobs, controlled: false },
+    let (Started { mut jobs, met_suspect }, controlled) = match plain {
+        Some(started) => (started, false),
         None => claim_in_steps(cx, request).await?,
     };
     debug_assert!(jobs.len() as i64 <= request.slots + request.prefetch);
@@ -43,63 +47,82 @@ pub(crate) async fn claim<E: Executor>(cx: &mut Context<E>, request: ClaimReques
         let claim = job.claim(controlled);
         (job, claim)
     };
-    Ok(jobs.into_iter().map(with_claim).collect())
+    Ok(Claimed { jobs: jobs.into_iter().map(with_claim).collect(), met_suspect })
 }
 
 /// Postgres's shortcut, which mostly takes one round trip. Returns `None` if the queue has controls.
-async fn claim_at_once<E: Executor>(cx: &mut Context<E>, request: ClaimRequest<'_>) -> Result<Option<Vec<Job>>> {
+async fn claim_at_once<E: Executor>(cx: &mut Context<E>, request: ClaimRequest<'_>) -> Result<Option<Started>> {
     let mut timers_ran = false;
     loop {
         match plain::claim_at_once(cx, request, timers_ran).await? {
-            AtOnce::Started(jobs) => return Ok(Some(jobs)),
+            AtOnce::Started(started) => return Ok(Some(started)),
             AtOnce::HasControls => return Ok(None),
             AtOnce::TimersDue => {
                 debug_assert!(!timers_ran, "the statement looks for timers only until they have run");
                 let snapshot = QueueSnapshot::read(cx, request.queue).await?;
+                // With controls, the queue's row must be locked before any job's.
+                if snapshot.controls.apply_at(snapshot.now) {
+                    return Ok(None);
+                }
                 run_timers(cx, request.queue, &snapshot).await?;
+                if cx.effects.cut_short {
+                    return Ok(Some(Started::default()));
+                }
                 timers_ran = true;
             }
         }
     }
 }
 
-async fn claim_in_steps<E: Executor>(cx: &mut Context<E>, request: ClaimRequest<'_>) -> Result<Started> {
+/// Also gives whether the queue has controls.
+async fn claim_in_steps<E: Executor>(cx: &mut Context<E>, request: ClaimRequest<'_>) -> Result<(Started, bool)> {
     let queue = request.queue;
+    let nothing = (Started::default(), true);
     if !lock_queue_row(cx, queue, request.locked).await? {
-        return Ok(Started { jobs: Vec::new(), controlled: true });
+        return Ok(nothing);
     }
     let snapshot = QueueSnapshot::read(cx, queue).await?;
+    let controls = &snapshot.controls;
     cx.inputs.now_ms = Some(snapshot.now);
     let timers_ran = run_timers(cx, queue, &snapshot).await?;
-
-    let controls = &snapshot.controls;
-    if !controls.apply_at(snapshot.now) {
-        return Ok(Started { jobs: plain::claim(cx, request).await?, controlled: false });
+    let has_future_starts = snapshot.has_future_starts();
+    if has_future_starts && !cx.effects.cut_short {
+        held::forget_future_starts(cx, queue, controls).await?;
     }
+    if cx.effects.cut_short {
+        return Ok(nothing);
+    }
+    if !controls.apply_at(snapshot.now) {
+        return Ok((plain::claim(cx, request).await?, false));
+    }
+
     // A prefetched job would use up room that another worker could run a job in.
     let room = controls.room(cx, queue, snapshot.now).await?;
     let request = ClaimRequest { slots: request.slots.min(room.claims), prefetch: 0, ..request };
-    let jobs = if request.slots == 0 {
-        Vec::new()
+    let started = if request.slots <= 0 {
+        Started::default()
     } else if controls.are_per_key() {
-        // The timers' changes may have left key checks that the snapshot does not show.
-        if timers_ran || snapshot.has_passed(snapshot.key_check_at) {
+        // The changes above may have left key checks that the snapshot does not show.
+        if timers_ran || has_future_starts || snapshot.has_passed(snapshot.key_check_at) {
             held::free_checked(cx, queue, controls).await?;
+        }
+        if cx.effects.cut_short {
+            return Ok(nothing);
         }
         per_key::claim(cx, request, controls).await?
     } else {
         plain::claim(cx, request).await?
     };
     if !controls.are_per_key() && snapshot.key_check_at.is_some() {
-        held::drop_checks(cx, queue).await?;
+        held::drop_checks(cx, queue, started.jobs.len() as i64).await?;
     }
     if let Some(limit) = controls.rate {
-        rate::record(cx, queue, &[rate::QUEUE_WIDE], jobs.len() as i64, limit).await?;
+        rate::record(cx, queue, &[rate::QUEUE_WIDE], started.jobs.len() as i64, limit).await?;
     }
-    Ok(Started { jobs, controlled: true })
+    Ok((started, true))
 }
 
-/// Ends the claims that have lapsed and the delays that are over, and deals with expired jobs.
+/// Ends claims that have lapsed and delays that are over, and deals with expired jobs, until it is cut short.
 /// Returns whether there were any.
 async fn run_timers<E: Executor>(cx: &mut Context<E>, queue: &Name, snapshot: &QueueSnapshot) -> Result<bool> {
     let claim_lapsed = snapshot.has_passed(snapshot.lapse_at);
@@ -111,8 +134,11 @@ async fn run_timers<E: Executor>(cx: &mut Context<E>, queue: &Name, snapshot: &Q
         timers::end_lapsed_claims(cx, queue).await?;
     }
     // A lapse can release a follow-up, whose delay may be over already.
-    if claim_lapsed || delay_ended {
+    if (claim_lapsed || delay_ended) && !cx.effects.cut_short {
         timers::end_delays(cx, queue).await?;
+    }
+    if cx.effects.cut_short {
+        return Ok(true);
     }
     if snapshot.controls.are_per_key() {
         // An expired job that stayed pending would hold up its key.
@@ -137,13 +163,24 @@ impl Operation for ClaimJobs {
     type Output = Vec<(Job, Claim)>;
     const NAME: &'static str = "claim";
     const JOINS: bool = false;
+    const REPEATS: bool = true;
 
     async fn run<E: Executor>(&self, cx: &mut Context<E>) -> Result<Self::Output> {
         let slots = number::count(self.count);
         if slots == 0 {
             return Ok(Vec::new());
         }
-        claim(cx, ClaimRequest { queue: &self.queue, worker: &self.worker, slots, prefetch: 0, locked: Locked::Wait })
-            .await
+        let request = ClaimRequest {
+            queue: &self.queue,
+            worker: &self.worker,
+            slots,
+            prefetch: 0,
+            locked: Locked::Wait,
+            suspects: Suspects::Ignore,
+            takes_short_page: false,
+        };
+        let Claimed { jobs, .. } = claim(cx, request).await?;
+        debug_assert!(jobs.is_empty() || !cx.effects.cut_short, "the jobs of an unfinished step would be dropped");
+        Ok(jobs)
     }
 }

@@ -1,12 +1,13 @@
 //! Finishing a job: it is deleted, and its result is kept if it has a result TTL.
 
 use super::{
-    claim_guard::{self, Guarded},
+    claim_guard::{self, ClaimId, Guarded},
     results,
     transition::{End, Transition, announce},
 };
 use crate::{
     Context, Executor, Name, Result,
+    limits::{Budget, STEP_BYTES, STEP_ROWS},
     queue::id_ranges::{self, IdRange},
     sql::{Locked, params, statement},
 };
@@ -16,7 +17,7 @@ statement! {
     sqlite: "DELETE FROM quaystore_jobs WHERE {claim_is_valid(:id, :token)}"
     postgres: "
         WITH valid AS MATERIALIZED ({lock_valid_claims(UPDATE, no_ms, result)})
-        DELETE FROM quaystore_jobs USING valid WHERE id = valid.job_id RETURNING id"
+        DELETE FROM quaystore_jobs USING valid WHERE id = valid.job_id RETURNING id, token"
 }
 
 statement! {
@@ -48,21 +49,21 @@ statement! {
         WITH valid AS MATERIALIZED ({lock_valid_claims(UPDATE, no_ms, result)}),
         acked AS (
             DELETE FROM quaystore_jobs USING valid WHERE id = valid.job_id
-            RETURNING id, queue, result_ttl_ms, result),
+            RETURNING id, token, queue, result_ttl_ms, result),
         kept AS (
             INSERT INTO quaystore_results (id, queue, expires_at, result)
             SELECT id, queue, {add_ms(:now, result_ttl_ms)}, coalesce(result, 'null')
             FROM acked WHERE result_ttl_ms IS NOT NULL)
-        SELECT id FROM acked"
+        SELECT id, token FROM acked"
 }
 
-/// Acks the valid claims among `acks`, and returns their ids.
+/// Acks the valid claims among `acks`, and returns them.
 pub(super) async fn ack<E: Executor>(
     cx: &mut Context<E>,
     queue: &Name,
     acks: &[Guarded<'_>],
     locked: Locked,
-) -> Result<Vec<i64>> {
+) -> Result<Vec<ClaimId>> {
     let mut acks = acks.to_vec();
     acks.sort_by_key(|ack| (ack.claim.id, ack.claim.token));
     acks.dedup_by_key(|ack| ack.claim);
@@ -70,7 +71,10 @@ pub(super) async fn ack<E: Executor>(
     let mut statement = &ACK;
     if !with_results.is_empty() {
         // Workers also do this when they sweep, but a program may only ever claim and ack.
-        results::delete_lapsed(cx, queue).await?;
+        // Each ack deletes at least as much as it adds, so that lapsed results cannot pile up.
+        let bytes: usize = with_results.iter().filter_map(|ack| ack.change.text()).map(str::len).sum();
+        let budget = Budget { rows: STEP_ROWS + with_results.len() as i64, bytes: STEP_BYTES + bytes as i64 };
+        results::delete_lapsed(cx, queue, budget).await?;
         if cx.on_postgres() {
             statement = &ACK_AND_KEEP_RESULT;
         } else {
@@ -86,12 +90,12 @@ pub(super) async fn ack<E: Executor>(
     Ok(landed)
 }
 
-/// Returns the ids that landed, and the acks that are still to be made.
+/// Returns the claims that landed, and the acks that are still to be made.
 async fn ack_ranges<'a, E: Executor>(
     cx: &mut Context<E>,
     queue: &Name,
     acks: &[Guarded<'a>],
-) -> Result<(Vec<i64>, Vec<Guarded<'a>>)> {
+) -> Result<(Vec<ClaimId>, Vec<Guarded<'a>>)> {
     debug_assert!(acks.is_sorted_by_key(|ack| ack.claim.id));
     let mut landed = Vec::new();
     let (ranges, mut rest) =
@@ -99,7 +103,7 @@ async fn ack_ranges<'a, E: Executor>(
     for IdRange { first, items } in ranges {
         let params = params![queue, first.claim.id, items.len() as i64, first.claim.token, first.claim.first_deadline];
         if cx.execute(&ACK_RANGE, params).await? > 0 {
-            landed.extend(items.iter().map(|ack| ack.claim.id));
+            landed.extend(items.iter().map(|ack| ack.claim.claim_id()));
         } else {
             rest.extend(items);
         }

@@ -4,20 +4,21 @@
 //! is the fragment `claim_is_valid`. The guard and the change are one statement, so nothing can come between them.
 //!
 //! A guarded statement takes `id`, `token`, a number of milliseconds and a text, whether or not it uses the last two.
-//! SQLite runs it for each claim. Postgres runs it once, with a list for each of the four.
+//! SQLite runs it for each claim. Postgres runs it once, with a list for each of the four, and it
+//! gives the id and the token of each claim that it landed on.
 
 use serde::{Deserialize, Serialize};
 
 use crate::{
     Context, Event, EventKind, Executor, Name, Result,
-    sql::{Locked, Statement, params, statement},
+    sql::{Locked, Rows, Statement, params, statement},
 };
 
 statement! {
     STILL_VALID(id, token)
-    sqlite: "SELECT id FROM quaystore_jobs WHERE {claim_is_valid(:id, :token)}"
+    sqlite: "SELECT id, token FROM quaystore_jobs WHERE {claim_is_valid(:id, :token)}"
     postgres: "
-        SELECT job_id FROM unnest(:id, :token) AS c(job_id, job_token),
+        SELECT job_id, job_token FROM unnest(:id, :token) AS c(job_id, job_token),
         LATERAL (SELECT FROM quaystore_jobs WHERE {claim_is_valid(job_id, job_token)} LIMIT 1) valid"
 }
 
@@ -38,6 +39,24 @@ pub struct Claim {
     pub(crate) awaited: bool,
     /// Its deadline before any heartbeat.
     pub(crate) first_deadline: Option<i64>,
+}
+
+/// A job's id and a token. An id alone would not tell a job's stale claim from its fresh one.
+pub(crate) type ClaimId = (i64, i64);
+
+impl Claim {
+    /// The same claim with a token that no running job has, so that whatever is done with it is refused.
+    pub fn revoked(self) -> Self {
+        Self { token: 0, ..self }
+    }
+
+    pub(crate) fn claim_id(&self) -> ClaimId {
+        (self.id, self.token)
+    }
+}
+
+fn claim_ids(rows: Rows) -> Result<Vec<ClaimId>> {
+    rows.map(|row| Ok((row.int()?, row.int()?)))
 }
 
 // As an array too, which the derived `Deserialize` also reads.
@@ -72,7 +91,7 @@ impl<'a> Change<'a> {
         }
     }
 
-    fn text(self) -> Option<&'a str> {
+    pub(super) fn text(self) -> Option<&'a str> {
         match self {
             Self::Result(text) | Self::Error(text) | Self::Backoff { error: text, .. } => text,
             Self::Delay(_) | Self::Lease(_) => None,
@@ -87,13 +106,13 @@ pub(super) struct Guarded<'a> {
     pub(super) change: Change<'a>,
 }
 
-/// Runs a guarded statement, and returns the ids of the jobs that it changed.
+/// Runs a guarded statement, and returns the claims that it landed on.
 pub(super) async fn apply<E: Executor>(
     cx: &mut Context<E>,
     statement: &'static Statement,
     changes: &[Guarded<'_>],
     locked: Locked,
-) -> Result<Vec<i64>> {
+) -> Result<Vec<ClaimId>> {
     debug_assert_eq!(statement.param_count(), 4, "{} is not a guarded statement", statement.name);
     if cx.on_postgres() && !changes.is_empty() {
         // In order of id, so that two batches which wait cannot deadlock.
@@ -103,29 +122,22 @@ pub(super) async fn apply<E: Executor>(
         let tokens: Vec<_> = changes.iter().map(|guarded| Some(guarded.claim.token)).collect();
         let spans: Vec<_> = changes.iter().map(|guarded| guarded.change.ms()).collect();
         let texts: Vec<_> = changes.iter().map(|guarded| guarded.change.text()).collect();
-        return cx.query_locking(statement, params![&ids, &tokens, &spans, &texts], locked).await?.ints();
+        return claim_ids(cx.query_locking(statement, params![&ids, &tokens, &spans, &texts], locked).await?);
     }
     let mut landed = Vec::with_capacity(changes.len());
     for Guarded { claim, change } in changes {
         if cx.execute(statement, params![claim.id, claim.token, change.ms(), change.text()]).await? > 0 {
-            landed.push(claim.id);
+            landed.push(claim.claim_id());
         }
     }
     Ok(landed)
 }
 
-/// The ids of those claims that are still valid. It locks nothing.
-pub(crate) async fn still_valid<E: Executor>(cx: &mut Context<E>, claims: &[Claim]) -> Result<Vec<i64>> {
-    if cx.on_postgres() && !claims.is_empty() {
-        let ids: Vec<_> = claims.iter().map(|claim| Some(claim.id)).collect();
-        let tokens: Vec<_> = claims.iter().map(|claim| Some(claim.token)).collect();
-        return cx.query(&STILL_VALID, params![&ids, &tokens]).await?.ints();
-    }
-    let mut valid = Vec::new();
-    for claim in claims {
-        valid.extend(cx.query(&STILL_VALID, params![claim.id, claim.token]).await?.ints()?);
-    }
-    Ok(valid)
+/// Those of the claims that are still valid. It locks nothing.
+pub(crate) async fn still_valid<E: Executor>(cx: &mut Context<E>, claims: &[Claim]) -> Result<Vec<ClaimId>> {
+    let ids: Vec<_> = claims.iter().map(|claim| Some(claim.id)).collect();
+    let tokens: Vec<_> = claims.iter().map(|claim| Some(claim.token)).collect();
+    claim_ids(cx.query_each(&STILL_VALID, params![&ids, &tokens]).await?)
 }
 
 /// The event for a call, named `what`, whose claim was no longer valid.

@@ -1,6 +1,6 @@
 //! Extending a claim.
 
-use super::claim_guard::{self, Change, Claim, Guarded, refused, still_valid};
+use super::claim_guard::{self, Change, Claim, ClaimId, Guarded, refused, still_valid};
 use crate::{
     Context, Executor, Name, Operation, Result, Topic,
     number::positive,
@@ -15,7 +15,7 @@ statement! {
     postgres: "
         WITH valid AS MATERIALIZED ({lock_valid_claims(NO KEY UPDATE, lease_ms, no_text)})
         UPDATE quaystore_jobs SET due_at = {add_ms(:now, valid.lease_ms)}
-        FROM valid WHERE id = valid.job_id RETURNING id"
+        FROM valid WHERE id = valid.job_id RETURNING id, token"
 }
 
 statement! {
@@ -27,11 +27,11 @@ statement! {
     postgres: "
         WITH valid AS MATERIALIZED ({lock_valid_claims(NO KEY UPDATE, lease_ms, no_text)})
         UPDATE quaystore_jobs SET due_at = greatest(due_at, {add_ms(:now, valid.lease_ms)})
-        FROM valid WHERE id = valid.job_id RETURNING id"
+        FROM valid WHERE id = valid.job_id RETURNING id, token"
 }
 
-/// Extends the valid, unlocked claims by their jobs' visibility timeouts, and returns their ids.
-pub(crate) async fn renew<E: Executor>(cx: &mut Context<E>, claims: &[Claim]) -> Result<Vec<i64>> {
+/// Extends the valid, unlocked claims by their jobs' visibility timeouts, and returns them.
+pub(crate) async fn renew<E: Executor>(cx: &mut Context<E>, claims: &[Claim]) -> Result<Vec<ClaimId>> {
     let renewal = |claim: &Claim| Guarded { claim: *claim, change: Change::Lease(claim.lease_ms) };
     let renewals: Vec<_> = claims.iter().map(renewal).collect();
     claim_guard::apply(cx, &RENEW, &renewals, Locked::Skip).await

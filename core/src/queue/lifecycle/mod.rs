@@ -17,8 +17,10 @@
 //! | `held` | `ready` | its key has room, or the settings changed | `held::FREE`, `held::FREE_ALL` |
 //! | `ready` | `running` | it is claimed | `start::START`, `start::START_RANGE`, `plain::CLAIM_AT_ONCE` |
 //! | `running` | `running` | its claim is extended | `heartbeat::HEARTBEAT`, `heartbeat::RENEW` |
+//! | `running` | `running` | its holder is gone, so that its claim lapses now | `marks::LAPSE_NOW` |
 //! | `running` | `ready`, `waiting` | it is retried or released | `retry::RETRY`, `retry::RELEASE` |
 //! | `running` | `ready` | its claim lapses | `timers::TAKE_BACK_LAPSED` |
+//! | `dead` | `dead` | its retention is over, but it blocks its line | `remove::KEEP_OLD_DEAD` |
 //! | `dead` | `ready` | it is redriven | `redrive::REDRIVE_ALL`, `redrive::REDRIVE_SOME` |
 //!
 //! A job *ends* when it is deleted or goes dead:
@@ -28,8 +30,8 @@
 //! | `running` | deleted | it is acked | `ack::ACK`, `ack::ACK_RANGE`, `ack::ACK_AND_KEEP_RESULT`, `ack` |
 //! | `running` | `dead` | it is failed, or retried with no attempt left | `retry::FAIL`, `retry::GIVE_UP` |
 //! | `running` | `dead` | its last claim lapses | `timers::BURY_LAPSED` |
-//! | any live | `dead` | it has expired | `timers::BURY_EXPIRED`, `timers::BURY_EXPIRED_FOLLOW_UPS`, `dedupe::BURY_EXPIRED`, `enqueue_insert`, `enqueue_one` |
-//! | any live | deleted | it is cancelled or purged | `remove::CANCEL`, `remove::PURGE_PENDING`, `remove::PURGE_PROCESSING`, `remove::PURGE_SOME` |
+//! | any live | `dead` | it has expired | `timers::BURY_EXPIRED`, `follow_ups::BURY_EXPIRED`, `dedupe::BURY_EXPIRED`, `enqueue_insert`, `enqueue_one` |
+//! | any live | deleted | it is cancelled or purged | `remove::CANCEL`, `remove::PURGE_PENDING`, `remove::PURGE_READY`, `remove::PURGE_WAITING`, `remove::PURGE_HELD`, `remove::PURGE_PROCESSING`, `remove::PURGE_SOME` |
 //! | `running` | deleted | it would be pending again, and its follow-up supersedes it | `follow_up_on_update`, `follow_up_on_delete`, `let_follow_up_go` |
 //! | `dead` | deleted | it is purged, or its retention is over | `remove::PURGE_DEAD`, `remove::PURGE_SOME`, `remove::DELETE_OLD_DEAD` |
 //!
@@ -44,7 +46,9 @@
 mod ack;
 pub(super) mod backoff;
 mod claim_guard;
+mod follow_ups;
 mod heartbeat;
+mod marks;
 mod outcome;
 mod redrive;
 pub(super) mod remove;
@@ -58,13 +62,15 @@ pub(super) mod timers;
 mod transition;
 
 pub use claim_guard::Claim;
-pub(crate) use claim_guard::{refused, still_valid};
+pub(crate) use claim_guard::{ClaimId, refused, still_valid};
 pub(crate) use heartbeat::renew;
 pub use heartbeat::{Heartbeat, KeepAlive};
+pub use marks::LapseAbandoned;
+pub(crate) use marks::{mark, unmark};
 pub use outcome::{Outcome, Settlement};
 pub use redrive::Redrive;
 pub use remove::{Cancel, Purge};
-pub use results::ReadResult;
+pub use results::{FindEnded, ReadResult};
 pub(crate) use settle::settle;
 pub use settle::{AckOrRollBack, Settle};
 pub use state::JobState;

@@ -28,6 +28,15 @@ impl Outcome {
             Self::Release(_) => "release",
         }
     }
+
+    /// The size of its result or its error.
+    pub(crate) fn bytes(&self) -> usize {
+        match self {
+            Self::Ack(Some(result)) => result.as_str().len(),
+            Self::Retry(Some(error), _) | Self::Fail(Some(error)) => error.as_str().len(),
+            _ => 0,
+        }
+    }
 }
 
 /// A claim and its end.

@@ -15,8 +15,36 @@ statement! {
 }
 
 statement! {
+    /// Each pending state has an index of its own. The last line checks again a row that changed meanwhile.
     PURGE_PENDING(queue)
-    both: "DELETE FROM quaystore_jobs WHERE queue = :queue AND state IN ('ready', 'waiting', 'held')"
+    postgres: "
+        DELETE FROM quaystore_jobs
+        WHERE id = ANY(ARRAY(
+                SELECT id FROM quaystore_jobs WHERE queue = :queue AND state = 'ready'
+                UNION ALL
+                SELECT id FROM quaystore_jobs WHERE queue = :queue AND state = 'waiting' AND due_at IS NOT NULL
+                UNION ALL
+                SELECT id FROM quaystore_jobs WHERE queue = :queue AND state = 'held' AND key IS NOT NULL))
+            AND state IN ('ready', 'waiting', 'held')"
+}
+
+statement! {
+    PURGE_READY(queue)
+    sqlite: "DELETE FROM quaystore_jobs INDEXED BY quaystore_jobs_ready WHERE queue = :queue AND state = 'ready'"
+}
+
+statement! {
+    PURGE_WAITING(queue)
+    sqlite: "
+        DELETE FROM quaystore_jobs INDEXED BY quaystore_jobs_due
+        WHERE queue = :queue AND state = 'waiting' AND due_at IS NOT NULL"
+}
+
+statement! {
+    PURGE_HELD(queue)
+    sqlite: "
+        DELETE FROM quaystore_jobs INDEXED BY quaystore_jobs_key
+        WHERE queue = :queue AND state = 'held' AND key IS NOT NULL"
 }
 
 statement! {
@@ -40,23 +68,37 @@ statement! {
 }
 
 statement! {
-    /// A job that blocks its line stays until someone redrives or purges it.
-    DELETE_OLD_DEAD(queue)
-    sqlite: "
-        DELETE FROM quaystore_jobs INDEXED BY quaystore_jobs_due
+    OLD_DEAD(queue)
+    both: "
+        SELECT id, octet_length(payload) FROM quaystore_jobs {sqlite INDEXED BY quaystore_jobs_due}
         WHERE queue = :queue AND state = 'dead' AND due_at <= :now
-            AND (key IS NULL OR NOT EXISTS (SELECT 1 FROM quaystore_queues WHERE name = :queue AND dead_blocks = 1))"
-    postgres: "
-        DELETE FROM quaystore_jobs WHERE id = ANY(ARRAY(
-            SELECT id FROM quaystore_jobs
-            WHERE queue = :queue AND state = 'dead' AND due_at <= :now
-                AND (key IS NULL OR NOT EXISTS (SELECT 1 FROM quaystore_queues WHERE name = :queue AND dead_blocks = 1))
-            FOR UPDATE SKIP LOCKED))"
+        LIMIT :step_rows {postgres FOR UPDATE SKIP LOCKED}"
 }
 
-/// Deletes the dead jobs whose retention is over.
+statement! {
+    /// A job that blocks its line stays until someone redrives or purges it.
+    DELETE_OLD_DEAD(queue, ids)
+    both: "
+        DELETE FROM quaystore_jobs
+        WHERE id = {sqlite :ids}{postgres ANY(:ids)}
+            AND (key IS NULL OR NOT EXISTS (SELECT 1 FROM quaystore_queues WHERE name = :queue AND dead_blocks = 1))"
+}
+
+statement! {
+    /// Has the jobs looked at again in a day.
+    KEEP_OLD_DEAD(ids)
+    both: "UPDATE quaystore_jobs SET due_at = {add_ms(:now, 86400000)} WHERE id = {sqlite :ids}{postgres ANY(:ids)}"
+}
+
+/// Deletes a step of the dead jobs whose retention is over.
 pub(crate) async fn delete_old_dead<E: Executor>(cx: &mut Context<E>, queue: &Name) -> Result<()> {
-    delete(cx, &DELETE_OLD_DEAD, queue, params![queue]).await.map(drop)
+    let ids = cx.pick_step(&OLD_DEAD, params![queue]).await?;
+    let deleted = delete(cx, &DELETE_OLD_DEAD, queue, params![queue, &ids]).await?;
+    // Otherwise each step would pick the same blocking jobs, and never get past them.
+    if cx.effects.cut_short && deleted < ids.len() as u64 {
+        cx.execute_each(&KEEP_OLD_DEAD, params![&ids]).await?;
+    }
+    Ok(())
 }
 
 async fn delete<E: Executor>(
@@ -108,11 +150,17 @@ impl Operation for Purge {
             let ids: Vec<_> = ids.iter().copied().map(Some).collect();
             return delete(cx, &PURGE_SOME, &self.queue, params![&self.queue, &ids, self.state.code()]).await;
         }
-        let statement = match self.state {
-            JobState::Pending => &PURGE_PENDING,
-            JobState::Processing => &PURGE_PROCESSING,
-            JobState::Dead => &PURGE_DEAD,
+        let statements: &[&'static Statement] = match self.state {
+            JobState::Pending if cx.on_postgres() => &[&PURGE_PENDING],
+            // Once the held jobs are gone, the others leave no key checks.
+            JobState::Pending => &[&PURGE_HELD, &PURGE_READY, &PURGE_WAITING],
+            JobState::Processing => &[&PURGE_PROCESSING],
+            JobState::Dead => &[&PURGE_DEAD],
         };
-        delete(cx, statement, &self.queue, params![&self.queue]).await
+        let mut count = 0;
+        for statement in statements {
+            count += delete(cx, statement, &self.queue, params![&self.queue]).await?;
+        }
+        Ok(count)
     }
 }

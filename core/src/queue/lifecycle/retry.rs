@@ -10,7 +10,7 @@ statement! {
     postgres: "
         WITH valid AS MATERIALIZED ({lock_valid_claims(UPDATE, delay_ms, error)})
         UPDATE quaystore_jobs SET {make_pending(valid.delay_ms)}, last_error = coalesce(valid.error, last_error)
-        FROM valid WHERE id = valid.job_id RETURNING id"
+        FROM valid WHERE id = valid.job_id RETURNING id, token"
 }
 
 statement! {
@@ -21,7 +21,7 @@ statement! {
     postgres: "
         WITH valid AS MATERIALIZED ({lock_valid_claims(UPDATE, delay_ms, no_text)})
         UPDATE quaystore_jobs SET {make_pending(valid.delay_ms)}, attempts = attempts - 1
-        FROM valid WHERE id = valid.job_id RETURNING id"
+        FROM valid WHERE id = valid.job_id RETURNING id, token"
 }
 
 statement! {
@@ -32,7 +32,7 @@ statement! {
     postgres: "
         WITH valid AS MATERIALIZED ({lock_valid_claims(UPDATE, no_ms, error)})
         UPDATE quaystore_jobs SET {make_dead(:now, coalesce(valid.error, 'failed'))}
-        FROM valid WHERE id = valid.job_id RETURNING id"
+        FROM valid WHERE id = valid.job_id RETURNING id, token"
 }
 
 statement! {
@@ -44,5 +44,5 @@ statement! {
     postgres: "
         WITH valid AS MATERIALIZED ({lock_valid_claims(UPDATE, no_ms, error)})
         UPDATE quaystore_jobs SET {make_dead(:now, coalesce(valid.error, last_error, 'max attempts exceeded'))}
-        FROM valid WHERE id = valid.job_id RETURNING id"
+        FROM valid WHERE id = valid.job_id RETURNING id, token"
 }

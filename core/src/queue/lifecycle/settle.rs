@@ -3,9 +3,10 @@
 use super::{
     ack::ack,
     backoff,
-    claim_guard::{self, Change, Claim, Guarded, refused},
+    claim_guard::{self, Change, Claim, ClaimId, Guarded, refused},
+    follow_ups::MayBeSuperseded,
     outcome::{Outcome, Settlement},
-    retry, timers,
+    retry,
     transition::{End, Transition, announce},
 };
 use crate::{
@@ -44,33 +45,39 @@ impl<'a> Sorted<'a> {
     }
 }
 
-/// Ends the valid claims among `settlements`, and returns their ids in ascending order.
+/// Ends the valid claims among `settlements`, and returns them in ascending order.
 pub(crate) async fn settle<E: Executor>(
     cx: &mut Context<E>,
     queue: &Name,
     settlements: &[Settlement],
     locked: Locked,
-) -> Result<Vec<i64>> {
+) -> Result<Vec<ClaimId>> {
     let sorted = Sorted::new(settlements, &mut cx.random);
     let mut landed = ack(cx, queue, &sorted.acks, locked).await?;
-    let may_have_follow_ups = sorted.retries.iter().chain(&sorted.releases).any(|guarded| guarded.claim.awaited);
-    if may_have_follow_ups {
-        timers::bury_expired_follow_ups(cx, queue).await?;
-    }
+    let going_back = sorted.retries.iter().chain(&sorted.releases);
+    let ids: Vec<_> =
+        going_back.filter(|guarded| guarded.claim.awaited).map(|guarded| Some(guarded.claim.id)).collect();
+    let may_be_superseded = MayBeSuperseded::among(cx, queue, &ids).await?;
+
+    let mut made: Vec<&Guarded<'_>> = Vec::new();
     for (statement, changes) in [
         (&retry::RETRY, &sorted.retries),
         (&retry::GIVE_UP, &sorted.give_ups),
         (&retry::FAIL, &sorted.fails),
         (&retry::RELEASE, &sorted.releases),
     ] {
-        let mut ids = claim_guard::apply(cx, statement, changes, locked).await?;
-        ids.sort_unstable();
-        for Guarded { claim, change } in changes {
-            if ids.binary_search(&claim.id).is_ok() {
-                announce(cx, queue, transition_of(claim.id, *change));
-            }
-        }
-        landed.extend(ids);
+        let mut claims = claim_guard::apply(cx, statement, changes, locked).await?;
+        claims.sort_unstable();
+        made.extend(changes.iter().filter(|guarded| claims.binary_search(&guarded.claim.claim_id()).is_ok()));
+        landed.extend(claims);
+    }
+    let superseded = may_be_superseded.gone(cx).await?;
+    for &Guarded { claim, change } in made {
+        let transition = match superseded.binary_search(&claim.id) {
+            Ok(_) => Transition::Ended(End::Superseded { id: claim.id }),
+            Err(_) => transition_of(claim.id, change),
+        };
+        announce(cx, queue, transition);
     }
     landed.sort_unstable();
     Ok(landed)
@@ -104,7 +111,7 @@ impl Operation for Settle {
     async fn run<E: Executor>(&self, cx: &mut Context<E>) -> Result<u64> {
         let landed = settle(cx, &self.queue, &self.settlements, Locked::Wait).await?;
         for (claim, outcome) in &self.settlements {
-            if landed.binary_search(&claim.id).is_err() {
+            if landed.binary_search(&claim.claim_id()).is_err() {
                 cx.report(refused(&self.queue, *claim, outcome.name()));
             }
         }

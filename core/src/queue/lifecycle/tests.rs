@@ -21,7 +21,7 @@ fn writes_jobs(sql: &str) -> bool {
 }
 
 fn routines_that_write_jobs(target: Target<'_>) -> Vec<String> {
-    let script = schema::script(target, schema::VERSION).unwrap().replace("\"quaystore\".", "quaystore_");
+    let script = schema::script(target, schema::Stored::EMPTY).unwrap().replace("\"quaystore\".", "quaystore_");
     let routines = script.split("\nCREATE ").filter(|routine| writes_jobs(routine));
     let after_prefix = routines.map(|routine| routine.split_once("quaystore_").unwrap().1);
     after_prefix.map(|rest| rest.split(['(', ' ']).next().unwrap().to_owned()).collect()

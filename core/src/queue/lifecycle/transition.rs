@@ -1,7 +1,7 @@
 //! What follows a transition: the event that reports it, and whether the queue's waiters are woken.
 //!
 //! The code that makes a transition calls [`announce`] once it has landed. Three kinds are not announced: moves
-//! between pending states, the ends that come as a side effect of a dedupe key, and what the SQL API does.
+//! between pending states, the expiry of a duplicate that an enqueue meets, and what the SQL API does.
 
 use crate::{Context, Event, EventKind, Executor, Name, Topic};
 
@@ -35,6 +35,8 @@ pub(crate) enum End {
     Lapsed { id: i64 },
     /// They are dead, because they expired.
     Expired { count: u64 },
+    /// It is deleted, because it would have been pending again and its follow-up took its place.
+    Superseded { id: i64 },
     /// They are deleted, because they were cancelled or purged, or had been dead for long enough.
     Removed,
 }
@@ -60,6 +62,7 @@ impl Transition {
             Self::Ended(End::Failed { id }) => event(EventKind::Died).id(id),
             Self::Ended(End::Lapsed { id }) => event(EventKind::Died).id(id).detail("lapsed"),
             Self::Ended(End::Expired { count }) => event(EventKind::Died).count(count).detail("expired"),
+            Self::Ended(End::Superseded { id }) => event(EventKind::Superseded).id(id),
             Self::Enqueued | Self::Released | Self::Redriven | Self::Ended(End::Removed) => return None,
         })
     }

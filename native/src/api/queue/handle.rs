@@ -1,21 +1,17 @@
 //! The queue handle.
 
-use std::{
-    marker::PhantomData,
-    time::{Duration, SystemTime},
-};
+use std::{marker::PhantomData, time::SystemTime};
 
-use quaystore_core::{Name, Topic, queue as rules};
-use serde::de::DeserializeOwned;
+use quaystore_core::{Name, queue as rules};
 
 use super::info::JobInfo;
 use crate::{
-    Error, ErrorCode, JobState, Result,
+    JobState, Result,
     api::{
         call::{Call, Join, Route},
         store::Store,
     },
-    runtime::{clock, codec},
+    runtime::clock,
 };
 
 impl Store {
@@ -125,25 +121,5 @@ impl<T> Queue<T> {
     /// Ends a pause.
     pub fn resume(&self) -> Call<()> {
         self.route.clone().call(Ok(rules::Resume(self.stored_name())))
-    }
-
-    /// Waits for a job to be acked, in any process, and gives its result. It fails as `JobDead`,
-    /// `JobGone` or `Timeout`, or as `InvalidArgument` if the job has no result TTL.
-    ///
-    /// Cancel-safe.
-    pub async fn wait_for<R: DeserializeOwned>(&self, id: i64, timeout: Duration) -> Result<R> {
-        quaystore_core::number::positive("the timeout", clock::millis(timeout))?;
-        let Route { state, on: store } = &self.route;
-        let mut waiter = state.hub.subscribe(Topic::Queue(self.stored_name()));
-        let result = async {
-            loop {
-                if let Some(text) = store.run(rules::ReadResult { queue: self.stored_name(), id }).await? {
-                    return codec::decode(&text);
-                }
-                state.closed.run_until_cancelled(waiter.woken_within(state.options.safety_poll)).await;
-            }
-        };
-        let late = || Error::new(ErrorCode::Timeout, format!("job {id} has not finished; it may still run"));
-        tokio::time::timeout(timeout, result).await.map_err(|_| late())?
     }
 }

@@ -1,35 +1,65 @@
 //! What a worker and its handler share about one job.
 
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::{
+    error::Error,
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::{Arc, Mutex},
+};
 
 use quaystore_core::worker::Settled;
 use tokio_util::sync::CancellationToken;
 
-#[derive(Debug, Default)]
+use super::info::JobInfo;
+use crate::runtime::{locked, telemetry::TARGET};
+
+/// A worker's `on_error`.
+#[derive(Clone)]
+#[allow(clippy::type_complexity, reason = "this is the type's one name")]
+pub(crate) struct OnError(pub(crate) Arc<dyn Fn(&(dyn Error + Send + Sync + 'static), &JobInfo) + Send + Sync>);
+
+impl std::fmt::Debug for OnError {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("OnError")
+    }
+}
+
+#[derive(Debug)]
 pub(crate) struct Handling {
     /// Tells the handler to give up.
     pub(super) signal: CancellationToken,
-    tried_to_settle: AtomicBool,
-    got_an_answer: AtomicBool,
+    state: Mutex<State>,
+}
+
+#[derive(Debug)]
+struct State {
+    settled: Settled,
+    has_timed_out: bool,
+    /// Taken when it is called, so that an attempt has one error.
+    on_error: Option<Box<(OnError, JobInfo)>>,
 }
 
 impl Handling {
-    pub(super) fn note_attempt_to_settle(&self) {
-        self.tried_to_settle.store(true, SeqCst);
+    pub(crate) fn new(on_error: Option<(OnError, JobInfo)>) -> Self {
+        let state = State { settled: Settled::No, has_timed_out: false, on_error: on_error.map(Box::new) };
+        Self { signal: CancellationToken::new(), state: Mutex::new(state) }
     }
 
-    pub(super) fn note_answer(&self) {
-        self.got_an_answer.store(true, SeqCst);
+    /// The handler has settled its job in this way, or has tried to.
+    pub(super) fn note(&self, settled: Settled) {
+        let mut state = locked(&self.state);
+        state.settled = state.settled.max(settled);
     }
 
     pub(crate) fn settled(&self) -> Settled {
-        if self.got_an_answer.load(SeqCst) {
-            Settled::Yes
-        } else if self.tried_to_settle.load(SeqCst) {
-            Settled::Maybe
-        } else {
-            Settled::No
-        }
+        locked(&self.state).settled
+    }
+
+    pub(super) fn has_timed_out(&self) -> bool {
+        locked(&self.state).has_timed_out
+    }
+
+    pub(crate) fn is_signalled(&self) -> bool {
+        self.signal.is_cancelled()
     }
 
     /// A claim that the handler itself ended is not lost.
@@ -41,5 +71,30 @@ impl Handling {
 
     pub(crate) fn abandon(&self) {
         self.signal.cancel();
+    }
+
+    /// `on_error` gets a task of its own, so that it cannot hold the worker up.
+    pub(crate) fn time_out(&self, error: crate::Error) {
+        let mut state = locked(&self.state);
+        state.has_timed_out = true;
+        if let Some(hook) = state.on_error.take() {
+            tokio::spawn(async move { call(*hook, &error) });
+        }
+        drop(state);
+        self.signal.cancel();
+    }
+
+    /// Tells the worker's `on_error`, if it has one.
+    pub(crate) fn failed_with(&self, error: &(dyn Error + Send + Sync + 'static)) {
+        let hook = locked(&self.state).on_error.take();
+        if let Some(hook) = hook {
+            call(*hook, error);
+        }
+    }
+}
+
+fn call((OnError(on_error), job): (OnError, JobInfo), error: &(dyn Error + Send + Sync + 'static)) {
+    if catch_unwind(AssertUnwindSafe(|| on_error(error, &job))).is_err() {
+        tracing::warn!(target: TARGET, event = "error", detail = "onError", id = job.id(), error = "it panicked");
     }
 }

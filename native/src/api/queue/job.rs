@@ -6,6 +6,7 @@ use futures_util::future::BoxFuture;
 use quaystore_core::{
     ErrorText, Name, Payload,
     queue::{self as rules, Claim, Outcome},
+    worker::Settled,
 };
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -47,7 +48,7 @@ impl<T: DeserializeOwned> Queue<T> {
             for (row, claim) in store.run(claim).await? {
                 match Claimed::new(store, self.stored_name(), claim).decode(row) {
                     Ok(job) => jobs.push(job),
-                    Err(error) => settlements.push((claim, Outcome::Fail(Some(error)))),
+                    Err(error) => settlements.push((claim, Outcome::Fail(Some(causes::describe(&error))))),
                 }
             }
             if settlements.is_empty() {
@@ -70,8 +71,8 @@ impl<T> Queue<T> {
             if claimed.queue != self.rules.name || !Arc::ptr_eq(claimed.store.state(), &self.route.state) {
                 return Err(Error::invalid(format!("job {} is of another queue; ack it there", claimed.claim.id)));
             }
-            claimed.may_settle();
-            Ok((claimed.claim, Outcome::Ack(None)))
+            claimed.note(Settled::Maybe);
+            Ok((claimed.current(), Outcome::Ack(None)))
         });
         let settlements = settlements.collect::<Result<_>>();
         self.route.clone().call(settlements.map(|settlements| rules::Settle { queue: self.stored_name(), settlements }))
@@ -93,11 +94,9 @@ impl Claimed {
     }
 
     /// Gives the job, or else the reason why it can never run.
-    pub(crate) fn decode<T: DeserializeOwned>(self, row: rules::Job) -> Result<Job<T>, ErrorText> {
-        match codec::decode(&row.payload) {
-            Ok(payload) => Ok(Job { info: JobInfo(row), payload, claimed: self }),
-            Err(error) => Err(causes::describe(&error)),
-        }
+    pub(crate) fn decode<T: DeserializeOwned>(self, row: rules::Job) -> Result<Job<T>> {
+        let payload = codec::decode(&row.payload)?;
+        Ok(Job { info: JobInfo(row), payload, claimed: self })
     }
 
     pub(crate) fn result<R: Serialize + ?Sized>(&self, result: &R) -> Result<Option<Payload>> {
@@ -105,20 +104,26 @@ impl Claimed {
         self.claim.keeps_result.then(|| codec::encode(result, max_bytes)).transpose()
     }
 
-    fn may_settle(&self) {
-        self.handling.iter().for_each(|handling| handling.note_attempt_to_settle());
+    fn note(&self, settled: Settled) {
+        self.handling.iter().for_each(|handling| handling.note(settled));
+    }
+
+    /// The claim to act with. After its handler's timeout, that is one which the database refuses.
+    fn current(&self) -> Claim {
+        let has_timed_out = self.handling.as_ref().is_some_and(|handling| handling.has_timed_out());
+        if has_timed_out { self.claim.revoked() } else { self.claim }
     }
 
     pub(crate) async fn settle(self, outcome: Outcome) -> Result<bool> {
-        self.may_settle();
-        let landed =
-            self.store.run(rules::Settle { queue: self.queue, settlements: vec![(self.claim, outcome)] }).await?;
-        self.handling.iter().for_each(|handling| handling.note_answer());
+        self.note(Settled::Maybe);
+        let settlements = vec![(self.current(), outcome)];
+        let landed = self.store.run(rules::Settle { queue: self.queue.clone(), settlements }).await?;
+        self.note(Settled::Yes);
         Ok(landed > 0)
     }
 
     fn heartbeat(&self, extend: Option<Duration>) -> Call<bool> {
-        self.store.route().call(rules::Heartbeat::new(self.queue.clone(), self.claim, extend.map(millis)))
+        self.store.route().call(rules::Heartbeat::new(self.queue.clone(), self.current(), extend.map(millis)))
     }
 }
 
@@ -196,8 +201,14 @@ impl<T> Job<T> {
         JobWithin { route: self.claimed.store.route().within(tx), claimed: self.claimed.clone() }
     }
 
-    /// Completes when the handler should give up: the claim is lost, the job was cancelled, or the
-    /// worker's time to stop has run out. For a job that no worker runs, it never does.
+    /// Tells the worker that the handler acks this job by means of its own, such as the SQL API. The end of the claim
+    /// then gives no signal and no warning. If the handler returns and no such ack has committed, the job is retried.
+    pub fn settles_itself(&self) {
+        self.claimed.note(Settled::Promised);
+    }
+
+    /// Completes when the handler should give up: the claim is lost, the job was cancelled, the handler
+    /// has timed out, or the worker's time to stop has run out. For a job that no worker runs, it never does.
     ///
     /// Cancel-safe.
     pub fn cancelled(&self) -> impl Future<Output = ()> + Send + use<T> {
@@ -207,7 +218,7 @@ impl<T> Job<T> {
 
     /// Whether [`Job::cancelled`] has completed.
     pub fn is_cancelled(&self) -> bool {
-        self.claimed.handling.as_ref().is_some_and(|handling| handling.signal.is_cancelled())
+        self.claimed.handling.as_ref().is_some_and(|handling| handling.is_signalled())
     }
 
     pub(crate) fn handled(mut self, handling: Arc<Handling>) -> (Claimed, Self) {
@@ -232,9 +243,10 @@ impl<On> JobWithin<On> {
 
     /// [Acks](Self::ack) the job with a result.
     pub fn ack_with<R: Serialize + ?Sized>(self, result: &R) -> Call<(), On> {
-        self.claimed.may_settle();
+        self.claimed.note(Settled::Within);
         let result = self.claimed.result(result);
-        let Claimed { queue, claim, .. } = self.claimed;
+        let claim = self.claimed.current();
+        let queue = self.claimed.queue;
         self.route.call(result.map(|result| rules::AckOrRollBack { queue, claim, result }))
     }
 }

@@ -7,10 +7,11 @@ mod info;
 mod job;
 mod list;
 mod options;
+mod wait_for;
 
 pub use enqueue::{Enqueue, EnqueueOptions};
 pub use handle::Queue;
-pub(super) use handling::Handling;
+pub(super) use handling::{Handling, OnError};
 pub use info::JobInfo;
 pub(super) use job::Claimed;
 pub use job::{Job, JobWithin, Release, Retry};

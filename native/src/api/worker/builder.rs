@@ -1,28 +1,36 @@
 //! Workers: starting one, and telling it to drain or stop.
 
-use std::{sync::Arc, time::Duration};
+use std::{error::Error, sync::Arc, time::Duration};
 
 use futures_util::FutureExt;
 use quaystore_core::{
     Name, timing,
-    worker::{Ending, Planner},
+    worker::{Ending, Options, Planner},
 };
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{
-    driver::Driver,
+    driver::{Driver, Handlers},
     handler::{self, BoxError},
 };
 use crate::{
     Result,
-    api::queue::{Claimed, Job, Queue},
-    runtime::{clock, telemetry, worker_handle::WorkerHandle},
+    api::queue::{Claimed, Handling, Job, JobInfo, OnError, Queue},
+    runtime::{causes, clock, telemetry, worker_handle::WorkerHandle},
 };
 
 impl<T> Queue<T> {
     /// Starts on a worker for this queue.
     pub fn worker(&self) -> WorkerBuilder<T> {
-        WorkerBuilder { queue: self.clone(), concurrency: 1, name: None, auto_start: true }
+        WorkerBuilder {
+            queue: self.clone(),
+            concurrency: 1,
+            name: None,
+            auto_start: true,
+            timeout: None,
+            prefetch: None,
+            on_error: None,
+        }
     }
 }
 
@@ -34,6 +42,9 @@ pub struct WorkerBuilder<T> {
     concurrency: u32,
     name: Option<Name>,
     auto_start: bool,
+    timeout: Option<Duration>,
+    prefetch: Option<u32>,
+    on_error: Option<OnError>,
 }
 
 impl<T: DeserializeOwned + Send + 'static> WorkerBuilder<T> {
@@ -51,6 +62,26 @@ impl<T: DeserializeOwned + Send + 'static> WorkerBuilder<T> {
     /// With `false`, it claims only during [`Store::run_due`](crate::Store::run_due).
     pub fn auto_start(self, auto_start: bool) -> Self {
         Self { auto_start, ..self }
+    }
+
+    /// How long a handler may run. Then it is [signalled](Job::cancelled), its future is dropped, the attempt
+    /// fails, and its slot is free. By default there is no limit. Zero counts as one millisecond.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout: Some(timeout), ..self }
+    }
+
+    /// The most jobs to claim before there are slots for them, up to the default of 1,000. Zero turns that off.
+    pub fn prefetch(self, most: u32) -> Self {
+        Self { prefetch: Some(most), ..self }
+    }
+
+    /// Calls `on_error` for each attempt that fails, with the handler's own error and the job. A panic, a timeout,
+    /// a payload that does not decode and a result that cannot be stored each come as an error too.
+    pub fn on_error(
+        self,
+        on_error: impl Fn(&(dyn Error + Send + Sync + 'static), &JobInfo) + Send + Sync + 'static,
+    ) -> Self {
+        Self { on_error: Some(OnError(Arc::new(on_error))), ..self }
     }
 
     /// Starts the worker, which runs each handler as a task on the current Tokio runtime.
@@ -73,21 +104,34 @@ impl<T: DeserializeOwned + Send + 'static> WorkerBuilder<T> {
         let (handle, commands) = WorkerHandle::new(queue.clone());
         let safety_poll_ms = clock::millis(store.state().options.safety_poll);
         let handler = Arc::new((handler, store.clone(), queue.clone()));
-        let start = Box::new(move |row, claim, handling| {
+        let start = Box::new(move |row, claim, handling: Arc<Handling>| {
             let handler = handler.clone();
             let running = async move {
                 let (handler, store, queue) = &*handler;
                 match Claimed::new(store, queue.clone(), claim).decode::<T>(row) {
-                    Ok(job) => handler::handle(job.handled(handling), queue, handler).await,
-                    Err(error) => Ending::Permanent(error),
+                    Ok(job) => handler::handle(job, &handling, queue, handler).await,
+                    Err(error) => {
+                        handling.failed_with(&error);
+                        Ending::Permanent(causes::describe(&error))
+                    }
                 }
             };
             running.boxed()
         });
-        match Planner::new(queue.clone(), self.name, self.concurrency.into(), safety_poll_ms) {
+        let timeout_ms = self.timeout.map(|timeout| clock::millis(timeout).max(1));
+        let options = Options {
+            timeout_ms,
+            prefetch: self.prefetch.map(i64::from),
+            threads: Some(tokio::runtime::Handle::current().metrics().num_workers()),
+            holder: None,
+            suspect_turn: store.state().suspect_turn.clone(),
+        };
+        let planner = Planner::new(queue.clone(), self.name, self.concurrency.into(), safety_poll_ms);
+        match planner.and_then(|planner| planner.with(options)) {
             Ok(planner) => {
                 store.add_worker(handle.clone());
-                tokio::spawn(Driver::new(store, queue, planner, start, self.auto_start).run(commands));
+                let handlers = Handlers { start, on_error: self.on_error, timeout_ms };
+                tokio::spawn(Driver::new(store, queue, planner, handlers, self.auto_start).run(commands));
             }
             Err(error) => telemetry::survived("work", &error),
         }

@@ -4,6 +4,7 @@ use std::{
     collections::{HashMap, VecDeque},
     panic::AssertUnwindSafe,
     sync::Arc,
+    task::Poll,
     time::Duration,
 };
 
@@ -14,17 +15,21 @@ use futures_util::{
 use quaystore_core::{
     Name, Topic,
     queue::{Claim, Job},
-    worker::{BatchReport, Ending, Now, Plan, Planner, Settled, Worker, WorkerBatch},
+    worker::{BatchReport, Ending, MoreToStart, Now, Plan, Planner, Worker, WorkerBatch, timeout_message},
 };
 use tokio::{
     sync::{mpsc, oneshot},
+    task::AbortHandle,
     time::Instant,
 };
 
 use super::handler::after_panic;
 use crate::{
-    ManualClock, Result,
-    api::{queue::Handling, store::Store},
+    Error, ErrorCode, ManualClock, Result,
+    api::{
+        queue::{Handling, JobInfo, OnError},
+        store::Store,
+    },
     runtime::{telemetry, worker_handle::Command},
 };
 
@@ -32,18 +37,35 @@ use crate::{
 const LONGEST_SLEEP_MS: f64 = 3_600_000.0;
 
 /// Makes the future that runs the handler on one job.
-pub(super) type Start = Box<dyn Fn(Job, Claim, Arc<Handling>) -> BoxFuture<'static, Ending> + Send>;
+type Start = Box<dyn Fn(Job, Claim, Arc<Handling>) -> BoxFuture<'static, Ending> + Send>;
 
 type BatchResult = Result<(BatchReport, Vec<Job>)>;
 
-/// A handler's ticket, and how it ended.
-type Finished = (u64, Ending);
+/// The user's code, and how long it may run.
+pub(super) struct Handlers {
+    pub(super) start: Start,
+    pub(super) on_error: Option<OnError>,
+    pub(super) timeout_ms: Option<i64>,
+}
+
+/// What a handler's task tells the worker.
+enum News {
+    /// The handler has given its thread back for the first time.
+    Yielded,
+    /// The handler with this ticket has ended.
+    Finished(u64, Ending),
+}
+
+struct Running {
+    handling: Arc<Handling>,
+    task: AbortHandle,
+}
 
 pub(super) struct Driver {
     store: Store,
     queue: Name,
     worker: Worker,
-    start: Start,
+    handlers: Handlers,
     /// What the worker's times count from.
     born: Instant,
     /// Where to answer each drain.
@@ -51,18 +73,18 @@ pub(super) struct Driver {
     /// Jobs from `first_ticket` on that have not started. A discarded one leaves a gap.
     waiting: VecDeque<Option<(Job, Claim)>>,
     first_ticket: u64,
-    running: HashMap<u64, Arc<Handling>>,
+    running: HashMap<u64, Running>,
     batch: Fuse<BoxFuture<'static, BatchResult>>,
 }
 
 impl Driver {
-    pub(super) fn new(store: Store, queue: Name, planner: Planner, start: Start, auto_start: bool) -> Self {
+    pub(super) fn new(store: Store, queue: Name, planner: Planner, handlers: Handlers, auto_start: bool) -> Self {
         let born = Instant::now();
         Self {
             worker: Worker::new(planner, auto_start, now(&store, born)),
             store,
             queue,
-            start,
+            handlers,
             born,
             drains: HashMap::new(),
             waiting: VecDeque::new(),
@@ -75,19 +97,19 @@ impl Driver {
     pub(super) async fn run(mut self, mut commands: mpsc::UnboundedReceiver<Command>) {
         let state = self.store.state().clone();
         let mut waiter = state.hub.subscribe(Topic::Queue(self.queue.clone()));
-        let (finishing, mut finished) = mpsc::unbounded_channel();
+        let (news, mut heard) = mpsc::unbounded_channel();
         let mut closed = std::pin::pin!(state.closed.cancelled());
         let mut timer = std::pin::pin!(tokio::time::sleep(Duration::ZERO));
-        while let Some(again_at) = self.step(&finishing) {
+        while let Some(again_at) = self.step(&news) {
             // An early tick costs less than moving the timer for every job.
             if again_at < timer.deadline() || timer.is_elapsed() {
                 timer.as_mut().reset(again_at);
             }
             tokio::select! {
-                Some(first) = finished.recv() => {
-                    self.finish(first);
-                    while let Ok(next) = finished.try_recv() {
-                        self.finish(next);
+                Some(first) = heard.recv() => {
+                    self.hear(first);
+                    while let Ok(next) = heard.try_recv() {
+                        self.hear(next);
                     }
                 }
                 result = &mut self.batch => self.report(result),
@@ -104,60 +126,94 @@ impl Driver {
         now(&self.store, self.born)
     }
 
-    /// Carries out the next step. Gives when to take another, or `None` once stopped.
-    fn step(&mut self, finishing: &mpsc::UnboundedSender<Finished>) -> Option<Instant> {
-        let now = self.now();
-        let step = self.worker.step(now);
-        if step.abandon {
-            self.abandon_handlers();
-        }
-        self.carry_out(step.plan, finishing);
-        for drained in step.drained {
-            if let Some(reply) = self.drains.remove(&drained.id) {
-                let _ = reply.send(drained.ran);
+    /// Carries out the steps that are due. Gives when to take another, or `None` once stopped.
+    fn step(&mut self, news: &mpsc::UnboundedSender<News>) -> Option<Instant> {
+        loop {
+            let now = self.now();
+            let step = self.worker.step(now);
+            if step.abandon {
+                self.abandon_handlers();
+            }
+            let steps_again = step.plan.more_to_start == MoreToStart::AtOnce;
+            self.carry_out(step.plan, news);
+            for drained in step.drained {
+                if let Some(reply) = self.drains.remove(&drained.id) {
+                    let _ = reply.send(drained.ran);
+                }
+            }
+            if step.stopped {
+                return None;
+            }
+            if !steps_again {
+                return Some(self.instant_of(step.again_at, now));
             }
         }
-        if step.stopped {
-            return None;
-        }
+    }
+
+    fn instant_of(&self, again_at: Option<f64>, now: Now) -> Instant {
         let latest = now.real + LONGEST_SLEEP_MS;
-        let again_at = step.again_at.map_or(latest, |at| at.clamp(now.real, latest));
+        let again_at = again_at.map_or(latest, |at| at.clamp(now.real, latest));
         // A moment late, so that rounding cannot bring the next step just before its time.
-        Some(self.born + Duration::from_micros((again_at * 1e3) as u64 + 1))
+        self.born + Duration::from_micros((again_at * 1e3) as u64 + 1)
     }
 
     fn abandon_handlers(&self) {
-        for handling in self.running.values() {
-            handling.abandon();
+        for running in self.running.values() {
+            running.handling.abandon();
         }
     }
 
-    fn carry_out(&mut self, plan: Plan, finishing: &mpsc::UnboundedSender<Finished>) {
+    fn carry_out(&mut self, plan: Plan, news: &mpsc::UnboundedSender<News>) {
         for ticket in plan.discard {
             self.take_waiting(ticket);
         }
-        for handling in plan.signal.iter().filter_map(|ticket| self.running.get(ticket)) {
-            handling.lose();
+        for running in plan.signal.iter().filter_map(|ticket| self.running.get(ticket)) {
+            running.handling.lose();
         }
+        for ticket in plan.timed_out {
+            self.time_out(ticket);
+        }
+        for (ticket, event) in plan.signal_ignored {
+            let was_signalled = self.running.get(&ticket).is_some_and(|running| running.handling.is_signalled());
+            telemetry::report(was_signalled.then_some(event));
+        }
+        telemetry::report(plan.events);
         for ticket in plan.start {
-            self.start_handler(ticket, finishing.clone());
+            self.start_handler(ticket, plan.more_to_start == MoreToStart::AfterATurn, news.clone());
         }
         if let Some(batch) = plan.batch {
             self.batch = send_batch(self.store.clone(), batch).boxed().fuse();
         }
     }
 
-    fn start_handler(&mut self, ticket: u64, finishing: mpsc::UnboundedSender<Finished>) {
+    fn time_out(&mut self, ticket: u64) {
+        let Some(Running { handling, task }) = self.running.remove(&ticket) else { return };
+        let error = Error::new(ErrorCode::Timeout, timeout_message(self.handlers.timeout_ms.unwrap_or_default()));
+        handling.time_out(error);
+        task.abort();
+    }
+
+    fn start_handler(&mut self, ticket: u64, others_wait: bool, news: mpsc::UnboundedSender<News>) {
         let job = self.take_waiting(ticket);
         debug_assert!(job.is_some(), "ticket {ticket} is not waiting");
         let Some((job, claim)) = job else { return };
-        let handling = self.running.entry(ticket).or_default().clone();
+        let on_error = self.handlers.on_error.clone().map(|on_error| (on_error, JobInfo(job.clone())));
+        let handling = Arc::new(Handling::new(on_error));
         // A payload's `Deserialize` can panic too.
-        let running = AssertUnwindSafe((self.start)(job, claim, handling)).catch_unwind();
-        tokio::spawn(async move {
-            let ending = running.await.unwrap_or_else(|panic| after_panic(&*panic));
-            let _ = finishing.send((ticket, ending));
+        let mut running = AssertUnwindSafe((self.handlers.start)(job, claim, handling.clone())).catch_unwind();
+        let shared = handling.clone();
+        let task = tokio::spawn(async move {
+            let first_poll = std::future::poll_fn(|cx| Poll::Ready(running.poll_unpin(cx))).await;
+            if others_wait {
+                let _ = news.send(News::Yielded);
+            }
+            let ended = match first_poll {
+                Poll::Ready(ended) => ended,
+                Poll::Pending => running.await,
+            };
+            let _ = news.send(News::Finished(ticket, ended.unwrap_or_else(|panic| after_panic(&*panic, &shared))));
         });
+        self.running.insert(ticket, Running { handling, task: task.abort_handle() });
     }
 
     fn take_waiting(&mut self, ticket: u64) -> Option<(Job, Claim)> {
@@ -169,9 +225,16 @@ impl Driver {
         job
     }
 
-    fn finish(&mut self, (ticket, ending): Finished) {
-        let settled = self.running.remove(&ticket).map_or(Settled::No, |handling| handling.settled());
-        self.worker.finished(ticket, ending, settled, self.now());
+    fn hear(&mut self, news: News) {
+        match news {
+            News::Yielded => self.worker.resume_starts(),
+            News::Finished(ticket, ending) => {
+                // It is gone if it has timed out.
+                if let Some(running) = self.running.remove(&ticket) {
+                    self.worker.finished(ticket, ending, running.handling.settled(), self.now());
+                }
+            }
+        }
     }
 
     fn report(&mut self, result: BatchResult) {
@@ -183,7 +246,7 @@ impl Driver {
             }
             Err(error) => {
                 telemetry::survived("work", &error);
-                self.worker.failed(self.now());
+                self.worker.failed(&error.to_string(), self.now());
             }
         }
     }

@@ -4,7 +4,6 @@ use std::{any::Any, error::Error, fmt, panic::AssertUnwindSafe, sync::Arc, time:
 
 use futures_util::FutureExt;
 use quaystore_core::{
-    ErrorText,
     queue::KeepAlive,
     worker::{Ending, Settled},
 };
@@ -14,7 +13,7 @@ use tracing::Instrument;
 use crate::{
     Result,
     api::{
-        queue::{Claimed, Handling, Job, Queue},
+        queue::{Handling, Job, Queue},
         renewal,
     },
     runtime::{
@@ -68,20 +67,30 @@ impl Error for Permanent {
     }
 }
 
-fn after_error(error: &(dyn Error + 'static)) -> Ending {
+fn after_error(error: &(dyn Error + Send + Sync + 'static), handling: &Handling) -> Ending {
+    handling.failed_with(error);
     let text = causes::describe(error);
     let is_permanent = causes::chain(error).any(<dyn Error>::is::<Permanent>);
     if is_permanent { Ending::Permanent(text) } else { Ending::Threw(text) }
 }
 
-pub(super) fn after_panic(panic: &(dyn Any + Send)) -> Ending {
-    let message = panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref::<&str>().copied());
-    Ending::Threw(ErrorText::new(&format!("the handler panicked: {}", message.unwrap_or("no message"))))
+pub(super) fn after_panic(panic: &(dyn Any + Send), handling: &Handling) -> Ending {
+    let message = if let Some(message) = panic.downcast_ref::<String>() {
+        message.clone()
+    } else if let Some(message) = panic.downcast_ref::<&str>() {
+        (*message).to_owned()
+    } else if let Some(error) = panic.downcast_ref::<BoxError>() {
+        causes::describe(&**error).as_str().to_owned()
+    } else {
+        "no message".to_owned()
+    };
+    after_error(&*BoxError::from(format!("the handler panicked: {message}")), handling)
 }
 
 /// Runs a handler, and gives how it ended.
 pub(super) async fn handle<T, F, R, E>(
-    (claimed, job): (Claimed, Job<T>),
+    job: Job<T>,
+    handling: &Arc<Handling>,
     queue: &str,
     handler: impl FnOnce(Job<T>) -> F,
 ) -> Ending
@@ -90,20 +99,21 @@ where
     R: Serialize,
     E: Into<BoxError>,
 {
+    let (claimed, job) = job.handled(handling.clone());
     let id = job.id();
     let attempts = job.attempts();
     let started = Instant::now();
     let attempt = async {
         match handler(job).await {
-            Ok(value) => Ending::Returned(claimed.result(&value)),
-            Err(error) => after_error(&*error.into()),
+            Ok(value) => Ending::Returned(claimed.result(&value).inspect_err(|error| handling.failed_with(error))),
+            Err(error) => after_error(&*error.into(), handling),
         }
     };
     let span = tracing::info_span!(target: TARGET, "job", queue, id, attempts);
     let ending = AssertUnwindSafe(attempt).catch_unwind().instrument(span).await;
-    let ending = ending.unwrap_or_else(|panic| after_panic(&*panic));
+    let ending = ending.unwrap_or_else(|panic| after_panic(&*panic, handling));
 
-    let settled = claimed.handling.map_or(Settled::No, |handling| handling.settled());
+    let settled = handling.settled();
     tracing::debug!(
         target: TARGET,
         event = "handled",
@@ -129,16 +139,19 @@ impl<T: DeserializeOwned> Queue<T> {
         let asked_at = tokio::time::Instant::now();
         let Some(job) = self.claim_one().await? else { return Ok(false) };
         let lease = job.visibility_timeout();
-        let handling = Arc::new(Handling::default());
+        let handling = Arc::new(Handling::new(None));
         let (claimed, job) = job.handled(handling.clone());
         let keep_alive = || self.route.clone().call(Ok(KeepAlive(claimed.claim)));
         let heartbeats = async {
-            renewal::until_lost(lease, asked_at, keep_alive).await;
-            handling.lose();
+            let closed = &self.route.state.closed;
+            match closed.run_until_cancelled(renewal::until_lost(lease, asked_at, keep_alive)).await {
+                Some(()) => handling.lose(),
+                None => handling.abandon(),
+            }
             std::future::pending().await
         };
         let ending = tokio::select! {
-            ending = handle((claimed.clone(), job), &self.rules.name, handler) => ending,
+            ending = handle(job, &handling, &self.rules.name, handler) => ending,
             never = heartbeats => never,
         };
         let settled = handling.settled();
@@ -146,7 +159,10 @@ impl<T: DeserializeOwned> Queue<T> {
         if let Some(outcome) = ending.outcome(settled)
             && (settled == Settled::No || keep_alive().await?)
         {
-            claimed.settle(outcome).await?;
+            let warning = settled.warning_if_landed(&outcome, &self.rules.name, claimed.claim.id);
+            if claimed.settle(outcome).await? {
+                telemetry::report(warning);
+            }
         }
         Ok(true)
     }

@@ -8,7 +8,10 @@ use std::{
 use deadpool_postgres::Object;
 use futures_util::TryStreamExt;
 use quaystore_core::sql::{Bound, Dialect, Rows, SchemaName, StatementKey};
-use tokio_postgres::{Client, RowStream, error::SqlState};
+use tokio_postgres::{
+    Client, RowStream,
+    error::{Severity, SqlState},
+};
 
 use super::postgres_values::{Column, Typed};
 use crate::{Error, ErrorCode, Result, runtime::locked};
@@ -130,6 +133,14 @@ fn own_failure(cause: tokio_postgres::Error) -> Error {
     failure(cause)
 }
 
+/// Whether the server refused a statement, as against refusing the connection or not answering.
+pub(crate) fn was_answered(error: &Error) -> bool {
+    let cause = std::error::Error::source(error).and_then(|cause| cause.downcast_ref::<tokio_postgres::Error>());
+    cause
+        .and_then(tokio_postgres::Error::as_db_error)
+        .is_some_and(|refusal| refusal.parsed_severity() != Some(Severity::Fatal))
+}
+
 /// The server's `DETAIL` is left to the error's source, since it can quote a payload.
 pub(crate) fn failure(cause: tokio_postgres::Error) -> Error {
     let what = match (cause.as_db_error(), std::error::Error::source(&cause)) {
@@ -137,12 +148,5 @@ pub(crate) fn failure(cause: tokio_postgres::Error) -> Error {
         (None, Some(source)) => format!("{cause}: {source}"),
         (None, None) => cause.to_string(),
     };
-    let error = match cause.code() {
-        Some(
-            &SqlState::LOCK_NOT_AVAILABLE | &SqlState::T_R_DEADLOCK_DETECTED | &SqlState::T_R_SERIALIZATION_FAILURE,
-        ) => Error::new(ErrorCode::Busy, format!("Postgres is busy: {what}; try again")),
-        Some(&SqlState::IN_FAILED_SQL_TRANSACTION) => Error::transaction_ended(),
-        _ => Error::new(ErrorCode::Database, format!("Postgres failed: {what}")),
-    };
-    error.caused_by(cause)
+    Error::from_postgres(cause.code().map(SqlState::code), &what).caused_by(cause)
 }

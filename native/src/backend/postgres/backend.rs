@@ -2,13 +2,16 @@
 
 use std::sync::{Arc, Weak};
 
-use quaystore_core::Event;
+use quaystore_core::{Effects, schema::Install};
 use tokio_util::task::TaskTracker;
 
 use super::{database::Database, listen, transaction::Transaction, url::Server, wakes};
 use crate::{
     Error, Result,
-    backend::work::{Work, work},
+    backend::{
+        executors::postgres::was_answered,
+        work::{Work, work},
+    },
     runtime::{StoreState, listeners::Inbox},
 };
 
@@ -29,7 +32,18 @@ impl Postgres {
             None => (!behind_pooler).then(|| server.clone()),
         };
         let database = Arc::new(Database::new(server, install.schema.clone(), state, behind_pooler)?);
-        database.perform(&*work(install, |()| ())).await?;
+        let as_it_is = work(Install { schema: install.schema.clone(), migrate: false }, |format| format);
+        let (format, _) = match database.perform(&*work(install, |format| format)).await {
+            Ok(migrated) => migrated,
+            // A server that could not be reached is not tried twice.
+            Err(error) if !options.migrate || !was_answered(&error) => return Err(error),
+            Err(error) => {
+                let unmigrated = database.perform(&*as_it_is).await.map_err(|_| error.clone())?;
+                options.go_on_unmigrated(error)?;
+                unmigrated
+            }
+        };
+        options.opened(format)?;
 
         let backend = Self { database: database.clone(), listens: listen_to.is_some(), tasks: TaskTracker::new() };
         match listen_to {
@@ -41,10 +55,11 @@ impl Postgres {
         Ok(backend)
     }
 
-    pub(crate) async fn perform<R>(&self, work: Box<dyn Work<R>>) -> Result<(R, Vec<Event>)> {
+    pub(crate) async fn perform<R>(&self, work: Box<dyn Work<R>>) -> Result<(R, Effects)> {
         self.database.refuse_if_closed()?;
-        let (output, effects) = self.database.perform_in_time(&*work).await?;
-        Ok((output, self.database.committed(effects)))
+        let (output, mut effects) = self.database.perform_in_time(&*work).await?;
+        self.database.wake(std::mem::take(&mut effects.wakes));
+        Ok((output, effects))
     }
 
     pub(crate) async fn begin(&self) -> Result<Transaction> {

@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock, Weak};
 
 use deadpool_postgres::Pool;
-use quaystore_core::{Context, Effects, Event, sql::SchemaName};
+use quaystore_core::{Context, Effects, Topic, sql::SchemaName};
 use tokio::sync::{Semaphore, mpsc, oneshot};
 
 use super::{
@@ -105,11 +105,10 @@ impl Database {
         self.pool.retain(|_, _| false);
     }
 
-    /// Wakes this store's waiters now and the others' soon. Gives the events to report.
-    pub(super) fn committed(&self, effects: Effects) -> Vec<Event> {
-        effects.wakes.iter().for_each(|topic| self.state.hub.wake(topic));
-        self.unsent_wakes.add(effects.wakes);
-        effects.events
+    /// After a commit, wakes this store's waiters now and the others' soon.
+    pub(super) fn wake(&self, topics: Vec<Topic>) {
+        topics.iter().for_each(|topic| self.state.hub.wake(topic));
+        self.unsent_wakes.add(topics);
     }
 
     pub(super) fn lock_timeout_ms(&self) -> i64 {

@@ -97,7 +97,9 @@ impl Transaction {
         self.database.refuse_if_closed()?;
         let committed = self.control("SELECT; COMMIT").await?;
         self.connection.end(committed).await?;
-        Ok(self.database.committed(std::mem::take(&mut locked(&self.effects))))
+        let Effects { wakes, events, .. } = std::mem::take(&mut *locked(&self.effects));
+        self.database.wake(wakes);
+        Ok(events)
     }
 
     pub(crate) async fn rollback(self) -> Result<()> {

@@ -6,7 +6,7 @@ use std::{
     thread::JoinHandle,
 };
 
-use quaystore_core::{Access, Event};
+use quaystore_core::{Access, Effects};
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
@@ -50,7 +50,7 @@ impl Sqlite {
         answer(opened).await.map(|()| backend)
     }
 
-    pub(crate) async fn perform<R: Send + 'static>(&self, work: Box<dyn Work<R>>) -> Result<(R, Vec<Event>)> {
+    pub(crate) async fn perform<R: Send + 'static>(&self, work: Box<dyn Work<R>>) -> Result<(R, Effects)> {
         let access = work.access();
         let (reply, result) = oneshot::channel();
         let message = Message::Task(task::new(work, reply));

@@ -10,7 +10,7 @@ use std::{
 
 use quaystore_core::{
     Operation, run_ready,
-    schema::{self, ReadVersion},
+    schema::{self, Install, ReadVersion},
 };
 use rusqlite::{Connection, MAIN_DB, OpenFlags};
 
@@ -101,15 +101,18 @@ fn prepare(connection: Connection, options: &Options) -> Result<Connection> {
 /// Installs or migrates the tables, inside the transaction that is open if there is one.
 pub(crate) fn install(connection: &Connection, options: &Options) -> Result<()> {
     let install = options.install()?;
-    if run_ready(install.look(&mut context(connection, options)))?.is_some() {
-        return Ok(());
-    }
+    let look = |install: &Install| run_ready(install.look(&mut context(connection, options)));
     let run = || run_ready(install.run(&mut context(connection, options)));
-    if connection.is_autocommit() {
-        in_transaction(connection, "BEGIN IMMEDIATE", run)
-    } else {
-        in_savepoint(connection, run)
-    }
+    let migrated = match look(&install)? {
+        Some(format) => Ok(format),
+        None if connection.is_autocommit() => in_transaction(connection, "BEGIN IMMEDIATE", run),
+        None => in_savepoint(connection, run),
+    };
+    let format = migrated.or_else(|error| match look(&Install { migrate: false, ..install }) {
+        Ok(Some(format)) => options.go_on_unmigrated(error).map(|()| format),
+        _ => Err(error),
+    })?;
+    options.opened(format)
 }
 
 /// Refuses what SQLite would explain badly, or not refuse at all.

@@ -2,7 +2,7 @@
 
 use std::{path::Path, sync::Arc, thread::JoinHandle, time::Instant};
 
-use quaystore_core::{Access, Effects, Topic};
+use quaystore_core::{Access, Effects, Topic, timing};
 use rusqlite::Connection;
 use tokio::sync::oneshot;
 
@@ -17,7 +17,7 @@ use super::{
 use crate::{
     Result,
     backend::executors::sqlite::{control, in_transaction, roll_back},
-    runtime::StoreState,
+    runtime::{StoreState, clock},
 };
 
 /// A connection, on its thread.
@@ -115,6 +115,11 @@ impl Session {
             Ok(effects) => {
                 self.wake(&effects.wakes);
                 batch.into_iter().for_each(|task| task.finish(Ok(())));
+                // SQLite keeps no queue for its write lock, so the next step would win it again and again.
+                let is_file = self.state.hub.watcher.get().is_some();
+                if effects.cut_short && is_file {
+                    std::thread::sleep(clock::duration(timing::STEP_PAUSE_MS));
+                }
             }
             Err(error) if batch.len() == 1 => batch.into_iter().for_each(|task| task.finish(Err(error.clone()))),
             // Failures are rare, so this is cheaper than a savepoint around every call.
@@ -124,10 +129,7 @@ impl Session {
 
     fn run_and_commit(&self, batch: &mut [Box<dyn Task>]) -> Result<Effects> {
         let mut effects = Effects::default();
-        let ran = batch.iter_mut().try_for_each(|task| {
-            task.run(&self.connection, &self.state.options)
-                .map(|wakes| wakes.into_iter().for_each(|topic| effects.wake(topic)))
-        });
+        let ran = batch.iter_mut().try_for_each(|task| task.run(&self.connection, &self.state.options, &mut effects));
         let committed = ran.and_then(|()| control(&self.connection, "COMMIT"));
         committed.inspect_err(|_| drop(roll_back(&self.connection))).map(|()| effects)
     }

@@ -1,6 +1,6 @@
 //! One operation on its way to a connection's thread and back.
 
-use quaystore_core::{Access, Effects, Event, Topic};
+use quaystore_core::{Access, Effects};
 use rusqlite::Connection;
 use tokio::sync::oneshot;
 
@@ -17,18 +17,18 @@ pub(super) trait Task: Send {
     /// Tries to answer by reading, and says whether it could.
     fn look(&mut self, connection: &Connection, options: &Options) -> Result<bool>;
 
-    /// Does the work, and gives what to wake after the commit. It may be called again after a rollback.
-    fn run(&mut self, connection: &Connection, options: &Options) -> Result<Vec<Topic>>;
+    /// Does the work, and adds to `shared` what the thread must do after the commit. It may be called again after a rollback.
+    fn run(&mut self, connection: &Connection, options: &Options, shared: &mut Effects) -> Result<()>;
 
     /// Sends the answer.
     fn finish(self: Box<Self>, committed: Result<()>);
 }
 
-type Reply<R> = oneshot::Sender<Result<(R, Vec<Event>)>>;
+type Reply<R> = oneshot::Sender<Result<(R, Effects)>>;
 
 struct Pending<R> {
     work: Box<dyn Work<R>>,
-    answer: Option<(R, Vec<Event>)>,
+    answer: Option<(R, Effects)>,
     reply: Reply<R>,
 }
 
@@ -47,16 +47,19 @@ impl<R: Send> Task for Pending<R> {
             Access::Read => Some(self.work.on_sqlite(&mut cx)?),
             Access::LookFirst | Access::Write => self.work.look(&mut cx)?,
         };
-        self.answer = output.map(|output| (output, cx.effects.events));
+        self.answer = output.map(|output| (output, cx.effects));
         Ok(self.answer.is_some())
     }
 
-    fn run(&mut self, connection: &Connection, options: &Options) -> Result<Vec<Topic>> {
+    fn run(&mut self, connection: &Connection, options: &Options, shared: &mut Effects) -> Result<()> {
         let mut cx = context(connection, options);
         let output = self.work.on_sqlite(&mut cx)?;
-        let Effects { wakes, events } = cx.effects;
-        self.answer = Some((output, events));
-        Ok(wakes)
+        for topic in cx.effects.wakes.drain(..) {
+            shared.wake(topic);
+        }
+        shared.cut_short |= cx.effects.cut_short;
+        self.answer = Some((output, cx.effects));
+        Ok(())
     }
 
     fn finish(self: Box<Self>, committed: Result<()>) {

@@ -35,7 +35,7 @@ struct Open<'s> {
     session: &'s Session,
     effects: Effects,
     /// The caller's own SQL may have gone through the SQL API, which reports no wakes.
-    ran_callers_sql: bool,
+    callers_sql_wrote: bool,
 }
 
 type Step = Box<dyn FnOnce(&mut Open<'_>) + Send>;
@@ -73,8 +73,11 @@ impl Transaction {
         run: impl FnOnce(&Connection) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         self.step(|open| {
-            open.ran_callers_sql = true;
-            run(&open.session.connection)
+            let connection = &open.session.connection;
+            let before = connection.total_changes();
+            let result = run(connection);
+            open.callers_sql_wrote |= connection.total_changes() != before;
+            result
         })
         .await
     }
@@ -114,7 +117,7 @@ impl Transaction {
             control(&session.connection, "COMMIT").inspect_err(|_| drop(roll_back(&session.connection)))?;
             session.wake(&open.effects.wakes);
             // On a file the watcher sees this commit, as it does any other connection's.
-            if open.ran_callers_sql && session.state.hub.watcher.get().is_none() {
+            if open.callers_sql_wrote && session.state.hub.watcher.get().is_none() {
                 session.state.hub.wake_all();
                 session.feed.deliver(&session.connection);
             }
@@ -133,7 +136,7 @@ impl Transaction {
 
 /// Runs steps until the transaction is over, by anyone's doing: its caller's, SQLite's or a close.
 fn serve(session: &Session, steps: &mpsc::Receiver<Step>) {
-    let mut open = Open { session, effects: Effects::default(), ran_callers_sql: false };
+    let mut open = Open { session, effects: Effects::default(), callers_sql_wrote: false };
     let lock_timeout = session.state.options.lock_timeout;
     while !session.connection.is_autocommit() && !session.mailbox.is_closed() {
         let mut next = None;

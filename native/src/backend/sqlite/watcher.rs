@@ -36,6 +36,8 @@ pub(super) struct Watcher {
     /// `None` after a failure, until it has reconnected.
     connection: Option<Connection>,
     version: Option<i64>,
+    /// When the version last changed, if it has.
+    changed_at: Option<Instant>,
     state: Arc<StoreState>,
     feed: Arc<Feed>,
 }
@@ -53,13 +55,13 @@ impl Watcher {
             checked_at: Instant::now(),
             connection: Some(connection),
             version,
+            changed_at: None,
             state,
             feed,
         })
     }
 
     pub(super) fn run(mut self) {
-        let interval = self.state.options.poll_interval.unwrap_or(clock::duration(timing::POLL_INTERVAL_MS));
         let mut poll_at = Instant::now();
         let mut failures = 0;
         while !self.state.closed.is_cancelled() {
@@ -79,11 +81,17 @@ impl Watcher {
                     Ok(()) => 0,
                     Err(error) => self.disconnect(&error, failures),
                 };
-                let rest = if failures == 0 { interval } else { clock::duration(timing::after_failures_ms(failures)) };
+                let rest =
+                    if failures == 0 { self.interval() } else { clock::duration(timing::after_failures_ms(failures)) };
                 poll_at = Instant::now() + rest;
             }
             thread::park_timeout(poll_at.saturating_duration_since(Instant::now()).min(CHECK_FILE_EVERY));
         }
+    }
+
+    fn interval(&self) -> Duration {
+        let quiet = self.changed_at.map_or(Duration::MAX, |at| at.elapsed());
+        self.state.options.poll_interval.unwrap_or(clock::duration(timing::poll_interval_ms(clock::millis(quiet))))
     }
 
     fn poll(&mut self) -> Result<()> {
@@ -97,6 +105,7 @@ impl Watcher {
         };
         let version = Some(data_version(connection)?);
         if std::mem::replace(&mut self.version, version) != version {
+            self.changed_at = Some(Instant::now());
             self.state.hub.wake_all();
             self.feed.deliver(connection);
         }

@@ -77,12 +77,17 @@ impl Database {
 
     /// Opens a store that exists, so that a mistyped path is an error and not an empty store.
     pub async fn open(&self) -> Result<&Store> {
-        self.open_with(self.builder().migrate(false)).await
+        self.open_with(self.builder().migrate(false).needs_additions(false)).await
     }
 
     /// Opens a store, creating its file and tables if need be.
     pub async fn open_or_create(&self) -> Result<&Store> {
         self.open_with(self.builder()).await
+    }
+
+    /// Opens a store, and fails unless its tables are then up to date.
+    pub async fn migrate(&self) -> Result<&Store> {
+        self.open_with(self.builder().needs_additions(true)).await
     }
 
     async fn open_with(&self, builder: StoreBuilder) -> Result<&Store> {

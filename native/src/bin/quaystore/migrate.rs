@@ -10,6 +10,9 @@ pub struct Migrate {
     /// Print the SQL for an empty database, and open nothing
     #[arg(long)]
     print: bool,
+    /// Print the upgrade from this release, such as 0.1, with the grants that it needs
+    #[arg(long, requires = "print", value_name = "VERSION")]
+    from: Option<String>,
     /// Whose SQL to print [default: that of --db]
     #[arg(long, requires = "print")]
     engine: Option<Engine>,
@@ -25,7 +28,7 @@ impl Migrate {
     /// Runs the command.
     pub async fn run(self, database: &Database) -> Result {
         if !self.print {
-            database.open_or_create().await?;
+            database.migrate().await?;
             return output::print("quaystore's tables are up to date");
         }
         let engine = match self.engine {
@@ -33,9 +36,12 @@ impl Migrate {
             None if database.is_postgres() => Engine::Postgres,
             None => database.location().map(|_| Engine::Sqlite)?,
         };
-        output::print(&match engine {
-            Engine::Sqlite => database.builder().sqlite_migration(),
-            Engine::Postgres => database.builder().postgres_migration()?,
+        let builder = database.builder();
+        output::print(&match (engine, &self.from) {
+            (Engine::Sqlite, None) => builder.sqlite_migration(),
+            (Engine::Sqlite, Some(release)) => builder.sqlite_upgrade(release)?,
+            (Engine::Postgres, None) => builder.postgres_migration()?,
+            (Engine::Postgres, Some(release)) => builder.postgres_upgrade(release)?,
         })
     }
 }

@@ -1,5 +1,6 @@
 //! `quaystore-bench <quaystore|bare> <case> <location>`, with the store's default settings.
 
+mod backlogs;
 mod bare;
 #[path = "../../workloads.rs"]
 mod workloads;
@@ -34,6 +35,10 @@ fn main() {
             (_, "drain-limited") => Ours::open(location).await.drain_limited().await,
             (_, "memory-100k") => Ours::open(location).await.peak_megabytes(100_000).await,
             (_, "memory-1m") => Ours::open(location).await.peak_megabytes(1_000_000).await,
+            (_, "wait-100k") => backlogs::longest_wait_ms(location, 100_000).await,
+            (_, "wait-1m") => backlogs::longest_wait_ms(location, 1_000_000).await,
+            (_, "blocked-3k") => backlogs::claim_behind_blocked_keys_ms(location, 3_000).await,
+            (_, "blocked-30k") => backlogs::claim_behind_blocked_keys_ms(location, 30_000).await,
             (_, "held-10") => Ours::open(location).await.claim_past_held(10, 1).await,
             (_, "held-100k") => Ours::open(location).await.claim_past_held(100_000, 1).await,
             (_, "keys-100k") => Ours::open(location).await.claim_past_held(100_000, 100_000).await,

@@ -112,7 +112,7 @@ pub fn job(job: &JobInfo) -> Value {
 pub fn event(event: &StreamEvent<Value>) -> Value {
     json!({
         "offset": event.offset(), "key": event.key(), "payload": event.payload().unwrap(),
-        "payloadText": event.payload_text(), "publishedAt": epoch_ms(event.published_at()),
+        "payloadText": event.payload_text(), "publishedAt": epoch_ms(event.published_at()), "missed": event.missed(),
     })
 }
 

@@ -3,11 +3,12 @@
 import { Call } from "../../generated/quaystore.js";
 import { storable } from "../../runtime/clock.js";
 import { closed, QuaystoreError } from "../../runtime/errors.js";
-import { type Caller, EVERYTHING, type Reply, type Request } from "../../runtime/request.js";
+import type { StoreEvent } from "../../runtime/events.js";
+import { type Caller, EVERYTHING, FIRST_PROTOCOL, type Reply, type Request } from "../../runtime/request.js";
 import type { CallerSql, RunResult } from "../../runtime/sql.js";
 import type { Driver } from "./drivers/driver.js";
 
-/** The caller of the requests that the engine makes for itself. */
+/** The caller of the requests that the engine makes for itself. Each is made whole, however many steps that takes. */
 const INTERNAL: Caller = { maxPayloadBytes: 0, wantsEvents: false };
 
 export class Engine {
@@ -31,15 +32,15 @@ export class Engine {
     };
     const { method, subject = "", args = "", text = "", own } = request;
     if (own) {
-      // The user's SQL may go through the SQL API, which reports no wakes.
-      const run = (): Reply =>
-        finish([method === "sql.all" ? driver.query(own.sql, own.values) : this.#run(own), [EVERYTHING], []]);
+      const run = (): Reply => finish(method === "sql.all" ? this.#all(own) : this.#run(own));
       // A statement is atomic by itself, and some, such as `VACUUM`, refuse a transaction.
       return beforeCommit ? driver.atomically(run) : run();
     }
 
-    const call = new Call(method, subject, args, text, caller.maxPayloadBytes, caller.wantsEvents);
+    const { maxPayloadBytes, wantsEvents, protocol = FIRST_PROTOCOL, progress } = caller;
+    const call = new Call(method, subject, args, text, maxPayloadBytes, wantsEvents, protocol);
     try {
+      if (progress !== undefined) call.resume(progress);
       if (!call.joins() && driver.inTransaction()) {
         throw new QuaystoreError(
           "Busy",
@@ -56,7 +57,15 @@ export class Engine {
     }
   }
 
-  #run({ sql, values, isScript }: CallerSql): RunResult {
+  /** The user's SQL may go through the SQL API, which reports no wakes. So if it changes a row, everyone is woken. */
+  #all({ sql, values }: CallerSql): Reply {
+    const changes = (): unknown => this.driver.query("SELECT total_changes() AS n", [])[0]?.n;
+    const before = changes();
+    const rows = this.driver.query(sql, values);
+    return [rows, changes() === before ? [] : [EVERYTHING], []];
+  }
+
+  #run({ sql, values, isScript }: CallerSql): Reply {
     const counters = () =>
       this.driver.query("SELECT total_changes() AS total, changes() AS changes, last_insert_rowid() AS id", [])[0] as {
         total: number;
@@ -68,7 +77,9 @@ export class Engine {
     else this.driver.query(sql, values);
     const after = counters();
     // After a statement that changes nothing, `changes()` still tells of the one before.
-    return { changes: after.total === before.total ? 0 : after.changes, lastInsertRowid: after.id };
+    const wrote = after.total !== before.total;
+    const result: RunResult = { changes: wrote ? after.changes : 0, lastInsertRowid: after.id };
+    return [result, wrote ? [EVERYTHING] : [], []];
   }
 
   /** Sets up a connection that the store opened itself, once it is known to be one we may write to. */
@@ -78,8 +89,37 @@ export class Engine {
     this.driver.script(pragmas);
   }
 
-  install(): void {
-    this.perform({ method: "store.install" });
+  /** Installs or migrates the tables. */
+  migrate(): void {
+    this.perform({ method: "store.install", args: JSON.stringify({ migrate: true }) });
+  }
+
+  /**
+   * Calls `migrate`. If that fails on a database which lacks only the additions, as a read-only one may, it goes on
+   * without them. Gives the event to warn with then.
+   */
+  install(migrate = (): void => this.migrate(), now = Date.now()): StoreEvent | null {
+    let failure: unknown;
+    try {
+      migrate();
+    } catch (error) {
+      failure = error;
+      try {
+        this.perform({ method: "store.install", args: JSON.stringify({ migrate: false }) });
+      } catch {
+        throw error;
+      }
+    }
+    const warning: StoreEvent | null = this.driver.database.checkFormat(now);
+    return warning && { ...warning, error: failure as Error };
+  }
+
+  /** Lets lapse the claims of an earlier owner of the file, and of all tabs but `liveTabs`. Gives the topics to wake. */
+  lapseAbandoned(now?: number, liveTabs?: string[]): string[] {
+    return this.perform(
+      { method: "store.lapseAbandoned", args: JSON.stringify({ liveTabs }) },
+      { ...INTERNAL, now },
+    )[1];
   }
 
   close(): void {

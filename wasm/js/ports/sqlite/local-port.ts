@@ -1,10 +1,11 @@
 // The port of a store whose database is on this thread.
 
+import { pollInterval } from "../../generated/quaystore.js";
 import { hasCode, invalid, QuaystoreError, transactionEnded } from "../../runtime/errors.js";
 import type { StoreEvent } from "../../runtime/events.js";
-import { EVERYTHING, type Request } from "../../runtime/request.js";
+import { EVERYTHING, type Reply, type Request } from "../../runtime/request.js";
 import type { StoreState } from "../../runtime/store-state.js";
-import { after, block, monotonic, sleep } from "../../runtime/wait.js";
+import { after, block, monotonic, nextTask, sleep } from "../../runtime/wait.js";
 import type { Port, StorePort } from "../port.js";
 import type { Engine } from "./engine.js";
 
@@ -14,17 +15,20 @@ const busyPause = (): number => 0.1 + Math.random() * 1.4;
 export class LocalPort implements StorePort<false> {
   readonly state: StoreState;
   readonly isRemote = false;
+  readonly holder: string | undefined;
   onChange = (_request: Request): void => {};
   readonly #engine: Engine;
   /** The events of each of our open transactions, the outermost first. */
   readonly #open: StoreEvent[][] = [];
   #isInsideForeign = false;
   #version: string | undefined;
+  #changedAt = Number.NEGATIVE_INFINITY;
   #stopWatching: (() => void) | undefined;
 
   constructor(state: StoreState, engine: Engine) {
     this.state = state;
     this.#engine = engine;
+    this.holder = engine.driver.ownsFile ? "owner" : undefined;
     if (engine.driver.isWatched) state.hub.onWanted = () => this.#watch();
   }
 
@@ -37,11 +41,16 @@ export class LocalPort implements StorePort<false> {
     const since = monotonic();
     let output: unknown;
     try {
-      // A script that met a lock half way cannot be run again.
-      output = this.patiently(
-        () => this.#perform(request),
-        () => !request.own?.isScript,
-      );
+      let progress: string | undefined;
+      do {
+        // A script that met a lock half way cannot be run again.
+        const reply = this.patiently(
+          () => this.#perform(request, progress),
+          () => !request.own?.isScript,
+        );
+        output = reply[0];
+        progress = reply[3]?.progress ?? undefined;
+      } while (progress !== undefined);
     } catch (error) {
       this.state.timed(request.method, since, error);
       throw error;
@@ -63,15 +72,26 @@ export class LocalPort implements StorePort<false> {
   }
 
   async background<Output>(request: Request, signal?: AbortSignal, giveUpAt?: number): Promise<Output> {
+    let progress: string | undefined;
+    for (;;) {
+      const reply = await this.#backgroundStep(request, progress, signal, giveUpAt);
+      progress = reply[3]?.progress ?? undefined;
+      if (progress === undefined) return reply[0] as Output;
+      await nextTask();
+      signal?.throwIfAborted();
+    }
+  }
+
+  async #backgroundStep(request: Request, progress?: string, signal?: AbortSignal, giveUpAt?: number): Promise<Reply> {
     // Another may have begun by the time a wait has been resumed from.
     while (this.#engine.driver.inTransaction()) await this.whenFree(signal, giveUpAt);
     const since = monotonic();
     for (let waited = false; ; waited = true) {
       try {
-        const output = this.#perform(request);
+        const reply = this.#perform(request, progress);
         if (waited) this.state.emit({ type: "busy", duration: monotonic() - since });
         this.state.timed(request.method, since);
-        return output as Output;
+        return reply;
       } catch (error) {
         if (!this.#mayRetry(error, since)) {
           this.state.timed(request.method, since, error);
@@ -80,7 +100,7 @@ export class LocalPort implements StorePort<false> {
       }
       await sleep(busyPause(), signal);
       signal?.throwIfAborted();
-      if (this.#engine.driver.inTransaction()) return this.background(request, signal, giveUpAt);
+      if (this.#engine.driver.inTransaction()) return this.#backgroundStep(request, progress, signal, giveUpAt);
     }
   }
 
@@ -107,27 +127,30 @@ export class LocalPort implements StorePort<false> {
     );
   }
 
-  #perform(request: Request): unknown {
+  #perform(request: Request, progress?: string): Reply {
     this.#refuseIfRolledBack();
-    const [output, wakes, events] = this.#engine.perform(request, this.state.caller());
+    const reply = this.#engine.perform(request, this.state.caller(progress));
+    const [, wakes, events, cutShort] = reply;
     // Waiters look only once no transaction is open, so they can be woken before the commit.
     for (const topic of wakes) this.state.hub.wake(topic);
     this.#report(events);
     this.onChange(request);
-    return output;
+    // SQLite keeps no queue for its write lock, so the next step would win it again and again.
+    if (cutShort && this.#engine.driver.isWatched) block(this.state.settings.stepPause);
+    return reply;
   }
 
   #refuseIfRolledBack(): void {
     if (this.#open.length > 0 && !this.#engine.driver.inTransaction()) throw transactionEnded();
   }
 
-  /** We never learn whether somebody else's transaction commits, so of its events only refusals are reported. */
+  /** We never learn whether somebody else's transaction commits, so only what holds either way is reported. */
   #report(events: StoreEvent[]): void {
     if (events.length === 0) return;
     const innermost = this.#open.at(-1);
     const isUncertain = this.#engine.driver.inTransaction();
     for (const event of events) {
-      if (!isUncertain || event.type === "refused") this.state.emit(event);
+      if (!isUncertain || event.type === "refused" || event.type === "eventsMissed") this.state.report(event);
       else innermost?.push(event);
     }
   }
@@ -168,7 +191,7 @@ export class LocalPort implements StorePort<false> {
   /** `data_version` tells of other connections, and `total_changes` of SQL that went past us on this one. */
   #watch(): void {
     this.#stopWatching ??= after(
-      this.state.settings.pollInterval,
+      this.state.settings.pollInterval ?? pollInterval(monotonic() - this.#changedAt),
       () => {
         this.#stopWatching = undefined;
         if (!this.state.hub.isWanted) return;
@@ -187,7 +210,9 @@ export class LocalPort implements StorePort<false> {
     const driver = this.#engine.driver;
     if (driver.inTransaction()) return;
     const version = `${driver.query("PRAGMA data_version", [])[0]?.data_version} ${driver.query("SELECT total_changes() AS n", [])[0]?.n}`;
-    if (version !== this.#version) this.state.hub.wake(EVERYTHING);
+    if (version === this.#version) return;
+    if (this.#version !== undefined) this.#changedAt = monotonic();
+    this.state.hub.wake(EVERYTHING);
     this.#version = version;
   }
 

@@ -24,7 +24,8 @@ self.onmessage = async ({ data }: MessageEvent<Start | "close">) => {
     await fetchModule();
     engine = new Engine(new BundledDriver(await openOpfs(data.database, PATIENCE)));
     engine.configure(data.pragmas);
-    engine.install();
+    const warning = engine.install();
+    if (warning) console.warn("quaystore:", warning);
     new Owner(engine, data);
   } catch (error) {
     engine?.close();

@@ -1,7 +1,7 @@
 // Serves every tab's requests on the one open database.
 
 import { QuaystoreError } from "../../runtime/errors.js";
-import { EVERYTHING, type Reply } from "../../runtime/request.js";
+import { EVERYTHING, PROTOCOL, type Reply } from "../../runtime/request.js";
 import { after, freshId } from "../../runtime/wait.js";
 import type { Engine } from "../sqlite/engine.js";
 import { type Answered, type Asked, type Broadcast, names, type Start, toFailure } from "./protocol.js";
@@ -26,6 +26,8 @@ export class Owner {
   /** Requests that wait for the open transaction to end, and what cancels their timeouts. */
   readonly #waiting = new Map<Asked, () => void>();
   #open: OpenTransaction | undefined;
+  /** Whether a tab went while a transaction was open, so that what it left is still there. */
+  #hasTabsToForget = false;
 
   constructor(engine: Engine, { database, transactionTimeout }: Start) {
     const owner = this.#id;
@@ -35,9 +37,9 @@ export class Owner {
     new BroadcastChannel(this.#names.owner(owner)).onmessage = ({ data }: MessageEvent<Asked>) => this.#receive(data);
     this.#everyone = new BroadcastChannel(this.#names.everyone);
     this.#everyone.onmessage = ({ data }: MessageEvent<Broadcast>) => {
-      if (data.kind === "whoOwns") this.#broadcast({ kind: "owner", owner });
+      if (data.kind === "whoOwns") this.#broadcast({ kind: "owner", owner, protocol: PROTOCOL });
     };
-    this.#broadcast({ kind: "owner", owner });
+    this.#broadcast({ kind: "owner", owner, protocol: PROTOCOL });
     void this.#forgetGoneTabs();
   }
 
@@ -104,12 +106,9 @@ export class Owner {
     // These do nothing, or fail, inside a transaction, and doing one twice does no harm.
     if (/^(pragma|vacuum)\b/i.test(request.own?.sql ?? "") && !request.own?.isScript)
       return this.#engine.perform(request, caller);
-    const changes = (): unknown => this.#engine.driver.query("SELECT total_changes() AS n", [])[0]?.n;
-    const before = request.method === "sql.all" ? changes() : undefined;
     const reply = this.#engine.perform(request, caller, (reply) => {
-      // A query that only read needs no receipt, and wakes nobody.
-      if (before !== undefined && before === changes()) reply[1] = [];
-      else keep(this.#engine, asked, reply);
+      const onlyRead = request.method === "sql.all" && reply[1].length === 0;
+      if (!onlyRead) keep(this.#engine, asked, reply);
     });
     this.#wake(reply[1]);
     return reply;
@@ -151,6 +150,7 @@ export class Owner {
     this.#open?.cancelTimer();
     this.#open = undefined;
     if (this.#engine.driver.inTransaction()) this.#engine.driver.script("ROLLBACK");
+    if (this.#hasTabsToForget) void this.#forgetGoneTabs();
   }
 
   /** A tab holds its lock for as long as it lives, so getting that lock is the news of its end. */
@@ -167,12 +167,22 @@ export class Owner {
     });
   }
 
+  /** Drops their receipts, and lets their workers' claims lapse. */
   async #forgetGoneTabs(): Promise<void> {
     const prefix = this.#names.tab("");
     const { held = [] } = await navigator.locks.query();
-    const live = held.flatMap(({ name }) => (name?.startsWith(prefix) ? [name.slice(prefix.length)] : []));
+    // The shared ones are our own, which we get when a tab has gone.
+    const live = held
+      .filter(({ mode }) => mode === "exclusive")
+      .flatMap(({ name }) => (name?.startsWith(prefix) ? [name.slice(prefix.length)] : []));
+    // One that never calls, such as a frozen one, may have claims all the same.
+    for (const tab of live) this.#meet(tab);
+    this.#hasTabsToForget = this.#open !== undefined;
+    if (this.#open) return;
     try {
-      if (!this.#open) keepOnly(this.#engine, [...live, ...this.#tabs.keys()]);
+      const tabs = [...live, ...this.#tabs.keys()];
+      keepOnly(this.#engine, tabs);
+      this.#wake(this.#engine.lapseAbandoned(undefined, tabs));
     } catch {
       // They go when the next tab does.
     }

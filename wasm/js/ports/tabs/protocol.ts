@@ -2,8 +2,11 @@
 //
 // Each owner has an id and a channel of its own. A tab sends a request to an owner at most once, and again to each new
 // owner until it is answered. A write commits a receipt, from which a later owner answers it.
+//
+// Tabs of two versions meet after a deploy, so the names below never change. An owner says which protocol it speaks
+// when it announces itself, and a tab says so in each call's `caller`. Both then keep to the lower of the two.
 
-import { describe, QuaystoreError } from "../../runtime/errors.js";
+import { describe, lasting, QuaystoreError } from "../../runtime/errors.js";
 import type { Caller, Reply, Request } from "../../runtime/request.js";
 
 /** The names of one database's channels and Web Locks. */
@@ -20,7 +23,8 @@ export function names(database: string) {
   };
 }
 
-export type Broadcast = { kind: "whoOwns" } | { kind: "owner"; owner: string } | { kind: "wakes"; topics: string[] };
+export type Broadcast =
+  { kind: "whoOwns" } | { kind: "owner"; owner: string; protocol?: number } | { kind: "wakes"; topics: string[] };
 
 export type Action =
   { kind: "call"; request: Request; caller: Caller } | { kind: "begin" } | { kind: "commit" } | { kind: "rollback" };
@@ -52,6 +56,8 @@ export interface Failure {
   code: string;
   message: string;
   cause?: string;
+  /** Given only for a `Database` error that is no outage. */
+  isLasting?: true;
 }
 
 export function toFailure(error: unknown): Failure {
@@ -60,9 +66,12 @@ export function toFailure(error: unknown): Failure {
     code: error.code,
     message: error.message,
     cause: error.cause === undefined ? undefined : describe(error.cause),
+    ...(error.code === "Database" && lasting.has(error) && { isLasting: true }),
   };
 }
 
-export function fromFailure({ code, message, cause }: Failure): QuaystoreError {
-  return new QuaystoreError(code, message, cause === undefined ? undefined : { cause: new Error(cause) });
+export function fromFailure({ code, message, cause, isLasting }: Failure): QuaystoreError {
+  const error = new QuaystoreError(code, message, cause === undefined ? undefined : { cause: new Error(cause) });
+  if (isLasting) lasting.add(error);
+  return error;
 }

@@ -2,7 +2,7 @@
 
 import { closed, transactionEnded } from "../../runtime/errors.js";
 import type { StoreEvent } from "../../runtime/events.js";
-import { EVERYTHING, type Reply, type Request } from "../../runtime/request.js";
+import { EVERYTHING, FIRST_PROTOCOL, type Reply, type Request } from "../../runtime/request.js";
 import type { StoreState } from "../../runtime/store-state.js";
 import { freshId, monotonic, onAbort } from "../../runtime/wait.js";
 import type { Port, StorePort } from "../port.js";
@@ -24,6 +24,7 @@ export class TabPort implements StorePort<true> {
   readonly #database: string;
   readonly #names: ReturnType<typeof names>;
   readonly #tab = freshId();
+  readonly holder = this.#tab;
   readonly #everyone: BroadcastChannel;
   readonly #inbox: BroadcastChannel;
   readonly #closed = new AbortController();
@@ -32,6 +33,7 @@ export class TabPort implements StorePort<true> {
   readonly #pastOwners = new Set<string>();
   #lastId = 0;
   #owner: BroadcastChannel | undefined;
+  #ownersProtocol = FIRST_PROTOCOL;
   #election: { withdraw: AbortController; ended: Promise<void> } | undefined;
 
   constructor(state: StoreState, database: string) {
@@ -89,6 +91,7 @@ export class TabPort implements StorePort<true> {
     if (this.#owner) this.state.emit({ type: "reconnected" });
     this.#owner?.close();
     this.#owner = new BroadcastChannel(this.#names.owner(message.owner));
+    this.#ownersProtocol = message.protocol ?? FIRST_PROTOCOL;
     for (const [id, pending] of this.#pending) this.#post(id, pending);
     // The last owner may have died between a commit and its wakes.
     this.state.hub.wake(EVERYTHING);
@@ -106,9 +109,17 @@ export class TabPort implements StorePort<true> {
       isResent: wasSent,
       within,
       lockTimeout,
-      action,
+      action: this.#forOwner(action),
     } satisfies Asked);
     pending.wasSent = true;
+  }
+
+  /** It is decided as a request is sent, since one that is sent again may go to an owner of another version. */
+  #forOwner(action: Action): Action {
+    if (action.kind !== "call") return action;
+    const { forFirstProtocol, ...request } = action.request;
+    const isFirst = this.#ownersProtocol === FIRST_PROTOCOL;
+    return { ...action, request: isFirst ? (forFirstProtocol ?? request) : request };
   }
 
   /** Gives the request's id, and its reply. */
@@ -126,8 +137,14 @@ export class TabPort implements StorePort<true> {
   async #perform(request: Request, report: (event: StoreEvent) => void, within?: number): Promise<unknown> {
     const since = monotonic();
     try {
-      const [output, , events] = await this.#ask({ kind: "call", request, caller: this.state.caller() }, within)[1];
-      events.forEach(report);
+      let output: unknown;
+      let progress: string | undefined;
+      do {
+        const reply = await this.#ask({ kind: "call", request, caller: this.state.caller(progress) }, within)[1];
+        reply[2].forEach(report);
+        output = reply[0];
+        progress = reply[3]?.progress ?? undefined;
+      } while (progress !== undefined);
       this.state.timed(request.method, since);
       return output;
     } catch (error) {
@@ -136,7 +153,7 @@ export class TabPort implements StorePort<true> {
     }
   }
 
-  readonly #emit = (event: StoreEvent): void => this.state.emit(event);
+  readonly #emit = (event: StoreEvent): void => this.state.report(event);
 
   async call<T, Output = T>(build: () => Request, read?: (output: Output) => T): Promise<T> {
     const output = await this.#perform(build(), this.#emit);

@@ -30,7 +30,17 @@ export interface Connection {
 }
 
 /** better-sqlite3 names a result code where the others give its number. */
-const RESULT_CODES: Record<string, number> = { BUSY: 5, LOCKED: 6, READONLY: 8, FULL: 13 };
+const RESULT_CODES: Record<string, number> = {
+  BUSY: 5,
+  LOCKED: 6,
+  NOMEM: 7,
+  READONLY: 8,
+  INTERRUPT: 9,
+  IOERR: 10,
+  FULL: 13,
+  CANTOPEN: 14,
+  PROTOCOL: 15,
+};
 
 export function hostFailure(cause: unknown): QuaystoreError {
   const { errcode, errno, code } = Object(cause);
@@ -94,8 +104,16 @@ export class AttachedDriver implements Driver {
     return statement;
   }
 
+  /** `octet_length` came with SQLite 3.43. What stands in for it must read each payload to measure it. */
+  #forThisSqlite(sql: string): string {
+    if (!sql.includes("octet_length")) return sql;
+    const [{ version }] = this.#own("SELECT sqlite_version() AS version").all() as [{ version: string }];
+    const isOlder = Number(version.split(".")[1]) < 43;
+    return isOlder ? sql.replaceAll(/octet_length\((\w+)\)/g, "length(CAST($1 AS BLOB))") : sql;
+  }
+
   readonly #core = memoized((text) => {
-    const { sql, slots } = parse(text);
+    const { sql, slots } = parse(this.#forThisSqlite(text));
     const statement = this.#prepare(sql);
     statement.setReturnArrays?.(true);
     statement.setReadBigInts?.(false);

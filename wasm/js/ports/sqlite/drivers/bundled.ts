@@ -33,6 +33,10 @@ export class BundledDriver implements Driver {
     this.database = this.#explaining(() => Database.bundled(files && this.#noting(files)));
   }
 
+  get ownsFile(): boolean {
+    return this.#files !== undefined;
+  }
+
   #noting(files: Files): Omit<Files, "close"> {
     const noting =
       <A extends unknown[], R>(method: (...args: A) => R) =>

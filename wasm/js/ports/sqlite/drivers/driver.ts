@@ -10,6 +10,8 @@ export interface Driver {
   readonly database: Database;
   /** Whether others can commit without our knowing, so that `data_version` has to be watched. */
   readonly isWatched: boolean;
+  /** Whether it has a file to itself, so that whoever had that file before is gone. */
+  readonly ownsFile?: boolean;
   /** Whether it was closed from under its store, as at the process's exit. */
   readonly isClosed?: boolean;
   inTransaction(): boolean;

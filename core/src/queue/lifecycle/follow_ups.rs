@@ -1,0 +1,67 @@
+//! Jobs that are about to be pending again, and that a follow-up may supersede instead.
+//!
+//! A trigger does the superseding. The code here makes sure that the follow-up can still run, and finds out
+//! afterwards what became of each job, so that its event is true.
+
+use super::transition::{End, Transition, announce};
+use crate::{
+    Context, Executor, Name, Result,
+    sql::{params, statement},
+};
+
+statement! {
+    /// `|| ''` keeps the planner away from the index of dedupe keys.
+    WITH_DEDUPE_KEY(ids)
+    both: "
+        SELECT id FROM quaystore_jobs
+        WHERE id = {sqlite :ids}{postgres ANY(:ids)} AND dedupe_key || '' IS NOT NULL"
+}
+
+statement! {
+    /// Makes dead the expired follow-ups of these jobs.
+    BURY_EXPIRED(ids)
+    sqlite: "
+        UPDATE quaystore_jobs SET {make_dead(:now, 'expired')}
+        WHERE id = (
+            SELECT (
+                SELECT d.id FROM {live_duplicates(j.queue, j.dedupe_key)}
+                    AND d.follow_up = 1 AND coalesce(d.expires_at, :never) <= :now)
+            FROM quaystore_jobs j WHERE j.id = :ids)"
+    postgres: "
+        UPDATE quaystore_jobs SET {make_dead(:now, 'expired')}
+        WHERE id = ANY(ARRAY(
+            SELECT expired.id FROM quaystore_jobs j,
+            LATERAL (
+                SELECT d.id FROM {live_duplicates(j.queue, j.dedupe_key)}
+                    AND d.follow_up = 1 AND coalesce(d.expires_at, :never) <= :now
+                FOR UPDATE SKIP LOCKED) expired
+            WHERE j.id = ANY(:ids)))"
+}
+
+/// Those of some jobs that have dedupe keys, and so may have follow-ups.
+pub(super) struct MayBeSuperseded(Vec<Option<i64>>);
+
+impl MayBeSuperseded {
+    /// Call it before the jobs `ids` go back to pending. A follow-up that can never run must not supersede one.
+    pub(super) async fn among<E: Executor>(cx: &mut Context<E>, queue: &Name, ids: &[Option<i64>]) -> Result<Self> {
+        let ids: Vec<_> = cx.query_each(&WITH_DEDUPE_KEY, params![ids]).await?.map(|row| row.maybe_int())?;
+        let count = cx.execute_each(&BURY_EXPIRED, params![&ids]).await?;
+        if count > 0 {
+            announce(cx, queue, Transition::Ended(End::Expired { count }));
+        }
+        if !ids.is_empty() {
+            // Until we commit, nobody else can claim and ack such a job. So one that is gone was superseded.
+            cx.executor.begin().await?;
+        }
+        Ok(Self(ids))
+    }
+
+    /// Call it afterwards. Gives the ids of those that no longer exist, in ascending order.
+    pub(super) async fn gone<E: Executor>(self, cx: &mut Context<E>) -> Result<Vec<i64>> {
+        let mut left = cx.query_each(&WITH_DEDUPE_KEY, params![&self.0]).await?.ints()?;
+        left.sort_unstable();
+        let mut gone: Vec<_> = self.0.into_iter().flatten().filter(|id| left.binary_search(id).is_err()).collect();
+        gone.sort_unstable();
+        Ok(gone)
+    }
+}

@@ -1,0 +1,19 @@
+//! When a worker claims, starts, renews, settles, sweeps and backs off.
+//!
+//! | File | Has |
+//! |---|---|
+//! | `state.rs` | what the planner remembers, and the news that a shell gives it. Start here |
+//! | `plan.rs` | the plan, which it puts together from the next three |
+//! | `starts.rs` | giving jobs slots, and calling their handlers |
+//! | `running.rs` | renewals, timeouts and lost claims |
+//! | `batches.rs` | when to send a batch and what goes in it |
+//! | `answers.rs` | what to do with a batch's report, or its failure |
+
+mod answers;
+mod batches;
+mod plan;
+mod running;
+mod starts;
+mod state;
+
+pub use state::{MoreToStart, Options, Plan, Planner};
