@@ -4,6 +4,8 @@ export QUAYSTORE_TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/quaystore
 export PATH := $(QUAYSTORE_TOOLS)/bin:$(QUAYSTORE_TOOLS)/rust/bin:$(PATH)
 # make would look commands up on the PATH that it started with.
 SHELL := /usr/bin/env bash
+# Started by a program such as npm, whose pipes are sockets, bash would read ~/.bashrc and so reorder the PATH.
+.SHELLFLAGS := --norc -c
 
 # SQLite extensions that would add a fifth to the download.
 export SQLITE_WASM_RS_FLAGS := $(addprefix -USQLITE_ENABLE_,FTS5 RTREE SESSION PREUPDATE_HOOK DBSTAT_VTAB \
@@ -36,7 +38,7 @@ demo: wasm/examples/node_modules/quaystore
 package: $(TARBALL)
 
 # For everyday work. It leaves out most tests on Postgres, other runtimes, browsers, crashes and packaging.
-NOT_QUICK := Postgres PgBouncer postgres_ bounded_memory
+NOT_QUICK := Postgres PgBouncer postgres_ bounded_memory no_commit_grows
 check: lint test-source tests/js/node_modules/quaystore | hosts
 	tests/tools/postgres with cargo test --locked $(NATIVE) --lib --tests --no-fail-fast -- \
 		--quiet --test-threads 4 $(addprefix --skip ,$(NOT_QUICK))
@@ -80,6 +82,7 @@ soak: soak-simulator soak-crashes soak-resources
 
 soak-simulator: tests/js/node_modules/quaystore actor | hosts
 	cd tests/js && QUAYSTORE_OPERATIONS=$(or $(OPERATIONS),10000000) $(NODE_TEST) simulator/simulator.test.js
+	QUAYSTORE_WORKER_SEEDS=$(or $(SEEDS),20000) cargo test --locked $(NATIVE) --test simulator
 
 soak-crashes: tests/js/node_modules/quaystore actor | hosts
 	cd tests/js && QUAYSTORE_KILLS=$(or $(KILLS),200) QUAYSTORE_CUTS=$(or $(CUTS),2000) \
