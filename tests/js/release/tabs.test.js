@@ -39,6 +39,7 @@ async function playRows(t, tab, owner) {
 
 /** The path and the type of every value inside `value`, down to `depth`. The items of an array share a path. */
 function fieldsOf(value, path, depth) {
+  if (value === undefined) return [];
   if (depth === 0) return [path];
   if (value === null || typeof value !== "object") return [`${path}: ${value === null ? "null" : typeof value}`];
   const nameOf = (key) => (Array.isArray(value) ? "[]" : `.${key}`);

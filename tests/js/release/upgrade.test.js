@@ -46,7 +46,7 @@ test("a role that was set up for the release works before the migration, and has
   command(release, owner, "migrate");
   psql(
     owner,
-    `CREATE ROLE ${role} LOGIN; GRANT USAGE ON SCHEMA quaystore TO ${role};
+    `CREATE ROLE ${role} LOGIN PASSWORD '${new URL(owner).password}'; GRANT USAGE ON SCHEMA quaystore TO ${role};
      GRANT USAGE ON ALL SEQUENCES IN SCHEMA quaystore TO ${role};
      GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA quaystore TO ${role}`,
   );

@@ -2,7 +2,7 @@
 
 use std::{
     error::Error,
-    panic::{AssertUnwindSafe, catch_unwind},
+    panic::{AssertUnwindSafe, RefUnwindSafe, UnwindSafe, catch_unwind},
     sync::{Arc, Mutex},
 };
 
@@ -16,6 +16,10 @@ use crate::runtime::{locked, telemetry::TARGET};
 #[derive(Clone)]
 #[allow(clippy::type_complexity, reason = "this is the type's one name")]
 pub(crate) struct OnError(pub(crate) Arc<dyn Fn(&(dyn Error + Send + Sync + 'static), &JobInfo) + Send + Sync>);
+
+// `WorkerBuilder` was released with these. It never calls the hook, and the worker catches the hook's panics.
+impl UnwindSafe for OnError {}
+impl RefUnwindSafe for OnError {}
 
 impl std::fmt::Debug for OnError {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {

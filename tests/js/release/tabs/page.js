@@ -73,7 +73,7 @@ export async function receiptsOf(version) {
   const queue = store.queue("q", { resultTtl: 1000 });
   let jobs;
   const writes = {
-    script: () => store.run("CREATE TABLE orders (n)"),
+    script: () => store.run("CREATE TABLE orders (n); INSERT INTO orders VALUES (0)"),
     "rows that JSON has no form for": () => store.all("INSERT INTO orders VALUES (x'07') RETURNING n, 1 << 60, 9e999"),
     enqueue: () => queue.enqueue({ to: "a" }, { key: "k", dedupeKey: "d" }),
     enqueueMany: () => queue.enqueueMany([1, 2]),
