@@ -44,6 +44,8 @@ fn store(method: &str, args: &mut Args) -> Result<Value> {
         settings["pragmas"] = schema::sqlite_pragmas(full.unwrap_or(false)).into();
     }
     if method == "open" {
+        settings["catchUpWal"] = schema::CATCH_UP_WAL.into();
+        settings["stepsBetweenCatchUps"] = schema::STEPS_BETWEEN_CATCH_UPS.into();
         settings["shared"] = args.maybe("shared", flag)?.unwrap_or(false).into();
     }
     if method == "connect" {

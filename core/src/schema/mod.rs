@@ -14,6 +14,6 @@ mod watch;
 
 pub use format::{Format, ReadFormat, ReadVersion};
 pub use install::Install;
-pub use pragmas::sqlite_pragmas;
+pub use pragmas::{CATCH_UP_WAL, STEPS_BETWEEN_CATCH_UPS, sqlite_pragmas};
 pub use scripts::{Stored, VERSION, script};
 pub use watch::FormatWatch;

@@ -2,6 +2,7 @@
 
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
+import fs from "node:fs";
 import { DatabaseSync } from "node:sqlite";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -194,6 +195,20 @@ test("a handler's timeout does not count while it waits for somebody else's tran
   db.exec("COMMIT");
   await drained(queue);
   assert.deepEqual(ran, ["opens", "waits"]);
+  await store.close();
+});
+
+test("a long upkeep on a shared file starts the WAL afresh now and then", async () => {
+  const file = freshFile();
+  const clock = new ManualClock();
+  const producer = await open(file, { clock });
+  producer.queue("q").enqueueMany(Array(120_000).fill(0), { delay: 1 });
+  await producer.close();
+  clock.advance(1);
+  const store = await open(file, { clock, shared: true });
+  store.queue("q").claimOne();
+  const { size } = fs.statSync(`${file}-wal`);
+  assert.ok(size < 8 << 20, `${size} bytes`);
   await store.close();
 });
 

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use futures_util::future::join_all;
 use quaystore::{ErrorCode, ManualClock, QueueOptions, Store};
 use quaystore_tests::{
-    database::{Database, Server},
+    database::{Database, Engine, Server},
     logs, ms, on, soon, until,
 };
 
@@ -123,4 +123,20 @@ async fn waiting_callers_are_woken_by_their_own_jobs_however_they_end(db: Databa
         let expected = [Ok(id), Err(ErrorCode::JobDead), Err(ErrorCode::JobGone)][id as usize % 3];
         assert_eq!(result.map_err(|error| error.code()), expected);
     }
+}
+
+/// SQLite's own checkpoint would let it reach 16 MB, and beside another writer would never let it start afresh.
+#[tokio::test]
+async fn a_long_upkeep_starts_the_wal_afresh_now_and_then() {
+    let db = Database::new(Engine::File);
+    let clock = ManualClock::new(SystemTime::now());
+    let store = db.open_with(|builder| builder.clock(clock.clone())).await;
+    store.queue::<i32>("q").unwrap().enqueue_many(&vec![0; 120_000]).delay(ms(1)).await.unwrap();
+    store.close().await;
+
+    clock.advance(ms(1));
+    let store = db.open_with(|builder| builder.clock(clock.clone())).await;
+    store.queue::<i32>("q").unwrap().claim_one().await.unwrap().unwrap();
+    let bytes = std::fs::metadata(format!("{}-wal", db.location)).unwrap().len();
+    assert!(bytes < 8 << 20, "{bytes} bytes");
 }

@@ -42,6 +42,8 @@ export interface Settings {
   stopGrace: number;
   pragmas: string;
   shared: boolean;
+  catchUpWal: string;
+  stepsBetweenCatchUps: number;
   transactionTimeout: number;
 }
 

@@ -1,8 +1,8 @@
 //! What the writer's and the reader's threads do.
 
-use std::{path::Path, sync::Arc, thread::JoinHandle, time::Instant};
+use std::{cell::Cell, path::Path, sync::Arc, thread::JoinHandle, time::Instant};
 
-use quaystore_core::{Access, Effects, Topic, timing};
+use quaystore_core::{Access, Effects, Topic, schema, timing};
 use rusqlite::Connection;
 use tokio::sync::oneshot;
 
@@ -28,6 +28,7 @@ pub(super) struct Session {
     pub(super) mailbox: Arc<Mailbox<Session>>,
     /// Where a reader sends what it cannot answer.
     writer: Option<Arc<Mailbox<Session>>>,
+    steps_of_upkeep: Cell<u64>,
 }
 
 /// The life of the writer's thread. It starts the other two and outlives them, so that its
@@ -42,7 +43,8 @@ pub(super) fn live(
         Ok(connection) => connection,
         Err(error) => return drop(opened.send(Err(error))),
     };
-    let writer = Session { connection, feed: Arc::new(Feed::new(state.clone())), state, mailbox, writer: None };
+    let feed = Arc::new(Feed::new(state.clone()));
+    let writer = Session { connection, feed, state, mailbox, writer: None, steps_of_upkeep: Cell::new(0) };
     let mut others = Vec::new();
     let started = file.as_ref().map_or(Ok(()), |(path, reader)| writer.start_others(path, reader, &mut others));
     let _ = opened.send(started);
@@ -70,6 +72,7 @@ impl Session {
                 feed: self.feed.clone(),
                 mailbox: mailbox.clone(),
                 writer: Some(self.mailbox.clone()),
+                steps_of_upkeep: Cell::new(0),
             };
             Result::Ok((reader, Watcher::new(file, self.state.clone(), self.feed.clone())?))
         })?;
@@ -115,16 +118,25 @@ impl Session {
             Ok(effects) => {
                 self.wake(&effects.wakes);
                 batch.into_iter().for_each(|task| task.finish(Ok(())));
-                // SQLite keeps no queue for its write lock, so the next step would win it again and again.
                 let is_file = self.state.hub.watcher.get().is_some();
                 if effects.cut_short && is_file {
-                    std::thread::sleep(clock::duration(timing::STEP_PAUSE_MS));
+                    self.pause_after_step();
                 }
             }
             Err(error) if batch.len() == 1 => batch.into_iter().for_each(|task| task.finish(Err(error.clone()))),
             // Failures are rare, so this is cheaper than a savepoint around every call.
             Err(_) => batch.into_iter().for_each(|task| self.write(task, false)),
         }
+    }
+
+    /// SQLite keeps no queue for its write lock, so the next step would win it again and again.
+    fn pause_after_step(&self) {
+        self.steps_of_upkeep.update(|steps| steps + 1);
+        if self.steps_of_upkeep.get().is_multiple_of(schema::STEPS_BETWEEN_CATCH_UPS) {
+            // If it fails, a later one does its work.
+            let _ = busy::until(Instant::now(), || self.connection.execute_batch(schema::CATCH_UP_WAL));
+        }
+        std::thread::sleep(clock::duration(timing::STEP_PAUSE_MS));
     }
 
     fn run_and_commit(&self, batch: &mut [Box<dyn Task>]) -> Result<Effects> {

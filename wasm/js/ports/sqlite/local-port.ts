@@ -21,6 +21,7 @@ export class LocalPort implements StorePort<false> {
   /** The events of each of our open transactions, the outermost first. */
   readonly #open: StoreEvent[][] = [];
   #isInsideForeign = false;
+  #stepsOfUpkeep = 0;
   #version: string | undefined;
   #changedAt = Number.NEGATIVE_INFINITY;
   #stopWatching: (() => void) | undefined;
@@ -135,9 +136,19 @@ export class LocalPort implements StorePort<false> {
     for (const topic of wakes) this.state.hub.wake(topic);
     this.#report(events);
     this.onChange(request);
-    // SQLite keeps no queue for its write lock, so the next step would win it again and again.
-    if (cutShort && this.#engine.driver.isWatched) block(this.state.settings.stepPause);
+    if (cutShort && this.#engine.driver.isWatched) this.#pauseAfterStep();
     return reply;
+  }
+
+  /** SQLite keeps no queue for its write lock, so the next step would win it again and again. */
+  #pauseAfterStep(): void {
+    const { shared, stepsBetweenCatchUps, catchUpWal, stepPause } = this.state.settings;
+    try {
+      if (shared && ++this.#stepsOfUpkeep % stepsBetweenCatchUps === 0) this.#engine.driver.script(catchUpWal);
+    } catch {
+      // A later one does its work.
+    }
+    block(stepPause);
   }
 
   #refuseIfRolledBack(): void {
