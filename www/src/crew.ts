@@ -6,8 +6,6 @@ const REPLACE_AFTER_MS = 1500;
 
 /** This tab's worker threads. */
 export class Crew {
-  /** The names of the workers that were crashed, whose claims have yet to lapse. */
-  readonly crashed = new Set<string>();
   readonly #workers = new Map<string, Worker>();
   readonly #tab: string;
   #hired = 0;
@@ -36,7 +34,6 @@ export class Crew {
     if (name === undefined) return undefined;
     this.#workers.get(name)?.terminate();
     this.#workers.delete(name);
-    this.crashed.add(name);
     this.#hireAt = Date.now() + REPLACE_AFTER_MS;
     return name;
   }

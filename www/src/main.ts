@@ -31,7 +31,7 @@ async function main(): Promise<void> {
   await showCheckout(shop, monitor);
   await showSchedule(shop, monitor);
   showControls(shop, monitor, crew);
-  showBoard(monitor, crew, jobDetails(shop, monitor));
+  showBoard(monitor, jobDetails(shop, monitor));
   showChart(monitor);
   showStream(shop, monitor);
   showLock(shop, monitor, tab);

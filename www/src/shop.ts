@@ -5,7 +5,7 @@ import { connect } from "quaystore/browser";
 
 export const DATABASE = "shop";
 
-/** Short, so that a crashed worker's jobs come back while you watch. */
+/** Short, so that a frozen tab's jobs come back while you watch. */
 export const LEASE_MS = 4000;
 
 export const CUSTOMERS = ["Ada", "Bo", "Cleo", "Dev"] as const;

@@ -40,6 +40,12 @@ async function asking(kind, location, use) {
   return result;
 }
 
+/** The claims of a file's owner end with it: the next owner takes their jobs at once. */
+function endClaims(history) {
+  const diedBy = Date.now();
+  for (const event of history) if (event.claim) event.until = Math.min(event.until, diedBy);
+}
+
 async function churn({ location, kinds, count, limits, crashServer }) {
   const [history, began] = [[], Date.now()];
   await asking(kinds[0], location, async (query) => {
@@ -56,7 +62,11 @@ async function churn({ location, kinds, count, limits, crashServer }) {
   const children = await Promise.all(
     Array.from({ length: count }, (_, index) => start(kinds[index % kinds.length], location, history, "all")),
   );
-  const end = (child) => child.kill().then(() => child.heard);
+  async function end(child) {
+    await child.kill();
+    await child.heard;
+    if (count === 1) endClaims(history);
+  }
   for (let kill = 1; kill <= KILLS; kill++) {
     const soFar = history.length;
     await until(() => history.length > soFar + 10);

@@ -156,7 +156,6 @@ describe("the demo page", { concurrency: 3 }, () => {
     await page.getByLabel("Pause", { exact: true }).uncheck();
     await card(page, "running", job).waitFor();
     await press(page, "Crash a worker");
-    await shows(page, `[data-job="${job}"]`, "crashed");
     await shows(page, `.running [data-job="${job}"]`, "try 2 of 3");
     await shows(page, "#news", `job #${job} lapsed`);
 

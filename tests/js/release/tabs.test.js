@@ -82,7 +82,9 @@ test("the release's contract rows hold across versions, in messages of the relea
     onlyIn(underRelease.requests, underToday.requests).filter((field) => !isPassedOver(field)),
     [],
   );
-  assert.deepEqual(underToday.answers, underRelease.answers);
+  // The release's tab passes over this field. And a query that only reads now wakes nobody, so it has no topics.
+  assert.deepEqual(onlyIn(underToday.answers, underRelease.answers), ["sql.run.failure.isLasting: boolean"]);
+  assert.deepEqual(onlyIn(underRelease.answers, underToday.answers), ["sql.all.reply[][]: string"]);
 });
 
 test("receipts store what the release's did", async (t) => {

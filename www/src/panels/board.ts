@@ -1,7 +1,6 @@
 // The four lanes. Each shows a few cards and counts the rest, so its cost is the same for any number of jobs.
 
 import type { QueueStats } from "quaystore";
-import type { Crew } from "../crew";
 import { byId, formatCount, make, setText } from "../dom";
 import type { Monitor } from "../monitor";
 import { Card, type Lane, laneOf } from "./card";
@@ -30,7 +29,7 @@ function sliding(cards: Map<number, Card>, change: () => void): void {
   }
 }
 
-export function showBoard(monitor: Monitor, crew: Crew, onSelect: (id: number) => void): void {
+export function showBoard(monitor: Monitor, onSelect: (id: number) => void): void {
   const board = byId("board");
   const cards = new Map<number, Card>();
   const lanes = LANES.map((spec) => {
@@ -54,7 +53,7 @@ export function showBoard(monitor: Monitor, crew: Crew, onSelect: (id: number) =
           const card = cards.get(job.id) ?? new Card(job, onSelect);
           cards.set(job.id, card);
           gone.delete(job.id);
-          card.update(job, crew.crashed);
+          card.update(job);
           if (list.children[index] !== card.element) list.insertBefore(card.element, list.children[index] ?? null);
         }
         const all = Math.max(queue ? count(queue) : 0, shown.length);

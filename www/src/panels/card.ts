@@ -10,8 +10,7 @@ export function laneOf(job: JobInfo): Lane {
   return job.state === "dead" ? "dead" : "running";
 }
 
-function status(job: JobInfo<Task>, isOrphan: boolean): string {
-  if (isOrphan) return `crashed, ${secondsUntil(job.claimExpiresAt ?? 0)} s`;
+function status(job: JobInfo<Task>): string {
   const lane = laneOf(job);
   if (lane === "running") return `try ${job.attempts} of ${job.maxAttempts}`;
   if (lane === "retrying") return `again in ${secondsUntil(job.runAt)} s`;
@@ -31,9 +30,7 @@ export class Card {
     this.element.onclick = () => onSelect(job.id);
   }
 
-  update(job: JobInfo<Task>, crashed: ReadonlySet<string>): void {
-    const isOrphan = job.state === "processing" && crashed.has(job.worker ?? "");
-    this.element.classList.toggle("orphan", isOrphan);
-    setText(this.#status, status(job, isOrphan));
+  update(job: JobInfo<Task>): void {
+    setText(this.#status, status(job));
   }
 }

@@ -33,9 +33,7 @@ async function crash({ tasks }: Shop, crew: Crew): Promise<void> {
   const name = crew.crash(running.map((job) => job.worker));
   if (!name) return announce("This tab has no worker to crash.");
   const wasBusy = running.some((job) => job.worker === name);
-  announce(
-    wasBusy ? `${name} was killed. Its jobs come back when their claims lapse.` : `${name} was killed while idle.`,
-  );
+  announce(wasBusy ? `${name} was killed. Its jobs come back at once.` : `${name} was killed while idle.`);
 }
 
 export function showControls(shop: Shop, monitor: Monitor, crew: Crew): void {
