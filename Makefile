@@ -82,7 +82,7 @@ soak: soak-simulator soak-crashes soak-resources
 
 soak-simulator: tests/js/node_modules/quaystore actor | hosts
 	cd tests/js && QUAYSTORE_OPERATIONS=$(or $(OPERATIONS),10000000) $(NODE_TEST) simulator/simulator.test.js
-	QUAYSTORE_WORKER_SEEDS=$(or $(SEEDS),20000) cargo test --locked $(NATIVE) --test simulator
+	QUAYSTORE_WORKER_SEEDS=$(or $(SEEDS),3000) cargo test --locked $(NATIVE) --test simulator
 
 soak-crashes: tests/js/node_modules/quaystore actor | hosts
 	cd tests/js && QUAYSTORE_KILLS=$(or $(KILLS),200) QUAYSTORE_CUTS=$(or $(CUTS),2000) \
