@@ -24,6 +24,7 @@ NPM := npm
 CLIPPY := cargo clippy --quiet --locked
 NATIVE := -p quaystore-core -p quaystore -p quaystore-tests --all-features
 NODE_TEST := node24 --no-warnings --test --test-reporter=spec --test-force-exit
+WITH_POSTGRES := $(CURDIR)/tests/tools/postgres with
 CORE_SQL := $(filter-out core/sql/rendered/%,$(shell find core -path 'core/sql/*' -type f))
 WASM_FEATURES := $(addprefix --enable-,bulk-memory multivalue nontrapping-float-to-int reference-types sign-ext)
 
@@ -38,11 +39,11 @@ demo: wasm/examples/node_modules/quaystore
 package: $(TARBALL)
 
 # For everyday work. It leaves out most tests on Postgres, other runtimes, browsers, crashes and packaging.
-NOT_QUICK := Postgres PgBouncer postgres_ bounded_memory no_commit_grows
+NOT_QUICK := Postgres PgBouncer Sqlx postgres_ bounded_memory no_commit_grows
 check: lint test-source tests/js/node_modules/quaystore | hosts
-	tests/tools/postgres with cargo test --locked $(NATIVE) --lib --tests --no-fail-fast -- \
+	$(WITH_POSTGRES) cargo test --locked $(NATIVE) --lib --tests --no-fail-fast -- \
 		--quiet --test-threads 4 $(addprefix --skip ,$(NOT_QUICK))
-	cd tests/js && $(NODE_TEST) runtimes/*.test.js hosts/formats.test.js hosts/manual.test.js
+	cd tests/js && $(WITH_POSTGRES) $(NODE_TEST) runtimes/*.test.js hosts/formats.test.js hosts/manual.test.js
 
 # The release's source comes first, so that a shallow clone is told at once.
 test: $(QUAYSTORE_RELEASE)/source lint test-source test-rust test-js test-release
@@ -54,7 +55,9 @@ lint: wasm/dist www/dist
 	$(CLIPPY) --workspace --all-targets --all-features -- -D warnings
 	$(CLIPPY) -p quaystore -- -D warnings
 	$(CLIPPY) -p quaystore --no-default-features --features postgres -- -D warnings
+	$(CLIPPY) -p quaystore --no-default-features --features sqlx -- -D warnings
 	$(CLIPPY) -p quaystore-wasm --target wasm32-unknown-unknown --profile wasm -- -D warnings
+	$(CLIPPY) -p quaystore-wasm --target wasm32-unknown-unknown --profile wasm --no-default-features --features postgres -- -D warnings
 	$(CLIPPY) --manifest-path tests/bench/peers/Cargo.toml --target-dir target/bench -- -D warnings
 	RUSTDOCFLAGS=-Dwarnings cargo doc --quiet --locked --no-deps --all-features --lib -p quaystore -p quaystore-core
 	$(TOOLS)/biome ci --error-on-warnings
@@ -64,24 +67,27 @@ test-source: | hosts
 	$(NODE_TEST) tests/js/source/*.test.js
 
 test-rust: tests/js/node_modules/quaystore | hosts
-	tests/tools/postgres with cargo test --locked $(NATIVE) --no-fail-fast -- --quiet --test-threads 4
+	$(WITH_POSTGRES) cargo test --locked $(NATIVE) --no-fail-fast -- --quiet --test-threads 4
 
 # More files run at once than two cores would suggest, since several mostly wait.
 test-js: tests/js/node_modules/quaystore wasm/examples/node_modules/quaystore www/dist actor | hosts
 	cd tests/js && node20 --test --test-reporter=spec runtimes/*.test.js
 	cd tests/js && node_modules/deno/deno test --allow-all --no-lock --no-check runtimes/
 	cd tests/js && node_modules/.bin/bun test runtimes/
-	cd tests/js && $(NODE_TEST) --test-concurrency=3 runtimes/*.test.js hosts/*.test.js simulator/*.test.js
+	cd tests/js && $(WITH_POSTGRES) node20 --test --test-reporter=spec postgres/suite.test.js
+	cd tests/js && $(WITH_POSTGRES) node_modules/deno/deno test --allow-all --no-lock --no-check postgres/suite.test.js
+	cd tests/js && $(WITH_POSTGRES) node_modules/.bin/bun test ./postgres/suite.test.js
+	cd tests/js && $(WITH_POSTGRES) $(NODE_TEST) --test-concurrency=3 {runtimes,hosts,postgres,simulator}/*.test.js
 
 # Its files can be chosen by name: make test-release ONLY=api
 test-release: $(RELEASE_PACKAGE) $(QUAYSTORE_RELEASE)/bin tests/js/node_modules/quaystore actor | hosts
-	cd tests/js && ../tools/postgres with $(NODE_TEST) --test-concurrency=2 release/$(or $(ONLY),*).test.js
+	cd tests/js && $(WITH_POSTGRES) $(NODE_TEST) --test-concurrency=2 release/$(or $(ONLY),*).test.js
 
 # Its parts can be run alone, and made shorter: make soak-crashes KILLS=20
 soak: soak-simulator soak-crashes soak-resources
 
 soak-simulator: tests/js/node_modules/quaystore actor | hosts
-	cd tests/js && QUAYSTORE_OPERATIONS=$(or $(OPERATIONS),10000000) $(NODE_TEST) simulator/simulator.test.js
+	cd tests/js && QUAYSTORE_OPERATIONS=$(or $(OPERATIONS),10000000) $(WITH_POSTGRES) $(NODE_TEST) simulator/simulator.test.js
 	QUAYSTORE_WORKER_SEEDS=$(or $(SEEDS),3000) cargo test --locked $(NATIVE) --test simulator
 
 soak-crashes: tests/js/node_modules/quaystore actor | hosts
@@ -95,10 +101,10 @@ soak-resources: tests/js/node_modules/quaystore actor | hosts
 # A pattern chooses among them: make mutants MUTANTS=planner
 mutants: | hosts
 	@$(INSTALL) mutants
-	tests/tools/postgres with node24 tests/mutants/run.js
+	$(WITH_POSTGRES) node24 tests/mutants/run.js
 
 fixture: actor | hosts
-	tests/tools/postgres with $(BUILD)/debug/fixture tests/formats/$(FORMAT)
+	$(WITH_POSTGRES) $(BUILD)/debug/fixture tests/formats/$(FORMAT)
 
 # Rows can be chosen by a pattern, and rounds cut for a quick look: make bench ROWS=drain ROUNDS=1
 # Today's code always runs, and SUBJECTS chooses what runs beside it: make bench SUBJECTS="release honker"
@@ -137,17 +143,28 @@ hosts: toolchain
 	cd $* && $(NPM) ci --silent --include=dev
 	@touch $@
 
+# Builds the module $(2) with the feature $(1).
+define wasm_module
+cargo build --quiet --locked -p quaystore-wasm --target wasm32-unknown-unknown --profile wasm --no-default-features --features $(1)
+cargo run --quiet --locked -p quaystore-bindgen -- $(BUILD)/wasm32-unknown-unknown/wasm/quaystore_wasm.wasm $@.new $(2)
+$(TOOLS)/wasm-opt -O1 --strip-debug $(WASM_FEATURES) $@.new/$(2)_bg.wasm -o $@.new/$(2)_bg.wasm
+endef
+
 wasm/js/generated: Cargo.toml Cargo.lock $(shell find core/src wasm/src -type f) $(CORE_SQL) \
 		| toolchain tests/tools/node_modules/.installed
-	cargo build --quiet --locked -p quaystore-wasm --target wasm32-unknown-unknown --profile wasm
-	cargo run --quiet --locked -p quaystore-bindgen -- $(BUILD)/wasm32-unknown-unknown/wasm/quaystore_wasm.wasm $@.new
-	$(TOOLS)/wasm-opt -O1 --strip-debug $(WASM_FEATURES) $@.new/quaystore_bg.wasm -o $@.new/quaystore_bg.wasm
+	$(call wasm_module,sqlite,quaystore)
+	$(call wasm_module,postgres,postgres)
 	rm -rf $@ && mv $@.new $@
 
 wasm/dist: wasm/js/generated wasm/tsconfig.json $(shell find wasm/js -name '*.ts' -not -path '*/generated/*')
 	rm -rf $@ $@.new
 	$(TOOLS)/tsc -p wasm --outDir $@.new
 	cp -R wasm/js/generated $@.new/generated
+	@# The entries for Postgres are bundles in which the shared code calls their module, and not SQLite's.
+	echo 'export * from "./postgres.js";' >$@.new/generated/quaystore.js
+	$(TOOLS)/esbuild $(patsubst %,$@.new/hosts/postgres-%.js,node web workerd) --bundle --platform=node --format=esm \
+		--external:pg '--external:*.wasm' --log-level=warning --outdir=$@.new/hosts --allow-overwrite
+	cp wasm/js/generated/quaystore.js $@.new/generated
 	@# Node loads one file in a third of the time that it takes for forty.
 	$(TOOLS)/esbuild $@.new/hosts/node.js --bundle --platform=node --format=esm --log-level=warning \
 		--outfile=$@.new/hosts/node.js --allow-overwrite

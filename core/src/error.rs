@@ -57,6 +57,8 @@ pub struct Error {
     message: String,
     /// Whether the database answered, and will give the same answer until somebody steps in.
     is_lasting: bool,
+    /// What Postgres called it.
+    sqlstate: Option<[u8; 5]>,
     #[source]
     source: Option<Cause>,
 }
@@ -64,7 +66,7 @@ pub struct Error {
 impl Error {
     #[doc(hidden)]
     pub fn new(code: ErrorCode, message: impl Into<String>) -> Self {
-        Self { code, message: message.into(), is_lasting: false, source: None }
+        Self { code, message: message.into(), is_lasting: false, sqlstate: None, source: None }
     }
 
     #[doc(hidden)]
@@ -100,7 +102,8 @@ impl Error {
     /// Classes a Postgres failure by its SQLSTATE, which it lacks if the server did not answer.
     #[doc(hidden)]
     pub fn from_postgres(sqlstate: Option<&str>, message: &str) -> Self {
-        match sqlstate {
+        let message: String = message.chars().map(|c| if c.is_control() { ' ' } else { c }).collect();
+        let error = match sqlstate {
             // A lock wait ran out, a deadlock was broken, or a snapshot was stale.
             Some("55P03" | "40P01" | "40001") => {
                 Self::new(ErrorCode::Busy, format!("Postgres is busy: {message}; try again"))
@@ -112,7 +115,36 @@ impl Error {
                 let is_lasting = matches!(class, Some("0A" | "22" | "23" | "3F" | "42" | "P0"));
                 Self { is_lasting, ..Self::new(ErrorCode::Database, format!("Postgres failed: {message}")) }
             }
+        };
+        Self { sqlstate: sqlstate.and_then(|sqlstate| sqlstate.as_bytes().try_into().ok()), ..error }
+    }
+
+    fn has_sqlstate(&self, prefixes: &[&str]) -> bool {
+        self.sqlstate.is_some_and(|sqlstate| prefixes.iter().any(|prefix| sqlstate.starts_with(prefix.as_bytes())))
+    }
+
+    /// Whether Postgres refused a statement, as against refusing the connection, ending it, or not answering.
+    pub(crate) fn is_refusal(&self) -> bool {
+        self.sqlstate.is_some() && !self.has_sqlstate(&["08", "25P03", "28", "3D", "53300", "57P"])
+    }
+
+    /// Whether Postgres refused a statement for what was in it, so that one with other values may pass.
+    pub(crate) fn is_about_the_values(&self) -> bool {
+        self.has_sqlstate(&["22", "23", "42501", "44", "54", "P0"])
+    }
+
+    /// Whether a prepared statement was missing, or was there already.
+    pub(crate) fn is_of_prepared_statement(&self) -> bool {
+        self.has_sqlstate(&["26000", "42P05"])
+    }
+
+    /// In our own statements a unique violation is a lost race: a redrive against an enqueue of its dedupe key.
+    pub(crate) fn in_own_statement(self) -> Self {
+        if !self.has_sqlstate(&["23505"]) {
+            return self;
         }
+        let message = "another transaction took the same key first; try again".to_owned();
+        Self { code: ErrorCode::Busy, message, is_lasting: false, ..self }
     }
 
     #[doc(hidden)]

@@ -21,6 +21,7 @@ mod name;
 pub mod notify;
 pub mod number;
 mod payload;
+pub mod postgres;
 pub mod queue;
 pub mod rate;
 pub mod receipt;

@@ -52,6 +52,10 @@ impl Operation for Notify {
     type Output = ();
     const NAME: &'static str = "notify";
 
+    fn needs_settings(&self) -> bool {
+        false
+    }
+
     async fn run<E: Executor>(&self, cx: &mut Context<E>) -> Result<()> {
         cx.execute(&SEND, params![&self.channel, self.payload.as_str()]).await?;
         if !cx.on_postgres() {
@@ -67,6 +71,10 @@ pub struct SendWakes(pub Vec<Topic>);
 impl Operation for SendWakes {
     type Output = ();
     const NAME: &'static str = "sendWakes";
+
+    fn needs_settings(&self) -> bool {
+        false
+    }
 
     async fn run<E: Executor>(&self, cx: &mut Context<E>) -> Result<()> {
         let encoded: Vec<_> = self.0.iter().map(Topic::encode).collect();

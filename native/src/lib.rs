@@ -27,6 +27,7 @@
 //! |---|---|
 //! | `sqlite` (default) | files and `:memory:`, on a bundled SQLite |
 //! | `postgres` | `postgres://` URLs, with a pool and TLS |
+//! | `sqlx` | `postgres`, and a store on your sqlx pool and inside your sqlx transactions |
 //! | `cli` | the `quaystore` command |
 
 #![warn(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
@@ -40,6 +41,8 @@ mod runtime;
 
 #[cfg(feature = "sqlite")]
 pub use api::attached::Attached;
+#[cfg(feature = "sqlx")]
+pub use api::caller_transaction::sqlx::SqlxTransaction;
 pub use api::{
     builder::StoreBuilder,
     call::{Call, Join},
@@ -71,6 +74,9 @@ pub use runtime::{
 /// The SQLite driver, at the version whose transactions [`Queue::within`] takes.
 #[cfg(feature = "sqlite")]
 pub use rusqlite;
+/// sqlx, at the version whose pools and transactions the store takes.
+#[cfg(feature = "sqlx")]
+pub use sqlx;
 /// The Postgres driver, at the version whose transactions [`Queue::within`] takes.
 #[cfg(feature = "postgres")]
 pub use tokio_postgres;

@@ -1,19 +1,6 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 
-export type { RunDue } from "./api/due.js";
-export type { Lock, LockOptions, WithLockOptions } from "./api/lock.js";
-export type { Listener, Notification } from "./api/notify.js";
 export { type AttachOptions, attach, type OpenOptions, open } from "./api/open.js";
-export type { Queue, QueueWithin } from "./api/queue.js";
-export type { Schedule, ScheduleOptions, ScheduleRunner } from "./api/schedule.js";
-export type { QueueStats, Stats, StreamStats } from "./api/stats.js";
-export type { Store } from "./api/store.js";
-export type { Stream, StreamEvent, StreamWithin, Subscription } from "./api/stream.js";
-export type { Transaction } from "./ports/transaction.js";
-export { type Clock, ManualClock } from "./runtime/clock.js";
-export { type ErrorCode, PermanentError, QuaystoreError } from "./runtime/errors.js";
-export type { StoreEvent } from "./runtime/events.js";
-export type { EnqueueOptions, QueueOptions, QueueSettings, Rate } from "./runtime/options.js";
-export type { RunResult, SqlParams, SqlValue } from "./runtime/sql.js";
-export type { Handler, Job, JobInfo, JobState, WorkOptions } from "./worker/job.js";
-export type { Worker } from "./worker/worker.js";
+export { ManualClock } from "./runtime/clock.js";
+export { PermanentError, QuaystoreError } from "./runtime/errors.js";
+export type * from "./types.js";

@@ -1,23 +1,22 @@
 //! One checked operation, ready to be run in whatever transaction the TypeScript provides.
 
 use quaystore_core::{
-    Access, Context, Effects, Inputs, Operation, Progress, Result, Topic, run_ready,
+    Access, Context, Effects, Inputs, Operation, Progress, Result, run_ready,
     schema::{Format, ReadFormat},
 };
-use serde_json::json;
 use wasm_bindgen::prelude::*;
 
 use crate::{
-    convert::{from_json, to_js, to_json},
+    convert::{from_json, to_js},
     database::{Database, Executor},
     failure::Thrown,
+    reply::reply,
     requests::{FIRST_PROTOCOL, Request},
     work::Work,
     zones::zone_offset,
 };
 
-/// One operation. Its replies are the JSON of `[output, topics to wake, events]`. If it was cut short, a fourth item
-/// says so, and has the `progress` to call it again with unless it is over all the same.
+/// One operation. `reply.rs` says what its replies are.
 #[wasm_bindgen]
 pub struct Call {
     work: Box<dyn Work>,
@@ -91,15 +90,7 @@ impl Call {
             work(cx)
         })?;
         let Some(output) = output else { return Ok(None) };
-        let wakes: Vec<_> = effects.wakes.iter().map(Topic::encode).collect();
-        let events = effects.events.iter().filter(|event| self.wants_events || event.kind.has_no_other_trace());
-        let events: Vec<_> = events.collect();
-        let mut cut_short = String::new();
-        if effects.cut_short {
-            let progress = self.work.repeats().then(|| to_json(&effects.progress)).transpose()?;
-            cut_short = format!(",{}", json!({ "progress": progress }));
-        }
-        Ok(Some(["[", &output, ",", &to_json(&wakes)?, ",", &to_json(&events)?, &cut_short, "]"].concat()))
+        Ok(Some(reply(&output, &effects, self.wants_events, self.work.repeats())?))
     }
 }
 

@@ -1,5 +1,6 @@
-//! The bindings under the npm package: the core's operations, a bundled SQLite, and a VFS over files
-//! that JavaScript supplies. The public API is the TypeScript in `js/`.
+//! The bindings under the npm package. With the feature `sqlite` they are the core's operations, a bundled SQLite, and
+//! a VFS over files that JavaScript supplies. With `postgres` they are the same operations as steps for a driver of
+//! JavaScript's. The public API is the TypeScript in `js/`.
 //!
 //! `convert.rs` says how values cross. Nothing here calls a user's code.
 
@@ -7,15 +8,23 @@
 #![warn(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod args;
+#[cfg(feature = "sqlite")]
 mod bundled;
+#[cfg(feature = "sqlite")]
 mod call;
 mod convert;
+#[cfg(feature = "sqlite")]
 mod database;
 mod failure;
+#[cfg(feature = "sqlite")]
 mod frames;
+#[cfg(feature = "postgres")]
+mod postgres;
 mod renewal;
+mod reply;
 mod requests;
 mod settings;
+#[cfg(feature = "sqlite")]
 mod vfs;
 mod work;
 mod worker;

@@ -4,7 +4,7 @@ use quaystore_core::{
     Error, ErrorText, Name, Payload, Result, due, lock, notify,
     queue::{self, Claim, EnqueueOptions, OnDead, OnDuplicate, Outcome, Queue, Settings},
     rate::{Rate, RateLimit},
-    receipt, schedule, schema, stats,
+    schedule, schema, stats,
     stream::{self, After, Consumer},
     worker::WorkerBatch,
 };
@@ -56,6 +56,7 @@ impl Request<'_> {
                 "follow" => self.of_stream("follow", args),
                 "lock" => self.of_lock(method, args),
                 "schedule" => self.of_schedule(method, args),
+                #[cfg(feature = "sqlite")]
                 "receipt" => self.of_receipt(method, args),
                 _ => self.of_store(method, args),
             }),
@@ -205,7 +206,9 @@ impl Request<'_> {
         }
     }
 
+    #[cfg(feature = "sqlite")]
     fn of_receipt(&self, method: &str, args: &mut Args) -> Checked {
+        use quaystore_core::receipt;
         if method == "keepOnly" {
             return work(receipt::KeepOnly(self.text.lines().map(str::to_owned).collect()));
         }
@@ -220,11 +223,15 @@ impl Request<'_> {
     fn of_store(&self, method: &str, args: &mut Args) -> Checked {
         match method {
             "readVersion" => work(schema::ReadVersion),
+            #[cfg(feature = "sqlite")]
             "install" => work(schema::Install { schema: Default::default(), migrate: args.need("migrate", flag)? }),
+            #[cfg(feature = "sqlite")]
             "lapseAbandoned" => {
                 let texts = |name: &str, tabs| list(name, tabs)?.into_iter().map(|tab| text(name, tab)).collect();
                 work(queue::LapseAbandoned { live_tabs: args.maybe("liveTabs", texts)? })
             }
+            #[cfg(feature = "postgres")]
+            "echo" => work(quaystore_core::postgres::Echo { channel: self.subject.into(), message: self.text.into() }),
             "stats" => work(stats::ReadStats),
             "nextDueAt" => {
                 let names = |name: &str, queues| {
@@ -236,6 +243,7 @@ impl Request<'_> {
                 let channel = Name::new("channel name", self.subject)?;
                 work(notify::Notify { channel, payload: self.payload(notify::MAX_PAYLOAD_BYTES)? })
             }
+            #[cfg(feature = "sqlite")]
             "listen" => work(notify::ReadNotifications { after: args.maybe("after", whole)? }),
             "rateLimit" => {
                 work(RateLimit { name: Name::new("limiter name", self.subject)?, rate: args.need("options", rate)? })

@@ -39,6 +39,10 @@ fn store(method: &str, args: &mut Args) -> Result<Value> {
         "lockBodyGrace": timing::LOCK_BODY_GRACE_MS,
         "stopGrace": timing::STOP_GRACE_MS,
     });
+    #[cfg(feature = "postgres")]
+    if method == "postgres" {
+        return on_postgres(settings, args);
+    }
     if method != "attach" {
         let full = args.maybe("durability", |name, value| either(name, value, [("normal", false), ("full", true)]))?;
         settings["pragmas"] = schema::sqlite_pragmas(full.unwrap_or(false)).into();
@@ -55,12 +59,33 @@ fn store(method: &str, args: &mut Args) -> Result<Value> {
     Ok(settings)
 }
 
+#[cfg(feature = "postgres")]
+fn on_postgres(mut settings: Value, args: &mut Args) -> Result<Value> {
+    use quaystore_core::{postgres, sql::SchemaName};
+    let schema = args.maybe("schema", crate::args::text)?;
+    let schema = schema.as_deref().map(SchemaName::new).transpose()?.unwrap_or_default();
+    settings["schema"] = schema.as_str().into();
+    settings["migrate"] = args.maybe("migrate", flag)?.unwrap_or(true).into();
+    settings["transactionPooler"] = args.maybe("transactionPooler", flag)?.unwrap_or(false).into();
+    settings["queryTimeout"] = args.maybe("queryTimeout", span)?.unwrap_or(postgres::QUERY_TIMEOUT_MS).into();
+    settings["connectTimeout"] = postgres::CONNECT_TIMEOUT_MS.into();
+    settings["cleanUpWithin"] = postgres::CLEAN_UP_WITHIN_MS.into();
+    settings["spareAfter"] = postgres::SPARE_AFTER_MS.into();
+    settings["pingEvery"] = postgres::PING_EVERY_MS.into();
+    settings["answerWithin"] = postgres::ANSWER_WITHIN_MS.into();
+    settings["pollWithoutListen"] = postgres::POLL_WITHOUT_LISTEN_MS.into();
+    settings["notifyBacklog"] = notify::BACKLOG.into();
+    settings["commit"] = postgres::COMMIT_FOR_CALLER.into();
+    settings["rollback"] = postgres::ROLLBACK.into();
+    Ok(settings)
+}
+
 /// Checks a method's options, and gives them with the defaults filled in.
 #[wasm_bindgen(js_name = readOptions)]
 pub fn read_options(method: &str, options: JsValue) -> Result<JsValue, Thrown> {
     let read = Args::from_js(options)?.all(|args| {
         Ok(match method {
-            "open" | "attach" | "connect" => store(method, args)?,
+            "open" | "attach" | "connect" | "postgres" => store(method, args)?,
             "work" => json!({
                 "concurrency": args.maybe("concurrency", count)?.unwrap_or(1),
                 "worker": args.maybe("worker", label)?,

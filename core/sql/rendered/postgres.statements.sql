@@ -366,3 +366,6 @@ UPDATE "quaystore".jobs SET state = 'waiting', run_at = run_at, due_at = 9007199
 
 -- timers::TAKE_BACK_LAPSED(now, ids)
 UPDATE "quaystore".jobs SET state = 'ready', due_at = NULL, run_at = run_at WHERE id = ANY($2) AND attempts < max_attempts RETURNING id;
+
+-- wakes::ECHO(now, to, message)
+SELECT pg_notify($2, $3);

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::Name;
 
 /// Something that can be waited on. A wake is only a hint to look again.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Topic {
     /// A queue may have work, or one of its jobs has ended.
     Queue(Name),

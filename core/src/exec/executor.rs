@@ -7,9 +7,9 @@ use crate::{
 
 /// A database connection, as the rules need it.
 ///
-/// Transactions belong to the shell. On SQLite it wraps the whole of [`Operation::run`](crate::Operation::run) in one, in
-/// whatever way its host allows. On Postgres each statement commits by itself, which saves two round
-/// trips, until the operation calls [`Executor::begin`].
+/// On SQLite the shell wraps the whole of [`Operation::run`](crate::Operation::run) in a transaction, in whatever way
+/// its host allows. On Postgres each statement may commit by itself, which saves two round trips, until the operation
+/// calls [`Executor::begin`].
 pub trait Executor {
     /// The SQL that this executor speaks.
     const DIALECT: Dialect;

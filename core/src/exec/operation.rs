@@ -44,6 +44,12 @@ pub trait Operation {
         Access::Write
     }
 
+    /// Whether it needs our planner settings and lock timeout on Postgres. On the application's pool they cost a
+    /// transaction, and so two more round trips. One statement that reads no table and takes no row lock needs none.
+    fn needs_settings(&self) -> bool {
+        true
+    }
+
     /// Answers by reading alone, if it can. Called on SQLite, for [`Access::LookFirst`].
     async fn look<E: Executor>(&self, _cx: &mut Context<E>) -> Result<Option<Self::Output>> {
         Ok(None)

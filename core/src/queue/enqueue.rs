@@ -129,7 +129,7 @@ statement! {
 
 /// Enqueues jobs, all or none, and returns their ids in order.
 pub struct Enqueue {
-    queue: Queue,
+    pub(crate) queue: Queue,
     /// Neighbouring jobs that share their options.
     groups: Vec<(EnqueueOptions, Vec<Payload>)>,
 }
@@ -142,13 +142,43 @@ impl Enqueue {
 
     /// Checks `options` and adds jobs that have them.
     pub fn add(&mut self, payloads: Vec<Payload>, options: EnqueueOptions) -> Result<()> {
-        let options = options.checked()?;
+        self.add_checked(payloads, options.checked()?);
+        Ok(())
+    }
+
+    fn add_checked(&mut self, payloads: Vec<Payload>, options: EnqueueOptions) {
         match self.groups.last_mut() {
             _ if payloads.is_empty() => {}
             Some((last, group)) if *last == options => group.extend(payloads),
             _ => self.groups.push((options, payloads)),
         }
-        Ok(())
+    }
+
+    /// Moves its jobs to a new batch.
+    pub fn take(&mut self) -> Self {
+        Self { queue: self.queue.clone(), groups: std::mem::take(&mut self.groups) }
+    }
+
+    /// Adds the jobs of another batch for the same queue.
+    pub(crate) fn append(&mut self, later: Self) {
+        later.groups.into_iter().for_each(|(options, payloads)| self.add_checked(payloads, options));
+    }
+
+    /// A batch of `count` of its jobs, from the one at `start`.
+    pub(crate) fn part(&self, start: usize, count: usize) -> Self {
+        let mut part = Self::new(self.queue.clone());
+        for (options, payload) in self.jobs().skip(start).take(count) {
+            part.add_checked(vec![payload.clone()], options.clone());
+        }
+        part
+    }
+
+    pub(crate) fn jobs(&self) -> impl Iterator<Item = (&EnqueueOptions, &Payload)> {
+        self.groups.iter().flat_map(|(options, group)| group.iter().map(move |payload| (options, payload)))
+    }
+
+    pub(crate) fn dedupes(&self) -> bool {
+        self.groups.iter().any(|(options, _)| options.dedupe_key.is_some())
     }
 
     fn params<'a>(&'a self, payload: Param<'a>, job: &'a EnqueueOptions) -> Vec<Param<'a>> {
@@ -212,15 +242,11 @@ impl Enqueue {
 
     /// Always one statement: one round trip, and atomic even if the caller drops the future.
     async fn on_postgres<E: Executor>(&self, cx: &mut Context<E>) -> Result<Vec<i64>> {
-        let dedupes = self.groups.iter().any(|(options, _)| options.dedupe_key.is_some());
+        let dedupes = self.dedupes();
         if let ([(options, payloads)], false) = (&self.groups[..], dedupes) {
             return self.insert_alike(cx, options, payloads).await;
         }
-        let jobs: Vec<_> = self
-            .groups
-            .iter()
-            .flat_map(|(options, group)| group.iter().map(move |payload| (options, payload)))
-            .collect();
+        let jobs: Vec<_> = self.jobs().collect();
         let ints = |read: fn(&EnqueueOptions) -> Option<i64>| jobs.iter().map(|job| read(job.0)).collect::<Vec<_>>();
         let payloads: Vec<_> = jobs.iter().map(|job| Some(job.1.as_str())).collect();
         let keys: Vec<_> = jobs.iter().map(|job| job.0.key.as_deref()).collect();
@@ -251,6 +277,10 @@ impl Enqueue {
 impl Operation for Enqueue {
     type Output = Vec<i64>;
     const NAME: &'static str = "enqueue";
+
+    fn needs_settings(&self) -> bool {
+        self.dedupes()
+    }
 
     async fn run<E: Executor>(&self, cx: &mut Context<E>) -> Result<Vec<i64>> {
         if self.groups.is_empty() {

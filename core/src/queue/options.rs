@@ -9,7 +9,7 @@ use crate::{
 };
 
 /// The options of a queue handle. What is unset falls to the stored settings, then the defaults.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct QueueOptions {
     /// How many claims a job gets.
     pub max_attempts: Option<i64>,

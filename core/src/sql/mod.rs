@@ -34,7 +34,7 @@ mod fragments;
 mod render;
 mod schema_name;
 mod statement;
-mod token;
+pub(crate) mod token;
 mod value;
 
 pub use dialect::{Dialect, Target};

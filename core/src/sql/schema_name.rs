@@ -24,6 +24,11 @@ impl SchemaName {
         Name::label("schema name", text).map(Self)
     }
 
+    /// The name as it was given.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
     /// The name as a quoted identifier.
     pub fn identifier(&self) -> String {
         self.escaped('"', "U&", "\\+", 6)

@@ -4,7 +4,7 @@ use crate::{Error, ErrorCode, Result, error::quoted};
 
 /// What a token is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(crate) enum Kind {
     /// White space.
     Space,
     /// From `--` to the end of the line.
@@ -20,7 +20,7 @@ pub(super) enum Kind {
 }
 
 /// The first token of `text`, or `None` at its end.
-pub(super) fn first(text: &str) -> Result<Option<(Kind, &str)>> {
+pub(crate) fn first(text: &str) -> Result<Option<(Kind, &str)>> {
     let Some(start) = text.chars().next() else { return Ok(None) };
     let rest = &text[start.len_utf8()..];
     let (kind, length) = match start {
@@ -39,7 +39,7 @@ pub(super) fn first(text: &str) -> Result<Option<(Kind, &str)>> {
 }
 
 /// The word that `text` starts with, which may be empty.
-pub(super) fn first_word(text: &str) -> &str {
+pub(crate) fn first_word(text: &str) -> &str {
     let end = text.find(|c| !is_in_word(c)).unwrap_or(text.len());
     &text[..end]
 }
@@ -49,6 +49,6 @@ fn is_in_word(c: char) -> bool {
 }
 
 /// The error for a mistake in our own SQL. The test of the rendered files meets it before any user does.
-pub(super) fn not_understood(what: &str, at: &str) -> Error {
+pub(crate) fn not_understood(what: &str, at: &str) -> Error {
     Error::new(ErrorCode::Database, format!("quaystore's own SQL has {what}, at {}", quoted(at)))
 }

@@ -93,9 +93,23 @@ pub enum Value {
     Int(i64),
     /// Text.
     Text(String),
+    /// From a row that came as text: an integer, or text that spells exactly this one.
+    Numeral(i64),
+    /// From a row that came as text: a boolean, or the text `t` or `f`.
+    Letter(bool),
 }
 
 impl Value {
+    /// A field whose type only its reader knows.
+    pub(crate) fn untyped(field: &str) -> Self {
+        let has_no_padding = field == "0" || !(field.starts_with(['0', '+']) || field.starts_with("-0"));
+        match field.parse() {
+            Ok(int) if has_no_padding => Self::Numeral(int),
+            _ if field == "t" || field == "f" => Self::Letter(field == "t"),
+            _ => Self::Text(field.to_owned()),
+        }
+    }
+
     /// Text from SQLite, which lets plain SQL store bytes that are not UTF-8. One such row must not
     /// fail every read that meets it.
     pub fn text(bytes: &[u8]) -> Self {
@@ -155,7 +169,8 @@ pub struct Row<'a>(std::slice::IterMut<'a, Value>);
 impl Row<'_> {
     pub(crate) fn maybe_int(&mut self) -> Result<Option<i64>> {
         match self.0.next() {
-            Some(Value::Int(value)) => Ok(Some(*value)),
+            Some(Value::Int(value) | Value::Numeral(value)) => Ok(Some(*value)),
+            Some(Value::Letter(flag)) => Ok(Some((*flag).into())),
             Some(Value::Null) => Ok(None),
             _ => Err(unexpected("an integer")),
         }
@@ -164,6 +179,8 @@ impl Row<'_> {
     pub(crate) fn maybe_text(&mut self) -> Result<Option<String>> {
         match self.0.next().map(std::mem::take) {
             Some(Value::Text(text)) => Ok(Some(text)),
+            Some(Value::Numeral(int)) => Ok(Some(int.to_string())),
+            Some(Value::Letter(flag)) => Ok(Some(if flag { "t" } else { "f" }.to_owned())),
             Some(Value::Null) => Ok(None),
             _ => Err(unexpected("text")),
         }

@@ -10,7 +10,8 @@ use quaystore_core::{
 use super::store::Store;
 use crate::{
     Durability, ManualClock, Result,
-    runtime::{Options, clock},
+    backend::Backend,
+    runtime::{Options, StoreState, clock},
 };
 
 impl Store {
@@ -123,7 +124,21 @@ impl StoreBuilder {
     ///
     /// Cancel-safe: a migration happens whole or not at all.
     pub async fn open(self, location: impl AsRef<OsStr>) -> Result<Store> {
-        Store::open_with(self.0.checked()?, location.as_ref()).await
+        let state = StoreState::new(self.0.checked()?);
+        Store::open_with(state.clone(), Backend::open(location.as_ref(), &state)).await
+    }
+
+    /// Opens a store on your own sqlx pool, and installs or migrates quaystore's tables there. It changes no
+    /// setting of the pool's sessions, and closing the store leaves the pool open.
+    ///
+    /// Beside the pool it has one connection that listens, and opens a spare while the pool is used up, so that
+    /// heartbeats go on. `pool_size` and `root_certificate` do not apply to the pool.
+    ///
+    /// Cancel-safe: a migration happens whole or not at all.
+    #[cfg(feature = "sqlx")]
+    pub async fn open_sqlx(self, pool: sqlx::PgPool) -> Result<Store> {
+        let state = StoreState::new(self.0.checked()?);
+        Store::open_with(state.clone(), Backend::open_sqlx(pool, &state)).await
     }
 
     /// The SQL that installs the current format in an empty Postgres database, for those who run

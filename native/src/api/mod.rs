@@ -11,7 +11,7 @@ pub(crate) mod store;
 pub(crate) mod attached;
 pub(crate) mod call;
 mod call_builder;
-mod caller_transaction;
+pub(crate) mod caller_transaction;
 pub(crate) mod due;
 pub(crate) mod lock;
 pub(crate) mod notify;

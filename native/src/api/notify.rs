@@ -48,6 +48,17 @@ impl Store {
         self.route().within(tx).notify(channel, payload)
     }
 
+    /// [Notifies](Self::notify) when your sqlx transaction commits. Pass `&mut tx`.
+    #[cfg(feature = "sqlx")]
+    pub fn notify_within_sqlx<'t, P: Serialize + ?Sized>(
+        &self,
+        tx: &'t mut sqlx::PgConnection,
+        channel: &str,
+        payload: &P,
+    ) -> Call<(), crate::SqlxTransaction<'t>> {
+        self.route().within_sqlx(tx).notify(channel, payload)
+    }
+
     /// Listens on `channel` for what is committed from the moment this returns.
     ///
     /// Cancel-safe.

@@ -1,7 +1,6 @@
 //! The store: its backend, its workers, and closing it.
 
 use std::{
-    ffi::OsStr,
     sync::{Arc, Mutex},
     time::Duration,
 };
@@ -12,7 +11,7 @@ use tokio::time::Instant;
 use crate::{
     Result,
     backend::{Backend, Resumed, Sendable, Work, work},
-    runtime::{Options, StoreState, clock, locked, telemetry, worker_handle::WorkerHandle},
+    runtime::{StoreState, clock, locked, telemetry, worker_handle::WorkerHandle},
 };
 
 /// A handle on one database. Clones share its connections.
@@ -42,10 +41,12 @@ impl std::fmt::Debug for Store {
 }
 
 impl Store {
-    pub(crate) async fn open_with(options: Options, location: &OsStr) -> Result<Self> {
-        let state = StoreState::new(options);
+    pub(crate) async fn open_with(
+        state: Arc<StoreState>,
+        opening: impl Future<Output = Result<Backend>>,
+    ) -> Result<Self> {
         let unless_opened = state.closed.clone().drop_guard();
-        let backend = Backend::open(location, &state).await?;
+        let backend = opening.await?;
         unless_opened.disarm();
         Ok(Self(Arc::new(Inner { state, backend, workers: Mutex::default() })))
     }

@@ -62,6 +62,12 @@ impl<T, On: Clone> Stream<T, On> {
         Stream { route: self.route.within(tx), name: self.name.clone(), payload: PhantomData }
     }
 
+    /// The same stream, with its calls inside your sqlx transaction. Pass `&mut tx`.
+    #[cfg(feature = "sqlx")]
+    pub fn within_sqlx<'t>(&self, tx: &'t mut sqlx::PgConnection) -> Stream<T, crate::SqlxTransaction<'t>> {
+        Stream { route: self.route.within_sqlx(tx), name: self.name.clone(), payload: PhantomData }
+    }
+
     /// A consumer's saved offset, which is 0 until it saves one.
     pub fn get_offset(&self, consumer: &str) -> Call<i64, On> {
         self.route.clone().call(self.consumer(consumer).map(rules::GetOffset))

@@ -53,6 +53,11 @@ impl Backend {
         Err(Error::invalid(format!("opening {what} needs quaystore's `{feature}` feature; turn it on in Cargo.toml")))
     }
 
+    #[cfg(feature = "sqlx")]
+    pub(crate) async fn open_sqlx(pool: sqlx::PgPool, state: &Arc<StoreState>) -> Result<Self> {
+        Ok(Self::Postgres(Postgres::open_sqlx(pool, state).await?))
+    }
+
     pub(crate) fn writes_in_parallel(&self) -> bool {
         match self {
             #[cfg(feature = "sqlite")]

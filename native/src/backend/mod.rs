@@ -18,4 +18,6 @@ mod work;
 pub(crate) use either::{Backend, OpenTransaction};
 #[cfg(feature = "sqlite")]
 pub(crate) use sqlite::install as install_on_sqlite;
+#[cfg(feature = "postgres")]
+pub(crate) use work::in_session;
 pub(crate) use work::{Resumed, Sendable, Work, work};

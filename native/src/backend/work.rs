@@ -7,9 +7,12 @@ use futures_util::future::BoxFuture;
 use quaystore_core::{
     Access, Context, Operation, Progress, due, lock, notify, queue, rate, schedule, schema, stats, stream, worker,
 };
-
 #[cfg(feature = "postgres")]
-use super::executors::postgres;
+use quaystore_core::{
+    Effects, Inputs,
+    postgres::{Session, Task},
+};
+
 #[cfg(feature = "sqlite")]
 use super::executors::sqlite;
 use crate::Result;
@@ -24,6 +27,15 @@ pub(crate) trait Work<R>: Send + Sync {
     #[cfg_attr(not(feature = "sqlite"), allow(dead_code))]
     fn access(&self) -> Access;
 
+    #[cfg(feature = "postgres")]
+    fn needs_settings(&self) -> bool;
+
+    /// Takes out its jobs, if it is an enqueue that can share a statement.
+    #[cfg(feature = "postgres")]
+    fn take_shareable(&mut self) -> Option<Mapped<queue::Enqueue, R>> {
+        None
+    }
+
     #[cfg(feature = "sqlite")]
     fn look(&self, cx: &mut Context<sqlite::Executor<'_>>) -> Result<Option<R>>;
 
@@ -31,21 +43,21 @@ pub(crate) trait Work<R>: Send + Sync {
     fn on_sqlite(&self, cx: &mut Context<sqlite::Executor<'_>>) -> Result<R>;
 
     #[cfg(feature = "postgres")]
-    fn on_postgres<'a>(&'a self, cx: &'a mut Context<postgres::Executor<'_>>) -> BoxFuture<'a, Result<R>>;
+    fn on_postgres<'a>(&'a self, cx: &'a mut Context<Session>) -> BoxFuture<'a, Result<R>>;
 }
 
 /// An operation whose future is known to be `Send`. The compiler can see that only for a named
 /// type, hence the list below.
 pub(crate) trait Sendable: Operation<Output: Send> + Send + Sync + 'static {
     #[cfg(feature = "postgres")]
-    fn boxed<'a>(&'a self, cx: &'a mut Context<postgres::Executor<'_>>) -> BoxFuture<'a, Result<Self::Output>>;
+    fn boxed<'a>(&'a self, cx: &'a mut Context<Session>) -> BoxFuture<'a, Result<Self::Output>>;
 }
 
 macro_rules! sendable {
     ($($module:ident: $($operation:ident),+;)+) => {
         $($(impl Sendable for $module::$operation {
             #[cfg(feature = "postgres")]
-            fn boxed<'a>(&'a self, cx: &'a mut Context<postgres::Executor<'_>>) -> BoxFuture<'a, Result<Self::Output>> {
+            fn boxed<'a>(&'a self, cx: &'a mut Context<Session>) -> BoxFuture<'a, Result<Self::Output>> {
                 Box::pin(self.run(cx))
             }
         })+)+
@@ -66,9 +78,9 @@ sendable! {
     worker: WorkerBatch;
 }
 
-struct Mapped<O: Operation, R> {
-    operation: O,
-    map: fn(O::Output) -> R,
+pub(crate) struct Mapped<O: Operation, R> {
+    pub(super) operation: O,
+    pub(super) map: fn(O::Output) -> R,
 }
 
 /// Erases an operation's type. `map` may run on the SQLite thread, so it runs no user's code.
@@ -76,7 +88,7 @@ pub(crate) fn work<O: Sendable, R: Send + 'static>(operation: O, map: fn(O::Outp
     Box::new(Mapped { operation, map })
 }
 
-impl<O: Sendable, R: Send> Work<R> for Mapped<O, R> {
+impl<O: Sendable, R: Send + 'static> Work<R> for Mapped<O, R> {
     fn name(&self) -> &'static str {
         self.operation.name()
     }
@@ -87,6 +99,17 @@ impl<O: Sendable, R: Send> Work<R> for Mapped<O, R> {
 
     fn access(&self) -> Access {
         self.operation.access()
+    }
+
+    #[cfg(feature = "postgres")]
+    fn needs_settings(&self) -> bool {
+        Operation::needs_settings(&self.operation)
+    }
+
+    #[cfg(feature = "postgres")]
+    fn take_shareable(&mut self) -> Option<Mapped<queue::Enqueue, R>> {
+        let Mapped { operation, map } = (self as &mut dyn std::any::Any).downcast_mut::<Mapped<queue::Enqueue, R>>()?;
+        operation.is_shareable().then(|| Mapped { operation: operation.take(), map: *map })
     }
 
     #[cfg(feature = "sqlite")]
@@ -100,7 +123,7 @@ impl<O: Sendable, R: Send> Work<R> for Mapped<O, R> {
     }
 
     #[cfg(feature = "postgres")]
-    fn on_postgres<'a>(&'a self, cx: &'a mut Context<postgres::Executor<'_>>) -> BoxFuture<'a, Result<R>> {
+    fn on_postgres<'a>(&'a self, cx: &'a mut Context<Session>) -> BoxFuture<'a, Result<R>> {
         let running = self.operation.boxed(cx);
         Box::pin(async move { running.await.map(self.map) })
     }
@@ -122,6 +145,11 @@ impl<R> Work<R> for Resumed<R> {
         self.0.access()
     }
 
+    #[cfg(feature = "postgres")]
+    fn needs_settings(&self) -> bool {
+        Work::needs_settings(&*self.0)
+    }
+
     #[cfg(feature = "sqlite")]
     fn look(&self, cx: &mut Context<sqlite::Executor<'_>>) -> Result<Option<R>> {
         cx.effects.progress = self.1;
@@ -135,8 +163,30 @@ impl<R> Work<R> for Resumed<R> {
     }
 
     #[cfg(feature = "postgres")]
-    fn on_postgres<'a>(&'a self, cx: &'a mut Context<postgres::Executor<'_>>) -> BoxFuture<'a, Result<R>> {
+    fn on_postgres<'a>(&'a self, cx: &'a mut Context<Session>) -> BoxFuture<'a, Result<R>> {
         cx.effects.progress = self.1;
         self.0.on_postgres(cx)
     }
+}
+
+#[cfg(feature = "postgres")]
+impl<R> Task for dyn Work<R> + '_ {
+    type Output = R;
+
+    fn needs_settings(&self) -> bool {
+        Work::needs_settings(self)
+    }
+
+    async fn run_on(&self, cx: &mut Context<Session>) -> Result<R> {
+        self.on_postgres(cx).await
+    }
+}
+
+/// The rules for a step machine that does `work`.
+#[cfg(feature = "postgres")]
+pub(crate) fn in_session<'a, R: Send + 'static>(
+    work: &'a dyn Work<R>,
+    inputs: Inputs,
+) -> impl FnOnce(Session) -> BoxFuture<'a, Result<(R, Effects)>> {
+    move |mut session| Box::pin(async move { session.perform(work, inputs).await })
 }

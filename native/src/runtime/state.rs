@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+#[cfg(feature = "postgres")]
+use quaystore_core::postgres::{Mode, Setup};
 use quaystore_core::worker::SuspectTurn;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
@@ -24,6 +26,8 @@ pub(crate) struct StoreState {
     pub(crate) closed: CancellationToken,
     /// Cancelled with `closed`, or before if the watcher is lost. It ends listeners and subscriptions.
     pub(crate) listening_ended: CancellationToken,
+    #[cfg(feature = "postgres")]
+    postgres: std::sync::OnceLock<Arc<Setup>>,
 }
 
 impl StoreState {
@@ -43,7 +47,17 @@ impl StoreState {
             closing: closed.child_token(),
             listening_ended: closed.child_token(),
             closed,
+            #[cfg(feature = "postgres")]
+            postgres: std::sync::OnceLock::new(),
         })
+    }
+
+    /// What the store's Postgres sessions share. The first call decides the mode, and opening makes that call.
+    #[cfg(feature = "postgres")]
+    pub(crate) fn postgres_setup(&self, mode: Mode) -> crate::Result<Arc<Setup>> {
+        let schema = self.options.install()?.schema;
+        let lock_timeout_ms = super::clock::millis(self.options.lock_timeout);
+        Ok(self.postgres.get_or_init(|| Setup::new(schema, mode, lock_timeout_ms)).clone())
     }
 
     pub(crate) fn end_listening(&self) {

@@ -46,7 +46,7 @@ function freshDatabase() {
 
 function once(table, subject, name) {
   const folder = freshFolder();
-  const location = table.title === "Postgres" ? freshDatabase() : path.join(folder, "bench.db");
+  const location = table.title.endsWith("Postgres") ? freshDatabase() : path.join(folder, "bench.db");
   const printed = run([...commandFor(table, subject), name, location]);
   fs.rmSync(folder, { recursive: true });
   return Number(printed.split("\n").at(-1));

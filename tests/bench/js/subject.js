@@ -31,10 +31,52 @@ async function measurePackage(entry) {
 /** Both versions are found before the clock starts, and are loaded alike. */
 const entryOf = (version) => path.join(version.package, "wasm/dist/hosts/node.js");
 
+const ON_POSTGRES = { singly: 3000 };
+
+async function poolOfTen() {
+  return new (await import("pg")).default.Pool({ connectionString: location, max: 10 });
+}
+
 const subjects = {
   npm: () => measurePackage(entryOf(today)),
 
   release: () => measurePackage(entryOf(release)),
+
+  async "npm-pg"() {
+    const { connect } = await import("quaystore/postgres");
+    return measure(ours(await connect(await poolOfTen())), name, ON_POSTGRES);
+  },
+
+  /** One prepared insert for each job, into a table with the one index that a queue needs. */
+  async "bare-pg"() {
+    const pool = await poolOfTen();
+    await pool.query(`CREATE TABLE jobs (id bigserial PRIMARY KEY, queue text, run_at timestamptz DEFAULT now(), payload text);
+      CREATE INDEX ON jobs (queue, run_at, id)`);
+    const text = "INSERT INTO jobs (queue, payload) VALUES ('q', $1) RETURNING id";
+    const enqueue = (payload) => pool.query({ name: "insert", text, values: [JSON.stringify(payload)] });
+    async function drain(handle) {
+      for (const row of (await pool.query("DELETE FROM jobs RETURNING payload")).rows) handle(JSON.parse(row.payload));
+    }
+    return measure({ enqueue, drain }, name, ON_POSTGRES);
+  },
+
+  async bullmq() {
+    const { createPostgresBackend, Queue, Worker } = await import("bullmq");
+    const options = { connection: { connectionString: location, max: 10, migrate: true } };
+    const queue = new Queue("q", options, createPostgresBackend);
+    await queue.waitUntilReady();
+    const start = (handle) => {
+      const worker = new Worker(
+        "q",
+        async (job) => handle(job.data),
+        { ...options, concurrency: 8 },
+        createPostgresBackend,
+      );
+      return () => worker.close();
+    };
+    const drain = (handle, count) => untilHandled(count, handle, start);
+    return measure({ enqueue: (payload) => queue.add("q", payload), drain }, name, ON_POSTGRES);
+  },
 
   async plainjob() {
     const [{ default: Database }, { better, defineQueue, defineWorker }] = [

@@ -5,6 +5,7 @@
 // `toRelease` replaces the usual target against the release, and `isNew` marks a row that the release cannot run.
 
 const NEW_WAIT = { unit: "ms", only: [], isNew: true };
+const PEERS_IN_BULK = ["graphile-worker", "pg-boss"];
 
 export const tables = [
   {
@@ -56,7 +57,7 @@ export const tables = [
     subjects: ["quaystore", "release", "alkstore", "graphile-worker", "pg-boss", "bare"],
     rows: [
       ["enqueue, one per commit", "enqueue", { target: [1.8, "alkstore"] }],
-      ["enqueue from 64 tasks", "enqueue-64", { only: ["alkstore", "bare"] }],
+      ["enqueue from 64 tasks", "enqueue-64", { only: ["alkstore", "bare"], target: [1.5, "bare"] }],
       ["enqueue, 1,000 per commit", "enqueue-batch", { target: [2.5, "graphile-worker"] }],
       ["claim and ack singly", "claim", { only: ["alkstore", "bare"], target: [2.5, "alkstore"] }],
       ["drain in batches", "drain", { target: [1.5, "graphile-worker"] }],
@@ -78,6 +79,16 @@ export const tables = [
       ["enqueue, 1,000 per commit", "enqueue-batch", { target: [1, "plainjob"] }],
       ["worker drain, empty handler", "drain", { target: [8, "plainjob"] }],
       ["from import to first enqueue", "start", { unit: "ms", only: [], toRelease: 1.1 }],
+    ],
+  },
+  {
+    title: "The npm package on Postgres",
+    subjects: ["npm-pg", "bullmq", "graphile-worker", "pg-boss", "bare-pg"],
+    rows: [
+      ["enqueue, one per commit", "enqueue", { target: [1.2, "bullmq"] }],
+      ["enqueue, 32 at once", "enqueue-32", { only: ["bare-pg"], target: [1.5, "bare-pg"] }],
+      ["enqueue, 1,000 per commit", "enqueue-batch", { only: PEERS_IN_BULK, target: [1.8, "graphile-worker"] }],
+      ["worker drain, empty handler", "drain", { only: PEERS_IN_BULK, target: [1.1, "graphile-worker"] }],
     ],
   },
 ];

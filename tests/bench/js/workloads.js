@@ -4,13 +4,15 @@ export const email = (n) => ({ n, to: "someone@example.com", template: "order-co
 
 /** `subject` has `enqueue(payload)`, `enqueueMany(payloads)`, and `drain(handle, count)`, which ends with the last ack. */
 export async function measure(subject, name, { singly = 10_000, batched = 50_000 } = {}) {
-  const count = name === "enqueue" ? singly : batched;
+  const count = { enqueue: singly, "enqueue-32": 8 * singly }[name] ?? batched;
   const started = performance.now();
-  for (let n = 0; n < count; n += name === "enqueue" ? 1 : 1000) {
-    await (name === "enqueue"
-      ? subject.enqueue(email(n))
-      : subject.enqueueMany(Array.from({ length: 1000 }, (_, i) => email(n + i))));
-  }
+  let n = 0;
+  const enqueueSingly = async () => {
+    while (n < count) await subject.enqueue(email(n++));
+  };
+  if (name === "enqueue") await enqueueSingly();
+  if (name === "enqueue-32") await Promise.all(Array.from({ length: 32 }, enqueueSingly));
+  for (; n < count; n += 1000) await subject.enqueueMany(Array.from({ length: 1000 }, (_, i) => email(n + i)));
   const [filled, handled] = [performance.now(), []];
   await subject.drain((payload) => void handled.push(payload.n), count);
   const milliseconds = name === "drain" ? performance.now() - filled : filled - started;

@@ -9,15 +9,23 @@ import { load, pile, wasmBytes } from "./load.js";
 let store;
 let lock;
 
+/** Failures that the store survives are expected, since its server gets killed. */
+async function connect(url, driver, options) {
+  const pool = driver === "postgres.js" ? (await import("postgres")).default(url) : url;
+  return (await import("quaystore/postgres")).connect(pool, { ...options, onEvent() {} });
+}
+
 const commands = {
   async open(mode) {
-    store = await open(process.argv[2], { shared: mode === "shared", safetyPoll: 60_000, lockTimeout: 20_000 });
+    const [location, options] = [process.argv[2], { safetyPoll: 60_000, lockTimeout: 20_000 }];
+    if (location.startsWith("postgres:")) store = await connect(location, mode, options);
+    else store = await open(location, { ...options, shared: mode === "shared" });
     return "ok";
   },
   close: () => store.close(),
   enqueue: (payload) => store.queue("q").enqueue(payload),
   notify: (payload) => store.notify("c", payload),
-  query: (sql) => store.all(sql).map(Object.values),
+  query: async (sql) => (await store.all(sql)).map(Object.values),
   churn: (role) => churn(store, role),
   load: (ms) => load(store, Number(ms)),
   pile: (count) => pile(store, Number(count)),

@@ -2,6 +2,7 @@
 //
 // It takes orders, each a row, a job and an event in one transaction; works the jobs, with an effect committed with
 // each ack; projects the events; competes for a lock; and ticks a schedule. The role `finish` takes no more orders.
+// It awaits its calls and keeps its transactions' bodies synchronous, and so runs on a file and on Postgres alike.
 
 import fs from "node:fs";
 import process from "node:process";
@@ -41,11 +42,11 @@ export function churn(store, role) {
   });
   const stream = store.stream("orders");
 
-  function produce() {
+  async function produce() {
     const [order, rollback] = [crypto.randomUUID(), new Error("rollback")];
     try {
-      store.transaction((tx) => {
-        tx.run("INSERT INTO orders VALUES (?)", [order]);
+      await store.transaction((tx) => {
+        tx.run("INSERT INTO orders VALUES ($1)", [order]);
         orders.within(tx).enqueue(order, { key: `${process.pid}-${below(3)}` });
         stream.within(tx).publish(order);
         if (below(5) === 0) throw rollback;
@@ -63,30 +64,30 @@ export function churn(store, role) {
     await sleep(below(8));
     note({ ended: claim, at: Date.now() });
     if (below(6) === 0) throw new Error("a random failure");
-    store.transaction((tx) => {
-      tx.run("INSERT INTO effects VALUES (?)", [job.payload]);
+    await store.transaction((tx) => {
+      tx.run("INSERT INTO effects VALUES ($1)", [job.payload]);
       job.within(tx).ack();
     });
   }
 
-  function project() {
-    const expected = stream.getOffset("projection");
-    const events = stream.read(expected, 20);
+  async function project() {
+    const expected = await stream.getOffset("projection");
+    const events = await stream.read(expected, 20);
     if (events.length === 0) return;
-    store.transaction((tx) => {
-      for (const { payload } of events) tx.run("INSERT INTO projected VALUES (?)", [payload]);
+    await store.transaction((tx) => {
+      for (const { payload } of events) tx.run("INSERT INTO projected VALUES ($1)", [payload]);
       stream.within(tx).saveOffset("projection", events.at(-1).offset, { expected });
     });
   }
 
   async function holdLock() {
     const asked = Date.now();
-    const lock = store.tryLock("l", { ttl: 300 });
+    const lock = await store.tryLock("l", { ttl: 300 });
     if (!lock) return;
     note({ lock: `lock/${lock.token}`, token: lock.token, from: Date.now(), until: asked + 300 });
     await sleep(below(15));
     note({ ended: `lock/${lock.token}`, at: Date.now() });
-    lock.release();
+    await lock.release();
   }
 
   if (role === "all") {

@@ -53,7 +53,7 @@ export const callScenarios = {
   async "a query sees a change of schema at once"({ store }) {
     await store.run("CREATE TABLE t AS SELECT 1 AS a");
     await store.all("SELECT * FROM t");
-    await store.run("ALTER TABLE t ADD b DEFAULT 2");
+    await store.run("ALTER TABLE t ADD b integer DEFAULT 2");
     expect(await store.all("SELECT * FROM t"), [{ a: 1, b: 2 }]);
   },
 
@@ -96,6 +96,41 @@ export const callScenarios = {
     ]);
   },
 
+  async "a transaction's handle is refused once it has ended"({ store, q }) {
+    const tx = await store.transaction((tx) => tx);
+    expect(
+      [await failure(() => tx.run("SELECT 1")), await failure(() => q.within(tx).enqueue(1))],
+      Array(2).fill({ code: "Closed" }),
+    );
+  },
+
+  async "the life of a job can be read from events that hold no payload"({ open, api }) {
+    const [clock, events] = [new api.ManualClock(), []];
+    const store = await open({ clock, onEvent: (event) => events.push(event) });
+    const q = store.queue("traced");
+    await store.transaction((tx) => q.within(tx).enqueue("card 4111"));
+    const stale = await q.claimOne();
+    clock.advance(300_000);
+    const job = await q.claimOne();
+    await stale.ack();
+    await job.retry({ error: "card 4111 declined", delay: 0 });
+    await q.runOnce(() => {});
+    const ofQueue = events.filter(({ name }) => name === "traced");
+    expect(
+      ofQueue.map(({ type }) => type),
+      ["claimed", "reclaimed", "claimed", "refused", "retried", "claimed", "handled", "acked"],
+    );
+    expect([ofQueue[2].delay, ofQueue[3].detail, typeof ofQueue[6].duration], [300_000, "ack", "number"]);
+    expect(events.slice(0, 2), [
+      { type: "operation", name: "enqueue" },
+      { type: "transaction", detail: "committed" },
+    ]);
+    expect(JSON.stringify(events).includes("card"), false);
+  },
+};
+
+/** Scenarios in SQLite's own SQL. Each has a twin in postgres.js. */
+export const sqliteScenarios = {
   async "own SQL means the same on every driver"({ store }) {
     await store.run(
       "CREATE TABLE t (a, b, c); CREATE TRIGGER log AFTER INSERT ON t BEGIN INSERT INTO quaystore_notify VALUES ('c', '1'); END;",
@@ -130,36 +165,12 @@ export const callScenarios = {
     expect(await failure(() => store.run("SELECT * FROM missing")), { code: "Database", retryable: false, cause: {} });
   },
 
-  async "a transaction's handle is refused once it has ended"({ store, q }) {
-    const tx = await store.transaction((tx) => tx);
-    expect(
-      [await failure(() => tx.run("SELECT 1")), await failure(() => q.within(tx).enqueue(1))],
-      Array(2).fill({ code: "Closed" }),
-    );
-  },
-
-  async "the life of a job can be read from events that hold no payload"({ open, api }) {
-    const [clock, events] = [new api.ManualClock(), []];
-    const store = await open({ clock, onEvent: (event) => events.push(event) });
-    const q = store.queue("traced");
-    await store.transaction((tx) => q.within(tx).enqueue("card 4111"));
-    const stale = await q.claimOne();
-    clock.advance(300_000);
-    const job = await q.claimOne();
-    await stale.ack();
-    await job.retry({ error: "card 4111 declined", delay: 0 });
-    await q.runOnce(() => {});
-    const ofQueue = events.filter(({ name }) => name === "traced");
-    expect(
-      ofQueue.map(({ type }) => type),
-      ["claimed", "reclaimed", "claimed", "refused", "retried", "claimed", "handled", "acked"],
-    );
-    expect([ofQueue[2].delay, ofQueue[3].detail, typeof ofQueue[6].duration], [300_000, "ack", "number"]);
-    expect(events.slice(0, 2), [
-      { type: "operation", name: "enqueue" },
-      { type: "transaction", detail: "committed" },
-    ]);
-    expect(JSON.stringify(events).includes("card"), false);
+  async "a listener whose notifications were pruned is told once"({ store }) {
+    const listener = await store.listen("c");
+    await store.run(`WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 10000)
+      INSERT INTO quaystore_notify SELECT CASE WHEN i IN (0, 10000) THEN 'c' ELSE 'other' END, i FROM n`);
+    expect([(await listener.next()).value, (await listener.next()).value], [{ missed: true }, { payload: 10_000 }]);
+    expect(await store.all("SELECT count(*) AS n FROM quaystore_notifications"), [{ n: 10_000 }]);
   },
 };
 

@@ -5,16 +5,21 @@ import { drained, expect, failure, observed, sleep, until } from "./expect.js";
 const never = () => new Promise(() => {});
 
 export const isolationScenarios = {
-  async "an ack that always fails holds up no other job, and is reported"({ open }) {
+  async "an ack that always fails holds up no other job, and is reported"({ open, run }) {
     const { store, eventsOf } = await observed(open);
     const q = store.queue("acks", { maxAttempts: 2, backoffBase: 3_600_000 });
     const ids = await q.enqueueMany(Array(40).fill(0));
-    await store.run(`CREATE TRIGGER keep BEFORE DELETE ON quaystore_jobs WHEN OLD.id = ${ids[5]}
-      BEGIN SELECT RAISE(ABORT, 'an invoice refers to it'); END`);
+    await run(
+      store,
+      `CREATE TRIGGER keep BEFORE DELETE ON quaystore_jobs WHEN OLD.id = ${ids[5]}
+      BEGIN SELECT RAISE(ABORT, 'an invoice refers to it'); END`,
+      `CREATE TABLE quaystore_invoices (job bigint CONSTRAINT "an invoice refers to it" REFERENCES quaystore_jobs);
+      INSERT INTO quaystore_invoices VALUES (${ids[5]})`,
+    );
     let runs = 0;
     q.work(() => void runs++, { concurrency: 4 });
     await until(async () => (await q.list()).length === 1 && eventsOf("settleFailed").length > 0);
-    await store.run("DROP TRIGGER keep");
+    await run(store, "DROP TRIGGER keep", "DELETE FROM quaystore_invoices");
     await drained(q);
     expect([runs, eventsOf("settleFailed")], [40, [{ name: "acks", id: ids[5] }]]);
     expect(eventsOf("settleFailed")[0].detail.includes("an invoice refers to it"), true);
@@ -143,7 +148,10 @@ export const isolationScenarios = {
     expect([await q.list(), eventsOf("ackRolledBack")], [[], [{ id: undone }, { id: once }]]);
   },
 
-  async "after settlesItself an ack by plain SQL gives no signal and no warning, and no ack gives a retry"({ open }) {
+  async "after settlesItself an ack by plain SQL gives no signal and no warning, and no ack gives a retry"({
+    open,
+    run,
+  }) {
     const { store, eventsOf } = await observed(open);
     const q = store.queue("sql");
     await q.enqueueMany(["acks", "forgets"]);
@@ -153,7 +161,11 @@ export const isolationScenarios = {
       job.settlesItself();
       if (job.payload === "forgets") return;
       // SQLite's SQL API has no ack, so this does what Postgres's does.
-      await store.run("DELETE FROM quaystore_jobs WHERE id = $1 AND token = $2", [job.id, job.token]);
+      await run(
+        store,
+        `DELETE FROM quaystore_jobs WHERE id = ${job.id} AND token = ${job.token}`,
+        `SELECT quaystore_ack(${job.id}, ${job.token})`,
+      );
       const before = batches();
       await until(() => batches() > before);
       await sleep(5);

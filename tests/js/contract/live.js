@@ -194,14 +194,6 @@ export const scenarios = {
     }
   },
 
-  async "a listener whose notifications were pruned is told once"({ store }) {
-    const listener = await store.listen("c");
-    await store.run(`WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 10000)
-      INSERT INTO quaystore_notify SELECT CASE WHEN i IN (0, 10000) THEN 'c' ELSE 'other' END, i FROM n`);
-    expect([(await listener.next()).value, (await listener.next()).value], [{ missed: true }, { payload: 10_000 }]);
-    expect(await store.all("SELECT count(*) AS n FROM quaystore_notifications"), [{ n: 10_000 }]);
-  },
-
   async "withLock waits its turn, renews, signals a loss and releases"({ open, api }) {
     const clock = new api.ManualClock();
     const store = await open({ clock });
@@ -247,15 +239,19 @@ export const scenarios = {
     expect(signal.aborted, true);
   },
 
-  async "a worker reports a storage error, and survives it"({ open }) {
+  async "a worker reports a storage error, and survives it"({ open, run }) {
     const errors = [];
     const store = await open({ onEvent: ({ type, error }) => type === "error" && errors.push(error) });
     const q = store.queue("broken");
     await q.enqueue(1);
-    await store.run("CREATE TRIGGER broken BEFORE UPDATE ON quaystore_jobs BEGIN SELECT RAISE(ABORT, 'no'); END");
+    await run(
+      store,
+      "CREATE TRIGGER broken BEFORE UPDATE ON quaystore_jobs BEGIN SELECT RAISE(ABORT, 'no'); END",
+      "ALTER TABLE quaystore_jobs ADD CONSTRAINT broken CHECK (false) NOT VALID",
+    );
     q.work(() => {});
     await until(() => errors.length > 1);
-    await store.run("DROP TRIGGER broken");
+    await run(store, "DROP TRIGGER broken", "ALTER TABLE quaystore_jobs DROP CONSTRAINT broken");
     await drained(q);
     expect(errors[0].code, "Database");
   },

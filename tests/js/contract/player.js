@@ -1,5 +1,6 @@
-// Plays contract rows through the public API, on any host. It imports nothing, so it runs as it is everywhere.
+// Plays contract rows through the public API, on any host. It needs no runtime's own modules, so it runs as it is everywhere.
 
+import { postgresFuse, SQLITE_FUSE } from "./fuse.js";
 import { START } from "./rows.js";
 
 export function matches(actual, expected) {
@@ -25,10 +26,19 @@ function drive(steps, resume = () => steps.next()) {
   }
 }
 
+/** On Postgres, the schema of `store`. */
+const schemaOf = (host, store) => host.schemas?.get(store);
+
+/** Names the store's tables as its engine does. */
+export function spelt(host, store, sql) {
+  return host.schemas ? sql.replaceAll("quaystore_", `${schemaOf(host, store)}.`) : sql;
+}
+
 class Player {
   #host;
   #stores = [];
   #names = {};
+  #hasFuse = false;
   #mayBlow = false;
   /** How many calls the fuse has made fail. */
   #blown = 0;
@@ -94,7 +104,7 @@ class Player {
     const call = () => this.#call(step.within ? target.within(this.#names.tx) : target, step.method, args);
     let result;
     try {
-      result = yield this.#mayBlow ? this.#despiteFuse(call) : call();
+      result = yield this.#mayBlow ? drive(this.#despiteFuse(call)) : call();
     } catch (error) {
       if (error instanceof this.#host.api.QuaystoreError && error.code === step.throws) return;
       throw new Error(`${step.line}\n  threw ${error.code}: ${error.message}`, { cause: error });
@@ -106,33 +116,44 @@ class Player {
   }
 
   /** Has the `nth` row written from now on fail, or none if it is 0. */
-  #setFuse(nth) {
+  *#setFuse(nth) {
     const { store } = this.#names;
-    const trigger = (table, verb) => `CREATE TRIGGER fuse_${verb}_${table} AFTER ${verb} ON ${table}
-      BEGIN UPDATE fuse SET n = n - 1; SELECT RAISE(FAIL, 'blown') FROM fuse WHERE n = 0; END;`;
-    if (store.all("SELECT 1 FROM sqlite_master WHERE name = 'fuse'").length === 0) {
-      const tables = store.all("SELECT name FROM sqlite_master WHERE type = 'table' AND name GLOB 'quaystore_*'");
-      const triggers = tables.flatMap(({ name }) => ["INSERT", "UPDATE", "DELETE"].map((verb) => trigger(name, verb)));
-      store.run(`CREATE TABLE fuse AS SELECT 0 AS n; ${triggers.join("")}`);
+    const fuse = this.#host.schemas ? postgresFuse(schemaOf(this.#host, store)) : SQLITE_FUSE;
+    if (!this.#hasFuse) {
+      const tables = yield store.all(fuse.tables);
+      const verbs = ["INSERT", "UPDATE", "DELETE"];
+      const triggers = tables.flatMap(({ name }, index) =>
+        verbs.map((verb) => `CREATE TRIGGER fuse_${verb}_${index} AFTER ${verb} ON ${name} FOR EACH ROW ${fuse.burn};`),
+      );
+      yield store.run(fuse.create + triggers.join(""));
+      this.#hasFuse = true;
     }
-    store.run("UPDATE fuse SET n = ?", [nth]);
-    this.#mayBlow = nth > 0;
+    yield store.run(fuse.set, [nth]);
+    this.#mayBlow = nth > 0 && fuse;
   }
 
   /** Makes the call, and makes it again if the fuse failed it. */
-  #despiteFuse(call) {
+  *#despiteFuse(call) {
     try {
-      const result = call();
-      const [{ n }] = this.#names.store.all("SELECT n FROM fuse");
+      const result = yield call();
+      const [{ n }] = yield this.#names.store.all(this.#mayBlow.left);
       if (n <= 0) throw new Error("the call succeeded, though one of its writes failed");
       return result;
     } catch (error) {
       if (!error.message.includes("blown")) throw error;
       this.#blown++;
     } finally {
-      this.#setFuse(0);
+      yield* this.#setFuse(0);
     }
-    return call();
+    return yield call();
+  }
+
+  #sqlApi(target, name, fields) {
+    const names = Object.keys(fields);
+    const sql = this.#host.schemas
+      ? `SELECT quaystore_${name}(${names.map((field, index) => `${field} => $${index + 1}`)})`
+      : `INSERT INTO quaystore_${name} (${names}) VALUES (${names.map(() => "?")})`;
+    return target.run(spelt(this.#host, this.#names.store, sql), Object.values(fields));
   }
 
   #call(target, method, args) {
@@ -145,14 +166,14 @@ class Player {
       case "reopen":
         return target.close().then(() => this.#open({}));
       case "blow":
-        return this.#setFuse(first);
+        return drive(this.#setFuse(first));
       // The frozen rows of format 1 call it `door`.
       case "door":
       case "sqlApi":
-        return target.run(
-          `INSERT INTO quaystore_${first} (${Object.keys(second)}) VALUES (${Object.keys(second).map(() => "?")})`,
-          Object.values(second),
-        );
+        return this.#sqlApi(target, first, second);
+      case "run":
+      case "all":
+        return target[method](spelt(this.#host, this.#names.store, first), second);
       case "enqueueEach":
         return target.enqueueMany(
           first.map(([payload]) => payload),
@@ -197,6 +218,7 @@ class Player {
 /**
  * `host` has the package's exports as `api`, and `open(options)`. That gives a fresh store each time, or for the
  * simulator another client of the same database. Resolves with `{ blown }`, the number of calls that the fuse failed.
+ * On Postgres it also has `schemas`, a map from each store to its schema.
  */
 export function playRow(host, row) {
   return new Player(host).play(row);

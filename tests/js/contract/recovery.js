@@ -36,8 +36,10 @@ export const recoveryScenarios = {
     expect(callsOf(eventsOf, "waitFor"), { between: [count, 2 * count] });
   },
 
-  async "a query that only reads wakes no worker"({ open }) {
+  async "a query that only reads wakes no worker"({ open, run }) {
     const { store, eventsOf } = await observed(open, { pollInterval: 60_000 });
+    // On Postgres, this has the wake that comes when listening starts over and done with.
+    await store.listen("c");
     store.queue("idle").work(() => {});
     await store.runDue();
     const before = callsOf(eventsOf, "work");
@@ -45,7 +47,12 @@ export const recoveryScenarios = {
     await store.run("SELECT 1");
     await sleep(30);
     expect(callsOf(eventsOf, "work"), before);
-    await store.all("INSERT INTO quaystore_enqueue (queue, payload) VALUES ('idle', '1')");
+    await run(
+      store,
+      "INSERT INTO quaystore_enqueue (queue, payload) VALUES ('idle', '1')",
+      "SELECT quaystore_enqueue('idle', '1')",
+      "all",
+    );
     await until(() => eventsOf("acked").length === 1);
   },
 
@@ -58,15 +65,16 @@ export const recoveryScenarios = {
     expect(hasTicked, true);
   },
 
-  async "a wait ends at a failure that no waiting will mend"({ open }) {
+  async "a wait ends at a failure that no waiting will mend"({ open, run }) {
     const store = await open();
     const q = store.queue("results", { resultTtl: 600_000 });
     const id = await q.enqueue(1);
     await (await q.claimOne()).ack("done");
-    for (const table of ["locks", "results"]) await store.run(`ALTER TABLE quaystore_${table} RENAME TO away_${table}`);
+    for (const table of ["locks", "results"])
+      await run(store, `ALTER TABLE quaystore_${table} RENAME TO away_${table}`);
     for (const wait of [() => store.withLock("l", { ttl: 60_000 }, () => {}), () => q.waitFor(id)]) {
       const error = await failure(wait);
-      expect([error.code, error.message.includes("no such table")], ["Database", true]);
+      expect([error.code, /no such table|does not exist/.test(error.message)], ["Database", true]);
     }
   },
 

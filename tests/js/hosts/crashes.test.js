@@ -196,11 +196,13 @@ for (const [name, arrangement] of Object.entries(arrangements)) {
   });
 }
 
+const ON_POSTGRES = ["rust", "node24", "rust", "node20 postgres.js", "deno", "bun"];
+
 for (const limits of [LIMITS, undefined]) {
   test(`nothing is lost or doubled on Postgres${limits ? ", under limits" : ""}, though its server is killed too`, async (t) => {
     const [folder, location] = postgres("create").split(" ");
     t.after(() => postgres("remove", folder));
     const crashServer = () => postgres("kill", folder) + postgres("start", folder);
-    t.diagnostic(await churn({ location, kinds: ["rust"], count: 8, limits, crashServer }));
+    t.diagnostic(await churn({ location, kinds: ON_POSTGRES, count: 8, limits, crashServer }));
   });
 }

@@ -6,11 +6,14 @@ import path from "node:path";
 import { test } from "node:test";
 import { repository } from "../support/files.js";
 import { examplesOf, pagesOf, runExample } from "../support/manual.js";
+import { freshDatabase } from "../support/postgres.js";
 
 const read = (page) => fs.readFileSync(path.resolve(repository, page), "utf8");
 
 for (const { page, number, program } of examplesOf(repository, "js")) {
-  test(`${page}, example ${number}`, () => runExample(program));
+  test(`${page}, example ${number}`, async () => {
+    runExample(program, program.includes("DATABASE_URL") && { DATABASE_URL: await freshDatabase() });
+  });
 }
 
 test("every link leads to a file, and to a heading there", () => {

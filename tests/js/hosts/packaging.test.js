@@ -65,6 +65,14 @@ test("the tarball has no dependency or install script, and runs the demo on ever
   for (const runtime of Object.values(runtimes)) assert.equal(run([...runtime, "orders.js"], { cwd }), SHOP_PRINTS);
 });
 
+test("without the pg package, a URL says what to install", () => {
+  const program = `import { connect } from "quaystore/postgres";
+    await connect("postgres://me:secret@127.0.0.1/db").catch(({ code, message }) => console.log(code, message));`;
+  const printed = run([...runtimes.node24, "main.js"], { cwd: app(tarball, { "main.js": program }) });
+  assert.match(printed, /^InvalidArgument a URL needs the pg package; run `npm install pg`/);
+  assert.doesNotMatch(printed, /secret/);
+});
+
 test("the package installs from a git URL", () => {
   assert.equal(run(["node20", "orders.js"], { cwd: app(`git+${gitUrl()}`, shop, cargoEnv) }), SHOP_PRINTS);
 });
@@ -100,12 +108,17 @@ test("the types check a strict program, and refuse wrong ones", () => {
   const cwd = app(tarball, {
     "main.ts": `import { open, type Job, type Store } from "quaystore";
       import { connect } from "quaystore/browser";
+      import { connect as connectPostgres, fromKysely } from "quaystore/postgres";
       await using store = await open(":memory:");
       const q = store.queue<{ to: string }>("q");
       const id: number = store.transaction((tx) => q.within(tx).enqueue({ to: "a" }));
       const job: Job<{ to: string }> | null = q.claimOne();
       const tabs: Store<true> = await connect("app");
       const later: Promise<number> = tabs.transaction(async (tx) => await tabs.queue("q").within(tx).enqueue(1));
+      const onPostgres: Store<true> = await connectPostgres("postgres://", { schema: "jobs", listen: false });
+      const ids: number[] = await onPostgres.queue("q").within(fromKysely({})).enqueueMany([1]);
+      // @ts-expect-error
+      onPostgres.queue("q").within({});
       // @ts-expect-error
       q.enqueue({ to: id });
       // @ts-expect-error

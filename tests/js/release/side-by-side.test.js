@@ -21,10 +21,17 @@ const actors = {
   },
 };
 
+/** The release has no JavaScript on Postgres. */
+function languagesOf(engine, versions, languages) {
+  return languages.map((language, index) => (engine === "Postgres" && versions[index] === release ? "Rust" : language));
+}
+
 /** The processes on one database, and all that they have reported. */
 class Fleet {
   /** Each event has the `version` that reported it. */
   history = [];
+  /** How many jobs each process has claimed. */
+  claims = new Map();
   #location;
   #working = [];
   #versionOfProcess = new Map();
@@ -58,7 +65,10 @@ class Fleet {
   async #listen(child, version) {
     for await (const line of child.lines) {
       // A process that is killed may leave half a line.
-      if (line.startsWith("{") && line.endsWith("}")) this.history.push({ ...JSON.parse(line), version });
+      if (!line.startsWith("{") || !line.endsWith("}")) continue;
+      const event = JSON.parse(line);
+      this.history.push({ ...event, version });
+      if (event.claim) this.claims.set(child, (this.claims.get(child) ?? 0) + 1);
     }
   }
 
@@ -68,6 +78,10 @@ class Fleet {
       await child.kill();
       await heard;
     }
+  }
+
+  eachHasClaimed(count) {
+    return this.#working.every(({ child }) => this.claims.get(child) >= count);
   }
 
   reported(field) {
@@ -119,7 +133,7 @@ async function workTogether(t, location, [first, second], { languages, ordered }
 
   // The upgrade is rolled back: the release opens the database again, and finishes what both versions left.
   const query = await fleet.inspect(t, release);
-  await fleet.start(release, languages[0], "finish");
+  await fleet.start(release, location.startsWith("postgres") ? "Rust" : languages[0], "finish");
   await until(() => isDrained(query));
   await fleet.kill();
   await checkNothingIsLostOrDoubled(fleet, query);
@@ -131,10 +145,36 @@ const arrangements = [
   { engine: "SQLite", languages: ["Rust", "JavaScript"], ordered: false },
   { engine: "Postgres", languages: ["Rust", "Rust"], ordered: true },
   { engine: "Postgres", languages: ["Rust", "Rust"], ordered: false },
+  { engine: "Postgres", languages: ["JavaScript", "JavaScript"], ordered: true },
 ];
 
+test("Rust, JavaScript and the release share a queue through PgBouncer, and through a restart of the server", async (t) => {
+  const postgres = (...args) => run([path.join(today.root, "tests/tools/postgres"), ...args]);
+  const [folder, direct] = postgres("create").split(" ");
+  const fleet = new Fleet(`${postgres("pool", folder, direct)}?pgbouncer=true`);
+  t.after(() => fleet.kill().then(() => postgres("remove", folder)));
+  await createTables(await fleet.inspect(t, release), { ordered: false });
+  await fleet.start(release, "Rust", "all");
+  for (const language of ["Rust", "JavaScript"]) await fleet.start(today, language, "all");
+  await until(() => fleet.eachHasClaimed(3));
+  postgres("kill", folder);
+  postgres("start", folder);
+  fleet.claims.clear();
+  await until(() => fleet.eachHasClaimed(CROSSINGS));
+  await fleet.kill();
+
+  const query = await fleet.inspect(t, release);
+  await fleet.start(today, "JavaScript", "finish");
+  await until(() => isDrained(query));
+  await fleet.kill();
+  // Calls fail while the server is down.
+  fleet.history = fleet.history.filter((event) => !event.error);
+  await checkNothingIsLostOrDoubled(fleet, query);
+});
+
 for (const versions of bothOrders) {
-  for (const { engine, languages, ordered } of arrangements) {
+  for (const { engine, ordered, ...wanted } of arrangements) {
+    const languages = languagesOf(engine, versions, wanted.languages);
     const [first, second] = versions.map(({ name }, index) => `${name} in ${languages[index]}`);
     test(`${second} joins ${first} on ${engine}${ordered ? ", with ordered keys" : ""}`, (t) =>
       workTogether(t, engines[engine](t), versions, { languages, ordered }));

@@ -1,4 +1,4 @@
-// Random calls on all six mechanisms, checked against a model on WASM, native SQLite and Postgres.
+// Random calls on all six mechanisms, checked against a model on SQLite and Postgres, from both languages.
 // QUAYSTORE_OPERATIONS sets how many there are in all, and QUAYSTORE_SEED the first seed.
 
 import assert from "node:assert/strict";
@@ -6,9 +6,12 @@ import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
 import * as api from "quaystore";
+import * as postgresApi from "quaystore/postgres";
 import { playRow } from "../contract/player.js";
 import { parseRows } from "../contract/rows.js";
+import { drivers, hostOn } from "../support/drivers.js";
 import { freshFile, repository } from "../support/files.js";
+import { freshDatabase, freshName } from "../support/postgres.js";
 import { Child } from "../support/processes.js";
 import { generator, script } from "./script.js";
 
@@ -45,6 +48,29 @@ function wasm(t, { shared }) {
   };
 }
 
+/** In JavaScript on Postgres, a refused call rolls its whole transaction back. The model has it change nothing. */
+function withoutRefusalsInside(row) {
+  for (const block of row.steps) block.steps &&= block.steps.filter((step) => !step.throws);
+  return row;
+}
+
+async function javaScriptOnPostgres(t) {
+  const { pool, end } = drivers.pg(await freshDatabase());
+  let blown = 0;
+  t.after(() => end().then(() => assert.ok(blown > 0, "the fuse never made a call fail")));
+  return async (text) => {
+    const schema = freshName();
+    try {
+      blown += (await playRow(hostOn(postgresApi, pool, { schema }), withoutRefusalsInside(parseRows(text)[0]))).blown;
+      return null;
+    } catch (error) {
+      return error.message;
+    } finally {
+      await pool.query(`DROP TABLE orders; DROP SCHEMA ${schema} CASCADE`);
+    }
+  };
+}
+
 /** A closed store refuses calls, so this passes only if the other client is not that store. */
 const TWO_CLIENTS = `## the other client is another store on the same database
 other = store.again()
@@ -69,13 +95,14 @@ async function shrunk(actions, fails) {
 
 // Each engine's share goes by its speed. They play the same seeds, and at least twelve.
 for (const { name, share, start, hasOneClient } of [
-  { name: "WASM", share: 0.84, start: (t) => wasm(t, { shared: false }), hasOneClient: true },
+  { name: "WASM", share: 0.83, start: (t) => wasm(t, { shared: false }), hasOneClient: true },
   { name: "WASM on a shared file", share: 0.1, start: (t) => wasm(t, { shared: true }) },
   { name: "native SQLite", share: 0.05, start: (t) => native(t, "File") },
   { name: "Postgres", share: 0.01, start: (t) => native(t, "Postgres") },
+  { name: "JavaScript on Postgres", share: 0.01, start: javaScriptOnPostgres },
 ]) {
   test(`${name} agrees with the model`, async (t) => {
-    const play = start(t);
+    const play = await start(t);
     if (!hasOneClient) assert.equal(await play(TWO_CLIENTS), null);
     let seed = firstSeed;
     let played = 0;

@@ -21,9 +21,9 @@ export function examplesOf(root, language) {
 }
 
 /** Runs a JavaScript example on today's package, and throws if it fails. */
-export function runExample(program) {
+export function runExample(program, env) {
   const cwd = freshFolder();
   fs.symlinkSync(inTests("node_modules"), path.join(cwd, "node_modules"));
   fs.writeFileSync(path.join(cwd, "example.mjs"), program);
-  run([...runtimes.node24, "example.mjs"], { cwd, timeout: 60_000 });
+  run([...runtimes.node24, "example.mjs"], { cwd, timeout: 60_000, env: { ...process.env, ...env } });
 }

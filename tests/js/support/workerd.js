@@ -4,8 +4,11 @@ import { createInterface } from "node:readline";
 import { freshFolder, inTests } from "./files.js";
 import { Child, run } from "./processes.js";
 
-/** Builds a project with Wrangler, and gives what starts workerd on it. Its storage outlasts each start. */
-export function built(project) {
+/**
+ * Builds a project with Wrangler, and gives what starts workerd on it. Its storage outlasts each start.
+ * With `hasSockets` it has Node's modules, and may connect to loopback and nowhere else.
+ */
+export function built(project, { hasSockets = false } = {}) {
   const folder = freshFolder();
   const env = {
     ...process.env,
@@ -23,18 +26,21 @@ export function built(project) {
       .filter((name) => name.endsWith(suffix))
       .map((name) => `(name = "${name}", ${type} = embed "${name}")`);
   fs.mkdirSync(path.join(folder, "storage"));
+  const objects = `durableObjectNamespaces = [(className = "Shop", uniqueKey = "shop", enableSql = true)],
+    durableObjectStorage = (localDisk = "storage"),
+    bindings = [(name = "SHOP", durableObjectNamespace = "Shop")]`;
+  const sockets = 'compatibilityFlags = ["nodejs_compat"], globalOutbound = "loopback"';
   fs.writeFileSync(
     path.join(folder, "config.capnp"),
     `using Workerd = import "/workerd/workerd.capnp";
     const config :Workerd.Config = (
       services = [
         (name = "storage", disk = (path = "storage", writable = true)),
+        (name = "loopback", network = (allow = ["127.0.0.1/32"])),
         (name = "main", worker = (
           modules = [${[...module(".js", "esModule"), ...module(".wasm", "wasm")]}],
           compatibilityDate = "2026-01-01",
-          durableObjectNamespaces = [(className = "Shop", uniqueKey = "shop", enableSql = true)],
-          durableObjectStorage = (localDisk = "storage"),
-          bindings = [(name = "SHOP", durableObjectNamespace = "Shop")]))],
+          ${hasSockets ? sockets : objects}))],
       sockets = [(name = "http", address = "127.0.0.1:0", http = (), service = "main")]);`,
   );
   return async () => {

@@ -6,7 +6,11 @@ use std::{
     time::Duration,
 };
 
-use quaystore::{Store, StoreBuilder, tokio_postgres};
+use quaystore::{
+    Store, StoreBuilder,
+    sqlx::postgres::{PgConnectOptions, PgPool, PgPoolOptions},
+    tokio_postgres,
+};
 use tempfile::TempDir;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -15,14 +19,16 @@ pub enum Engine {
     File,
     Postgres,
     PgBouncer,
+    /// Postgres, on an application's sqlx pool.
+    Sqlx,
 }
 
 /// Runs `async fn name(db: Database)` as a test on each engine named.
 #[macro_export]
 macro_rules! on {
     ($engines:tt: $($test:ident),+ $(,)?) => { $($crate::on!(@test $test $engines);)+ };
-    (@test $test:ident every_engine) => { $crate::on!(@test $test [Memory File Postgres PgBouncer]); };
-    (@test $test:ident shared_engines) => { $crate::on!(@test $test [File Postgres PgBouncer]); };
+    (@test $test:ident every_engine) => { $crate::on!(@test $test [Memory File Postgres PgBouncer Sqlx]); };
+    (@test $test:ident shared_engines) => { $crate::on!(@test $test [File Postgres PgBouncer Sqlx]); };
     (@test $test:ident [$($engine:ident)+]) => {
         #[allow(non_snake_case)]
         mod $test {
@@ -80,7 +86,7 @@ impl Database {
         let direct = match engine {
             Engine::Memory => ":memory:".to_owned(),
             Engine::File => folder.path().join("app.db").to_str().unwrap().to_owned(),
-            Engine::Postgres | Engine::PgBouncer => {
+            Engine::Postgres | Engine::PgBouncer | Engine::Sqlx => {
                 psql(&server("QUAYSTORE_TEST_POSTGRES"), &format!("CREATE DATABASE {name}")).unwrap();
                 with_database(&server("QUAYSTORE_TEST_POSTGRES"), &name)
             }
@@ -90,7 +96,7 @@ impl Database {
     }
 
     pub fn is_postgres(&self) -> bool {
-        matches!(self.engine, Engine::Postgres | Engine::PgBouncer)
+        matches!(self.engine, Engine::Postgres | Engine::PgBouncer | Engine::Sqlx)
     }
 
     /// With the safety poll so slow that only wakes can pass a test.
@@ -108,7 +114,20 @@ impl Database {
     }
 
     pub async fn open_with(&self, options: impl FnOnce(StoreBuilder) -> StoreBuilder) -> Store {
-        options(self.builder()).open(&self.location).await.unwrap()
+        self.try_open(options(self.builder())).await.unwrap()
+    }
+
+    pub async fn try_open(&self, builder: StoreBuilder) -> quaystore::Result<Store> {
+        match self.engine {
+            Engine::Sqlx => builder.open_sqlx(self.sqlx_pool(10)).await,
+            _ => builder.open(&self.location).await,
+        }
+    }
+
+    /// Its sessions have the name that a store gives its own.
+    pub fn sqlx_pool(&self, size: u32) -> PgPool {
+        let options: PgConnectOptions = self.location.parse().unwrap();
+        PgPoolOptions::new().max_connections(size).connect_lazy_with(options.application_name("quaystore"))
     }
 
     /// SQL that names `quaystore_…` objects, as this engine spells them in the default schema.

@@ -14,6 +14,8 @@ mod postgres_bounds;
 mod postgres_connections;
 mod postgres_plans;
 mod postgres_races;
+mod postgres_shared_enqueues;
+mod postgres_sqlx;
 mod recovery;
 mod sql_api;
 mod telemetry;

@@ -232,7 +232,7 @@ async fn the_servers_clock_decides(db: Database) {
 
 async fn a_burst_of_commits_sends_few_wakes_and_none_inside_a_commit(db: Database) {
     let store = db.open().await;
-    let mut listener = sqlx::postgres::PgListener::connect(&db.direct).await.unwrap();
+    let mut listener = quaystore::sqlx::postgres::PgListener::connect(&db.direct).await.unwrap();
     listener.listen("quaystore").await.unwrap();
     let queue = store.queue::<i32>("q").unwrap();
     let started = std::time::Instant::now();

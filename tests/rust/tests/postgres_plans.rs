@@ -2,11 +2,11 @@
 
 use std::time::{Duration, SystemTime};
 
-use quaystore::{ManualClock, tokio_postgres::Client};
+use quaystore::{ManualClock, Store, tokio_postgres::Client};
 use quaystore_tests::{Handled, database::Database, on, soon, until};
 use tokio::sync::{mpsc, oneshot};
 
-on!([Postgres]:
+on!([Postgres Sqlx]:
     a_claim_reads_no_more_for_delayed_running_and_held_back_jobs,
     a_worker_reads_no_more_for_delayed_running_and_held_back_jobs,
 );
@@ -15,6 +15,11 @@ const QUEUES: [&str; 2] = ["plain", "keyed"];
 
 async fn count(client: &Client, sql: &str) -> i64 {
     client.query_one(sql, &[]).await.unwrap().get(0)
+}
+
+/// A sqlx pool stays open until its last handle is dropped.
+async fn leave(store: Store) {
+    store.close().await;
 }
 
 /// A session reports its counts at the latest when it ends.
@@ -43,7 +48,7 @@ async fn crowd_the_queues(db: &Database, client: &Client) {
         queue.enqueue_many(&crowd).key("later").priority(-1).await.unwrap();
         queue.enqueue_many(&[0; 10]).key("cold").await.unwrap();
     }
-    store.close().await;
+    leave(store).await;
     until_the_store_has_left(client).await;
     client.batch_execute("VACUUM quaystore.jobs").await.unwrap();
     client.batch_execute("SELECT pg_stat_reset()").await.unwrap();
@@ -71,7 +76,7 @@ async fn a_claim_reads_no_more_for_delayed_running_and_held_back_jobs(db: Databa
         queue.enqueue(&0).await.unwrap();
         assert_eq!(queue.ack_many(queue.claim(2).await.unwrap()).await.unwrap(), 2);
     }
-    store.close().await;
+    leave(store).await;
     let read = rows_read(&client, 40).await;
     assert!((40..2_000).contains(&read), "twenty claims and acks read {read} rows");
 }
@@ -110,7 +115,7 @@ async fn a_worker_reads_no_more_for_delayed_running_and_held_back_jobs(db: Datab
         }
         soon(worker.stop()).await;
     }
-    store.close().await;
+    leave(store).await;
     let read = rows_read(&client, 10).await;
     assert!((10..2_000).contains(&read), "two workers read {read} rows for ten jobs");
 }

@@ -3,11 +3,11 @@
 use std::process::Command;
 
 use quaystore::QueueOptions;
+use quaystore::sqlx::{self, Connection};
 use quaystore_tests::{
     database::{Database, output, psql},
     ms, on, soon,
 };
-use sqlx::Connection;
 
 use crate::workers::acking;
 

@@ -110,6 +110,7 @@ export async function withLock<T, Remote extends boolean>(
   const options = { ttl, owner: freshId() };
   callable("the body", body);
 
+  const unreserve = port.reserveForRenewals?.();
   const lost = new AbortController();
   const released = new AbortController();
   // Closing the store signals the body, and waits for the release. A request that is under way may yet win the lock.
@@ -135,6 +136,7 @@ export async function withLock<T, Remote extends boolean>(
       await release(port, name, token);
     }
   } finally {
+    unreserve?.();
     forgetSignal();
     port.state.lockBodies.delete(running);
     released.abort();

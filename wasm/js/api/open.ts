@@ -47,7 +47,8 @@ export async function open(path: string, options?: OpenOptions): Promise<Store> 
   if (typeof path !== "string" || path === "" || path.includes("\0") || !path.isWellFormed()) {
     throw invalid('the path must be a file\'s name, or ":memory:"');
   }
-  if (/^postgres(ql)?:\/\//i.test(path)) throw invalid("the npm package runs on SQLite; Postgres needs the Rust crate");
+  if (/^postgres(ql)?:\/\//i.test(path))
+    throw invalid('open() is for SQLite; for Postgres, use connect() from "quaystore/postgres"');
   await host.load();
   const state = new StoreState("open", options);
   try {

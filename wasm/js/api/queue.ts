@@ -1,5 +1,5 @@
 import type { Answer, Port, StorePort } from "../ports/port.js";
-import { nothing, Transaction } from "../ports/transaction.js";
+import { type DriverTransaction, nothing, Transaction } from "../ports/transaction.js";
 import { argsText, callable, listOf, payloadLines, payloadText } from "../runtime/encode.js";
 import { invalid } from "../runtime/errors.js";
 import type { EnqueueOptions, QueueSettings } from "../runtime/options.js";
@@ -120,7 +120,7 @@ export class Queue<T = unknown, Remote extends boolean = false> extends QueueWit
   }
 
   /** The same queue, with its calls inside `tx`. */
-  within(tx: Transaction<Remote>): QueueWithin<T, Remote> {
+  within(tx: Transaction<Remote> | DriverTransaction): QueueWithin<T, Remote> {
     return new QueueWithin(Transaction.portOf(tx, this.#port), this.name, this.#id);
   }
 
@@ -157,10 +157,15 @@ export class Queue<T = unknown, Remote extends boolean = false> extends QueueWit
   /** Claims one job and runs `handler` on it as a worker would. Gives whether there was a job. */
   async runOnce(handler: Handler<T, Remote>): Promise<boolean> {
     callable("the handler", handler);
-    const [claimed] = await this.#port.background<[JobRow, Claim][]>(request(this.#id, "claim", { count: 1 }));
-    if (claimed) await runOnce(this.#port, this.#id, claimed, handler);
-    await breathe();
-    return claimed !== undefined;
+    const unreserve = this.#port.reserveForRenewals?.();
+    try {
+      const [claimed] = await this.#port.background<[JobRow, Claim][]>(request(this.#id, "claim", { count: 1 }));
+      if (claimed) await runOnce(this.#port, this.#id, claimed, handler);
+      await breathe();
+      return claimed !== undefined;
+    } finally {
+      unreserve?.();
+    }
   }
 
   /** Makes expired jobs dead, and deletes dead jobs and results past their time. Gives how many expired. Workers do this. */

@@ -1,6 +1,6 @@
 import { checkName } from "../generated/quaystore.js";
 import type { Answer, StorePort } from "../ports/port.js";
-import { Statements, Transaction } from "../ports/transaction.js";
+import { type DriverTransaction, Statements, Transaction } from "../ports/transaction.js";
 import { argsText, callable, nameText } from "../runtime/encode.js";
 import type { QueueOptions, Rate } from "../runtime/options.js";
 import { checked } from "../runtime/options.js";
@@ -52,6 +52,12 @@ export class Store<Remote extends boolean = false> extends Statements<Remote> im
         return Promise.resolve() as Promise<T>;
       return callable("the body", body)(new Transaction(port));
     });
+  }
+
+  /** Lets you notify when `tx` commits, where that is a transaction of your driver or ORM. */
+  within(tx: Transaction<Remote> | DriverTransaction): Pick<Transaction<Remote>, "notify"> {
+    const inside = new Statements(Transaction.portOf(tx, this.#port));
+    return { notify: (channel, payload) => inside.notify(channel, payload) };
   }
 
   /** A handle on the queue `name`. Nothing needs registering. */

@@ -1,5 +1,5 @@
 import type { Answer, Port, StorePort } from "../ports/port.js";
-import { nothing, Transaction } from "../ports/transaction.js";
+import { type DriverTransaction, nothing, Transaction } from "../ports/transaction.js";
 import { argsText, listOf, payloadLines, withPayload } from "../runtime/encode.js";
 import type { Request } from "../runtime/request.js";
 import { Feed } from "./feed.js";
@@ -113,7 +113,7 @@ export class Stream<T = unknown, Remote extends boolean = false> extends StreamW
   }
 
   /** The same stream, with its calls inside `tx`. */
-  within(tx: Transaction<Remote>): StreamWithin<T, Remote> {
+  within(tx: Transaction<Remote> | DriverTransaction): StreamWithin<T, Remote> {
     return new StreamWithin(Transaction.portOf(tx, this.#port), this.name);
   }
 

@@ -1,4 +1,5 @@
 import type { Request } from "../runtime/request.js";
+import type { callerSql } from "../runtime/sql.js";
 import type { StoreState } from "../runtime/store-state.js";
 
 /** A call's result: the value itself, or a promise of it on a store from `connect()`. */
@@ -10,6 +11,10 @@ export interface Port<Remote extends boolean> {
   readonly isRemote: Remote;
   /** Whether a call now would join somebody else's transaction, which may undo it without our knowing. */
   readonly isProvisional?: boolean;
+  /** Checks the user's own SQL, if the engine is not SQLite. */
+  readonly checkSql?: typeof callerSql;
+  /** Gives a port into a transaction of the caller's driver or ORM, on an engine that can have one. */
+  into?(tx: unknown): Port<Remote>;
   /** Builds a request and makes it. A failure to build is thrown or rejected like any other. */
   call<T, Output = T>(build: () => Request, read?: (output: Output) => T): Answer<T, Remote>;
 }
@@ -23,6 +28,8 @@ export interface StorePort<Remote extends boolean> extends Port<Remote> {
   /** Makes a request once no transaction is open, without blocking the thread. */
   background<Output>(request: Request, signal?: AbortSignal, giveUpAt?: number): Promise<Output>;
   transaction<T>(body: (port: Port<Remote>) => T | Promise<T>): Answer<T, Remote>;
+  /** Sees to it that renewals find a connection, until the function that it gives is called once. Throws if it cannot. */
+  reserveForRenewals?(): () => void;
   /** Called after each request that may have changed what is due. */
   onChange: (request: Request) => void;
   close(): Promise<void> | void;

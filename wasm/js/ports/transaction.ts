@@ -3,6 +3,15 @@ import { invalid } from "../runtime/errors.js";
 import { callerSql, type RunResult, type SqlParams } from "../runtime/sql.js";
 import type { Answer, Port } from "./port.js";
 
+/** An ORM's transaction on Postgres, as `fromDrizzle`, `fromKysely`, `fromKnex` and `fromPrisma` give it. */
+export interface OrmTransaction {
+  /** Which ORM. */
+  readonly orm: string;
+}
+
+/** A Postgres transaction of your own: a `pg` client after `BEGIN`, or one of postgres.js, PGlite or an ORM. */
+export type DriverTransaction = OrmTransaction | { query: unknown } | { savepoint: unknown };
+
 /** What a store and its transactions can both do. */
 export class Statements<Remote extends boolean = false> {
   readonly #port: Port<Remote>;
@@ -14,12 +23,12 @@ export class Statements<Remote extends boolean = false> {
 
   /** Runs one statement of your own, or several that take no values. */
   run(sql: string, params?: SqlParams): Answer<RunResult, Remote> {
-    return this.#port.call(() => ({ method: "sql.run", own: callerSql(sql, params, false) }));
+    return this.#port.call(() => ({ method: "sql.run", own: (this.#port.checkSql ?? callerSql)(sql, params, false) }));
   }
 
   /** Runs one statement of your own, and gives its rows. */
   all<Row = Record<string, unknown>>(sql: string, params?: SqlParams): Answer<Row[], Remote> {
-    return this.#port.call(() => ({ method: "sql.all", own: callerSql(sql, params, true) }));
+    return this.#port.call(() => ({ method: "sql.all", own: (this.#port.checkSql ?? callerSql)(sql, params, true) }));
   }
 
   /** Tells everyone who is listening on `channel`, at commit. The payload's limit is 7,000 bytes of JSON. */
@@ -43,13 +52,14 @@ export class Transaction<Remote extends boolean = false> extends Statements<Remo
   }
 
   /** The port of `tx`, for a handle that has `own`. @internal */
-  static portOf<Remote extends boolean>(tx: Transaction<Remote>, own: Port<Remote>): Port<Remote> {
-    if (typeof tx !== "object" || tx === null || !(#port in tx) || tx.#port.state !== own.state) {
+  static portOf<Remote extends boolean>(tx: Transaction<Remote> | DriverTransaction, own: Port<Remote>): Port<Remote> {
+    const port = typeof tx === "object" && tx !== null && #port in tx ? tx.#port : own.into?.(tx);
+    if (port?.state !== own.state) {
       throw invalid(
         "within() takes a transaction from this store's transaction(); inside a driver's or an ORM's, call the handle directly",
       );
     }
-    return tx.#port;
+    return port;
   }
 }
 

@@ -1,3 +1,4 @@
+import { recogniseCopies } from "./copies.js";
 import { invalid } from "./errors.js";
 
 /** A source of the time, in epoch milliseconds. */
@@ -37,6 +38,8 @@ export class ManualClock implements Clock {
     this.advance(storable(time instanceof Date ? time.getTime() : time) - this.#now);
   }
 }
+
+recogniseCopies(ManualClock, "ManualClock");
 
 /** @internal */
 export function storable(time: unknown): number {

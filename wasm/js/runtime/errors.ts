@@ -1,3 +1,5 @@
+import { recogniseCopies } from "./copies.js";
+
 /** What kind of thing went wrong. Later versions may add more. */
 export type ErrorCode =
   | "InvalidName"
@@ -37,6 +39,9 @@ export class QuaystoreError extends Error {
 export class PermanentError extends Error {
   override name = "PermanentError";
 }
+
+recogniseCopies(QuaystoreError, "QuaystoreError");
+recogniseCopies(PermanentError, "PermanentError");
 
 /** @internal */
 export function invalid(message: string): QuaystoreError {

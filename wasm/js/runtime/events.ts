@@ -25,7 +25,8 @@
  * | `clockWasAhead` | something was stored on a clock that was far ahead; `detail` says what was done, or what to do |
  * | `notMigrated` | the database lacks this version's additions; `detail` says how to add them |
  * | `busy` | a call waited `duration` for another connection's lock |
- * | `reconnected` | this tab has reached a new owner of the database |
+ * | `reconnected` | this tab has reached a new owner of the database, or Postgres is listened to again |
+ * | `polling` | nothing is heard from Postgres, so waiters poll; `detail` says what to do |
  * | `error` | background work, named in `detail`, met `error` and will try again |
  */
 export interface StoreEvent {

@@ -3,17 +3,17 @@
 import { isRecord } from "./encode.js";
 import { invalid } from "./errors.js";
 
-/** A value in your own SQL. An integer beyond 2^53 is read as a `bigint`, and a boolean as 0 or 1. */
+/** A value in your own SQL. An integer beyond 2^53 is read as a `bigint`, and on SQLite a boolean as 0 or 1. */
 export type SqlValue = null | number | bigint | string | boolean | Uint8Array;
 
-/** Values for `?`, `?1` and `$1` by position, or for `:name`, `@name` and `$name` by name. */
+/** Values for `?`, `?1` and `$1` by position, or for `:name`, `@name` and `$name` by name. Postgres takes only `$1`. */
 export type SqlParams = readonly SqlValue[] | Readonly<Record<string, SqlValue>>;
 
 /** What a statement did. */
 export interface RunResult {
   /** How many rows it changed, not counting its triggers' changes. */
   changes: number;
-  /** The rowid of the latest insert on this connection. */
+  /** The rowid of the latest insert on this connection. On Postgres it is 0. */
   lastInsertRowid: number | bigint;
 }
 
@@ -79,8 +79,7 @@ const parsed = memoized(parse);
 
 /** Checks a statement against its values. @internal */
 export function callerSql(text: string, params: SqlParams | undefined, wantsRows: boolean): CallerSql {
-  if (typeof text !== "string" || text.includes("\0")) throw invalid("the SQL must be a string with no NUL in it");
-  const { sql, slots, positions, isScript } = parsed(text);
+  const { sql, slots, positions, isScript } = parsed(sqlText(text));
   const given = params ?? [];
   if (sql === "" || sql === ";") throw invalid("the SQL is empty");
   if (isScript && (wantsRows || slots.length > 0))
@@ -92,7 +91,14 @@ export function callerSql(text: string, params: SqlParams | undefined, wantsRows
   return { sql, isScript, values: slots.map((slot) => bindable(slot, value(slot))) };
 }
 
-function bindable(slot: number | string, value: unknown): Bindable {
+/** @internal */
+export function sqlText(text: unknown): string {
+  if (typeof text !== "string" || text.includes("\0")) throw invalid("the SQL must be a string with no NUL in it");
+  return text;
+}
+
+/** @internal */
+export function bindable(slot: number | string, value: unknown): Bindable {
   if (value === null || typeof value === "string" || value instanceof Uint8Array) return value;
   if (typeof value === "boolean" || Number.isSafeInteger(value)) return BigInt(value as boolean | number);
   if (typeof value === "number" && !Number.isNaN(value)) return value;

@@ -71,7 +71,7 @@ export class StoreState {
   #suspectTurn: SuspectTurn | undefined;
   readonly #wakeAll = (): void => this.hub.wake(EVERYTHING);
 
-  constructor(method: "open" | "attach" | "connect", options: StoreOptions | undefined) {
+  constructor(method: "open" | "attach" | "connect" | "postgres", options: StoreOptions | undefined) {
     const { clock, onEvent, ...plain } = record(options);
     this.settings = checked(method, plain);
     if (clock != null && typeof clock.now !== "function") throw invalid("clock must have a now() method");

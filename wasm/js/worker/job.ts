@@ -1,6 +1,6 @@
 import { Settled } from "../generated/quaystore.js";
 import type { Answer, Port } from "../ports/port.js";
-import { nothing, Transaction } from "../ports/transaction.js";
+import { type DriverTransaction, nothing, Transaction } from "../ports/transaction.js";
 import { argsText, payloadText, record, withPayload } from "../runtime/encode.js";
 import { invalid } from "../runtime/errors.js";
 import type { Request } from "../runtime/request.js";
@@ -74,7 +74,7 @@ export interface Job<T = unknown, Remote extends boolean = false> extends JobInf
   /** Sets the claim's deadline to now plus `ms`: by default, the job's visibility timeout. A worker does this for you. */
   heartbeat(ms?: number): Answer<boolean, Remote>;
   /** The job inside `tx`. There a stale claim's `ack` throws `ClaimLost`, so that the job's effects happen exactly once. */
-  within(tx: Transaction<Remote>): { ack(result?: unknown): Answer<void, Remote> };
+  within(tx: Transaction<Remote> | DriverTransaction): { ack(result?: unknown): Answer<void, Remote> };
   /**
    * Tells the worker that the handler acks this job by means of its own, such as the SQL API. The end of the claim then
    * gives no signal and no warning. If the handler returns and no such ack has committed, the job is retried.
@@ -213,10 +213,10 @@ export class ClaimedJob<Remote extends boolean> {
     this.#note(Settled.Promised);
   }
 
-  #request(method: string, args: object, result?: unknown): Request {
+  #request(method: string, args: object, result?: unknown, port = this.#port): Request {
     const text = resultText(this as unknown as JobInfo, result, this.#port.state.settings.maxPayloadBytes);
     const request = { method, subject: this.#queue, args: argsText({ claim: this.#claim, ...args }), text };
-    if (method !== "job.heartbeat") this.#settling(this.#port, method === "within.ack" ? Settled.Within : undefined);
+    if (method !== "job.heartbeat") this.#settling(port, method === "within.ack" ? Settled.Within : undefined);
     return request;
   }
 
@@ -243,9 +243,9 @@ export class ClaimedJob<Remote extends boolean> {
     return this.#port.call(() => this.#request("job.heartbeat", { "the extension": ms }));
   }
 
-  within(tx: Transaction<Remote>): { ack(result?: unknown): Answer<void, Remote> } {
+  within(tx: Transaction<Remote> | DriverTransaction): { ack(result?: unknown): Answer<void, Remote> } {
     const port = Transaction.portOf(tx, this.#port);
-    return { ack: (result) => port.call(() => this.#request("within.ack", {}, result), nothing) };
+    return { ack: (result) => port.call(() => this.#request("within.ack", {}, result, port), nothing) };
   }
 }
 

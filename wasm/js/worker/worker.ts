@@ -34,6 +34,7 @@ export class Worker implements AsyncDisposable {
   readonly #onError: WorkOptions["onError"];
   readonly #timeout: number | null;
   readonly #core: CoreWorker;
+  readonly #unreserve: (() => void) | undefined;
   readonly #unsubscribe: () => void;
   /** Jobs by their tickets. */
   readonly #waiting = new Map<number, [JobRow, Claim]>();
@@ -66,6 +67,7 @@ export class Worker implements AsyncDisposable {
     const ofStore = { holder: port.holder, safetyPoll, maxPayloadBytes, wantsEvents: state.isObserved };
     const setup = { queue: queue.storedName, ...given, ...ofStore };
     this.#core = new CoreWorker(setup, state.suspectTurn, monotonic(), state.advanced);
+    this.#unreserve = port.reserveForRenewals?.();
     this.#unsubscribe = state.hub.subscribe(`q${queue.storedName}`, () => this.#tell((core) => core.woken()));
     state.runners.add(this);
     this.#queueStep();
@@ -239,6 +241,7 @@ export class Worker implements AsyncDisposable {
     this.#ended.abort();
     this.#timer?.cancel();
     this.#unsubscribe();
+    this.#unreserve?.();
     this.#port.state.runners.delete(this);
     this.#abortHandlers();
     this.#core.free();

@@ -4,6 +4,8 @@
 mod postgres;
 #[cfg(feature = "sqlite")]
 mod sqlite;
+#[cfg(feature = "sqlx")]
+pub(crate) mod sqlx;
 
 #[cfg(feature = "sqlite")]
 pub(super) use sqlite::OwnConnection;

@@ -1,14 +1,15 @@
 //! The store's writes inside a transaction that the caller began with tokio-postgres.
 
 use futures_util::future::BoxFuture;
-use quaystore_core::{Context, notify::SendWakes};
+use quaystore_core::postgres::{Mode, Place};
 
 use crate::{
     Result,
     api::call::{Call, Join, sealed::Sealed},
     backend::{
-        Sendable, Work,
-        executors::postgres::{Executor, Statements},
+        Work,
+        executors::link::{Link, drive},
+        in_session,
     },
     runtime::{StoreState, telemetry},
 };
@@ -24,21 +25,20 @@ impl<'t, R: Send + 'static> IntoFuture for Call<R, &'t tokio_postgres::Transacti
         let client = self.route.on.client();
         let state = self.route.state;
         let work = self.work;
-        Box::pin(async move {
-            let work = work?;
-            telemetry::timed(work.name(), perform(client, &state, &*work)).await
-        })
+        Box::pin(async move { perform(client, &state, work?).await })
     }
 }
 
-async fn perform<R>(client: &tokio_postgres::Client, state: &StoreState, work: &dyn Work<R>) -> Result<R> {
-    let statements = Statements::new(state.options.install()?.schema);
-    let mut cx = Context::new(Executor::joined(client, &statements), state.options.inputs());
-    let output = work.on_postgres(&mut cx).await?;
-    // We will not see this transaction commit, so its wakes must be part of it.
-    let wakes = SendWakes(std::mem::take(&mut cx.effects.wakes));
-    if !wakes.0.is_empty() {
-        wakes.boxed(&mut cx).await?;
-    }
-    Ok(output)
+pub(super) async fn perform<R: Send + 'static>(
+    link: &dyn Link,
+    state: &StoreState,
+    work: Box<dyn Work<R>>,
+) -> Result<R> {
+    telemetry::timed(work.name(), async {
+        let setup = state.postgres_setup(Mode::Borrowed)?;
+        let rules = in_session(&*work, state.options.inputs());
+        let (result, _) = drive(link, &setup, Place::ForeignTransaction, None, rules).await;
+        Ok(result?.0)
+    })
+    .await
 }

@@ -64,6 +64,12 @@ impl<T, On: Clone> Queue<T, On> {
         Queue { route: self.route.within(tx), rules: self.rules.clone(), payload: PhantomData }
     }
 
+    /// The same queue, with its calls inside your sqlx transaction. Pass `&mut tx`.
+    #[cfg(feature = "sqlx")]
+    pub fn within_sqlx<'t>(&self, tx: &'t mut sqlx::PgConnection) -> Queue<T, crate::SqlxTransaction<'t>> {
+        Queue { route: self.route.within_sqlx(tx), rules: self.rules.clone(), payload: PhantomData }
+    }
+
     /// Reads a live or dead job.
     pub fn get(&self, id: i64) -> Call<Option<JobInfo>, On> {
         self.route.clone().call_mapped(Ok(rules::Get { queue: self.stored_name(), id }), |job| job.map(JobInfo))

@@ -201,6 +201,12 @@ impl<T> Job<T> {
         JobWithin { route: self.claimed.store.route().within(tx), claimed: self.claimed.clone() }
     }
 
+    /// The job inside your sqlx transaction, to ack it together with its effects. Pass `&mut tx`.
+    #[cfg(feature = "sqlx")]
+    pub fn within_sqlx<'t>(&self, tx: &'t mut sqlx::PgConnection) -> JobWithin<crate::SqlxTransaction<'t>> {
+        JobWithin { route: self.claimed.store.route().within_sqlx(tx), claimed: self.claimed.clone() }
+    }
+
     /// Tells the worker that the handler acks this job by means of its own, such as the SQL API. The end of the claim
     /// then gives no signal and no warning. If the handler returns and no such ack has committed, the job is retried.
     pub fn settles_itself(&self) {

@@ -3,7 +3,7 @@
 use std::error::Error;
 
 use bytes::BytesMut;
-use quaystore_core::sql::{self, Param};
+use quaystore_core::{postgres::OwnedParam, sql};
 use tokio_postgres::types::{Format, FromSql, IsNull, Kind, ToSql, Type, to_sql_checked};
 
 use crate::Value;
@@ -12,15 +12,15 @@ type WireResult<T> = Result<T, Box<dyn Error + Send + Sync>>;
 
 /// One of the core's parameters.
 #[derive(Debug)]
-pub(super) struct Typed<'a>(pub(super) Param<'a>);
+pub(super) struct Typed<'a>(pub(super) &'a OwnedParam);
 
 impl Typed<'_> {
     pub(super) fn of(&self) -> Type {
         match self.0 {
-            Param::Int(_) => Type::INT8,
-            Param::Text(_) => Type::TEXT,
-            Param::Ints(_) => Type::INT8_ARRAY,
-            Param::Texts(_) => Type::TEXT_ARRAY,
+            OwnedParam::Int(_) => Type::INT8,
+            OwnedParam::Text(_) => Type::TEXT,
+            OwnedParam::Ints(_) => Type::INT8_ARRAY,
+            OwnedParam::Texts(_) => Type::TEXT_ARRAY,
         }
     }
 }
@@ -28,10 +28,10 @@ impl Typed<'_> {
 impl ToSql for Typed<'_> {
     fn to_sql(&self, ty: &Type, out: &mut BytesMut) -> WireResult<IsNull> {
         match self.0 {
-            Param::Int(int) => int.to_sql(ty, out),
-            Param::Text(text) => text.to_sql(ty, out),
-            Param::Ints(ints) => ints.to_sql(ty, out),
-            Param::Texts(texts) => texts.to_sql(ty, out),
+            OwnedParam::Int(int) => int.to_sql(ty, out),
+            OwnedParam::Text(text) => text.to_sql(ty, out),
+            OwnedParam::Ints(ints) => ints.to_sql(ty, out),
+            OwnedParam::Texts(texts) => texts.to_sql(ty, out),
         }
     }
 

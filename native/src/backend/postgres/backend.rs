@@ -2,16 +2,23 @@
 
 use std::sync::{Arc, Weak};
 
-use quaystore_core::{Effects, schema::Install};
+use quaystore_core::{
+    Effects,
+    postgres::{self, Mode, Opened},
+};
 use tokio_util::task::TaskTracker;
 
-use super::{database::Database, listen, transaction::Transaction, url::Server, wakes};
+use super::{
+    database::Database,
+    driver::{ListenTo, Pool},
+    enqueues, listen, own_pool,
+    transaction::Transaction,
+    url::Server,
+    wakes,
+};
 use crate::{
     Error, Result,
-    backend::{
-        executors::postgres::was_answered,
-        work::{Work, work},
-    },
+    backend::work::{Mapped, Work},
     runtime::{StoreState, listeners::Inbox},
 };
 
@@ -23,26 +30,39 @@ pub(crate) struct Postgres {
 
 impl Postgres {
     pub(crate) async fn open(url: &str, state: &Arc<StoreState>) -> Result<Self> {
+        let server = Server::parse(url, &state.options)?;
+        let mode = if state.options.transaction_pooler || server.behind_pooler { Mode::Pooled } else { Mode::Own };
+        let setup = state.postgres_setup(mode)?;
+        let pool = own_pool::pool(server.clone(), &state.options, &setup)?;
+        Self::start(pool, Box::new(server), mode, state).await
+    }
+
+    #[cfg(feature = "sqlx")]
+    pub(crate) async fn open_sqlx(pool: sqlx::PgPool, state: &Arc<StoreState>) -> Result<Self> {
+        let mode = if state.options.transaction_pooler { Mode::Pooled } else { Mode::Borrowed };
+        let borrowed = super::sqlx_pool::SqlxPool::new(pool.clone(), state.options.lock_timeout);
+        Self::start(Box::new(borrowed), Box::new(pool), mode, state).await
+    }
+
+    async fn start(
+        pool: Box<dyn Pool>,
+        server: Box<dyn ListenTo>,
+        mode: Mode,
+        state: &Arc<StoreState>,
+    ) -> Result<Self> {
         let options = &state.options;
-        let server = Server::parse(url, options)?;
-        let install = options.install()?;
-        let behind_pooler = options.transaction_pooler || server.behind_pooler;
-        let listen_to = match &options.listen_url {
-            Some(url) => Some(Server::parse(url, options)?),
-            None => (!behind_pooler).then(|| server.clone()),
+        let listen_to: Option<Box<dyn ListenTo>> = match &options.listen_url {
+            Some(url) => Some(Box::new(Server::parse(url, options)?)),
+            None => (mode != Mode::Pooled).then_some(server),
         };
-        let database = Arc::new(Database::new(server, install.schema.clone(), state, behind_pooler)?);
-        let as_it_is = work(Install { schema: install.schema.clone(), migrate: false }, |format| format);
-        let (format, _) = match database.perform(&*work(install, |format| format)).await {
-            Ok(migrated) => migrated,
-            // A server that could not be reached is not tried twice.
-            Err(error) if !options.migrate || !was_answered(&error) => return Err(error),
-            Err(error) => {
-                let unmigrated = database.perform(&*as_it_is).await.map_err(|_| error.clone())?;
-                options.go_on_unmigrated(error)?;
-                unmigrated
-            }
-        };
+        let database = Arc::new(Database::new(pool, state.postgres_setup(mode)?, state));
+        let opening = database.alone(None, |mut session| {
+            Box::pin(async move { postgres::open(&mut session, options.migrate, options.inputs()).await })
+        });
+        let Opened { format, refusal } = opening.await?;
+        if let Some(refusal) = refusal {
+            options.go_on_unmigrated(refusal)?;
+        }
         options.opened(format)?;
 
         let backend = Self { database: database.clone(), listens: listen_to.is_some(), tasks: TaskTracker::new() };
@@ -55,9 +75,12 @@ impl Postgres {
         Ok(backend)
     }
 
-    pub(crate) async fn perform<R>(&self, work: Box<dyn Work<R>>) -> Result<(R, Effects)> {
+    pub(crate) async fn perform<R: Send + 'static>(&self, mut work: Box<dyn Work<R>>) -> Result<(R, Effects)> {
         self.database.refuse_if_closed()?;
-        let (output, mut effects) = self.database.perform_in_time(&*work).await?;
+        if let Some(Mapped { operation, map }) = work.take_shareable() {
+            return Ok((map(enqueues::enqueue(&self.database, operation).await?), Effects::default()));
+        }
+        let (output, mut effects) = self.database.perform(&*work).await?;
         self.database.wake(std::mem::take(&mut effects.wakes));
         Ok((output, effects))
     }

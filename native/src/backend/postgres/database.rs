@@ -1,37 +1,41 @@
 //! Running an operation on a pooled connection.
 
-use std::sync::{Arc, OnceLock, Weak};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 
-use deadpool_postgres::Pool;
-use quaystore_core::{Context, Effects, Topic, sql::SchemaName};
-use tokio::sync::{Semaphore, mpsc, oneshot};
+use futures_util::future::BoxFuture;
+use quaystore_core::{
+    Effects, Topic,
+    postgres::{Place, Session, Setup, SharedEnqueues, UnsentWakes},
+};
+use tokio::sync::{Notify, Semaphore, mpsc, oneshot};
 
 use super::{
-    pool::{lock_timeout_ms, pool},
+    driver::{Pool, Purpose},
     pooled_connection::PooledConnection,
-    unsent_wakes::UnsentWakes,
-    url::Server,
 };
 use crate::{
-    Error, ErrorCode, Result,
+    Error, Result,
     backend::{
-        executors::postgres::{Executor, Statements},
-        work::Work,
+        executors::link::{Left, Limit, drive},
+        work::{Work, in_session},
     },
-    runtime::{StoreState, listeners::Inbox},
+    runtime::{StoreState, listeners::Inbox, locked},
 };
 
 /// A listener that asks the listening task to be added.
 pub(super) type Joiner = (Weak<Inbox>, oneshot::Sender<()>);
 
+/// Where an enqueue's ids go.
+pub(super) type Enqueuer = oneshot::Sender<Result<Vec<i64>>>;
+
 /// What the backend shares with its tasks and transactions.
 pub(super) struct Database {
     pub(super) state: Arc<StoreState>,
-    pub(super) pool: Pool,
-    pub(super) statements: Statements,
-    /// Behind a transaction pooler a session keeps no settings and no prepared statements.
-    pub(super) behind_pooler: bool,
-    pub(super) unsent_wakes: UnsentWakes,
+    pub(super) pool: Box<dyn Pool>,
+    pub(super) setup: Arc<Setup>,
+    pub(super) enqueues: Mutex<SharedEnqueues<Enqueuer>>,
+    pub(super) unsent_wakes: Mutex<UnsentWakes>,
+    pub(super) has_unsent_wakes: Notify,
     /// The way to the listening task, if there is one.
     pub(super) joiners: OnceLock<mpsc::UnboundedSender<Joiner>>,
     /// One fewer than the pool has, so that handlers' transactions cannot keep heartbeats from a connection.
@@ -39,79 +43,62 @@ pub(super) struct Database {
 }
 
 impl Database {
-    pub(super) fn new(
-        server: Server,
-        schema: SchemaName,
-        state: &Arc<StoreState>,
-        behind_pooler: bool,
-    ) -> Result<Self> {
-        Ok(Self {
+    pub(super) fn new(pool: Box<dyn Pool>, setup: Arc<Setup>, state: &Arc<StoreState>) -> Self {
+        Self {
             state: state.clone(),
-            pool: pool(server, state, behind_pooler)?,
-            statements: Statements::new(schema),
-            behind_pooler,
-            unsent_wakes: UnsentWakes::default(),
+            transactions: Arc::new(Semaphore::new(pool.size().clamp(2, 10_000) - 1)),
+            pool,
+            setup,
+            enqueues: Mutex::default(),
+            unsent_wakes: Mutex::default(),
+            has_unsent_wakes: Notify::new(),
             joiners: OnceLock::new(),
-            transactions: Arc::new(Semaphore::new(state.options.pool_size.clamp(2, 10_000) - 1)),
-        })
+        }
     }
 
     pub(super) fn refuse_if_closed(&self) -> Result<()> {
         if self.state.closed.is_cancelled() { Err(Error::closed()) } else { Ok(()) }
     }
 
-    pub(super) async fn perform<R>(&self, work: &dyn Work<R>) -> Result<(R, Effects)> {
-        let (connection, result) = self.attempt(work).await?;
-        connection.end(result).await
+    pub(super) fn limit(&self) -> Limit {
+        Limit::from_now(self.state.options.query_timeout)
     }
 
-    /// The rollback has a limit of its own, so that a slow one cannot turn a known failure into a doubt.
-    pub(super) async fn perform_in_time<R>(&self, work: &dyn Work<R>) -> Result<(R, Effects)> {
-        let (connection, result) = self.in_time(self.attempt(work)).await?;
-        connection.end(result).await
+    pub(super) async fn perform<R: Send + 'static>(&self, work: &dyn Work<R>) -> Result<(R, Effects)> {
+        self.alone(Some(self.limit()), in_session(work, self.state.options.inputs())).await
     }
 
-    async fn attempt<R>(&self, work: &dyn Work<R>) -> Result<(PooledConnection, Result<(R, Effects)>)> {
-        let connection = PooledConnection::take(&self.pool).await?;
-        let executor =
-            Executor::alone(connection.client()?, &self.statements, !self.behind_pooler, self.lock_timeout_ms());
-        let result = self.run_and_commit(executor, work).await;
-        Ok((connection, result))
-    }
-
-    async fn run_and_commit<R>(&self, executor: Executor<'_>, work: &dyn Work<R>) -> Result<(R, Effects)> {
-        let mut cx = Context::new(executor, self.state.options.inputs());
-        // Only a transaction can carry the lock timeout past a pooler.
-        if self.behind_pooler && work.access() != quaystore_core::Access::Read {
-            quaystore_core::Executor::begin(&mut cx.executor).await?;
+    /// Runs `rules` on a connection that they have to themselves.
+    pub(super) async fn alone<'a, T>(
+        &self,
+        limit: Option<Limit>,
+        rules: impl FnOnce(Session) -> BoxFuture<'a, Result<T>>,
+    ) -> Result<T> {
+        let taking = self.pool.take(Purpose::Operation);
+        let connection = PooledConnection::new(match limit {
+            Some(limit) => self.in_time(limit, taking).await??,
+            None => taking.await?,
+        });
+        let (result, left) = drive(connection.get()?, &self.setup, Place::Alone, limit, rules).await;
+        if left == Left::Silent {
+            self.pool.drop_idle_connections();
         }
-        let output = work.on_postgres(&mut cx).await?;
-        let Context { executor, effects, .. } = cx;
-        executor.commit().await?;
-        Ok((output, effects))
+        connection.give_back(left);
+        result
     }
 
-    pub(super) async fn in_time<T>(&self, exchange: impl Future<Output = Result<T>>) -> Result<T> {
-        let timeout = self.state.options.query_timeout;
-        tokio::time::timeout(timeout, exchange).await.unwrap_or_else(|_| {
-            self.drop_idle_connections();
-            let message = format!("Postgres did not answer within {timeout:?}; the call may have committed");
-            Err(Error::new(ErrorCode::Database, message))
-        })
-    }
-
-    /// What made one connection go silent has probably done the same to the others.
-    pub(super) fn drop_idle_connections(&self) {
-        self.pool.retain(|_, _| false);
+    /// The outer error is the server's silence.
+    pub(super) async fn in_time<T>(&self, limit: Limit, exchange: impl Future<Output = T>) -> Result<T> {
+        limit.on(exchange).await.inspect_err(|_| self.pool.drop_idle_connections())
     }
 
     /// After a commit, wakes this store's waiters now and the others' soon.
     pub(super) fn wake(&self, topics: Vec<Topic>) {
+        if topics.is_empty() {
+            return;
+        }
         topics.iter().for_each(|topic| self.state.hub.wake(topic));
-        self.unsent_wakes.add(topics);
-    }
-
-    pub(super) fn lock_timeout_ms(&self) -> i64 {
-        lock_timeout_ms(&self.state)
+        locked(&self.unsent_wakes).add(topics);
+        self.has_unsent_wakes.notify_one();
     }
 }

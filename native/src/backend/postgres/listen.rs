@@ -1,28 +1,28 @@
 //! The one connection that listens, for wakes and notifications alike.
 //!
-//! It is pinged, so a path that has gone silent is noticed within [`PING_EVERY`] plus [`ANSWER_WITHIN`].
+//! It is pinged, so a path that has gone silent is noticed within [`PING_EVERY_MS`] plus [`ANSWER_WITHIN_MS`].
 //! After a reconnect every waiter looks again, and every listener is told that it may have missed some.
 
-use std::{
-    sync::{Arc, Weak},
-    time::Duration,
-};
+use std::sync::{Arc, Weak};
 
-use futures_util::{FutureExt, StreamExt, stream::BoxStream};
-use quaystore_core::{Topic, notify::Notification, timing};
+use futures_util::FutureExt;
+use quaystore_core::{
+    Topic,
+    notify::Notification,
+    postgres::{ANSWER_WITHIN_MS, PING_EVERY_MS, POLL_WITHOUT_LISTEN_MS, listen_sql},
+    timing,
+};
 use tokio::{
     sync::{mpsc, oneshot},
     time::{sleep, timeout},
 };
-use tokio_postgres::{AsyncMessage, Client};
 
 use super::{
     database::{Database, Joiner},
-    url::Server,
+    driver::{ListenTo, Listening, listener_is_silent},
 };
 use crate::{
-    Error, ErrorCode, Result,
-    backend::executors::postgres::failure,
+    Error, Result,
     runtime::{
         StoreState, clock,
         listeners::Inbox,
@@ -30,27 +30,22 @@ use crate::{
     },
 };
 
-const PING_EVERY: Duration = Duration::from_secs(5);
-const ANSWER_WITHIN: Duration = Duration::from_secs(5);
-const POLL_BEHIND_POOLER: Duration = Duration::from_millis(250);
-
-struct Listening {
-    client: Client,
-    messages: BoxStream<'static, Result<AsyncMessage, tokio_postgres::Error>>,
+struct Ear {
+    connection: Box<dyn Listening>,
     state: Arc<StoreState>,
 }
 
 /// Connects, and gives the task that listens until the store closes.
-pub(super) async fn start(server: Server, database: Arc<Database>) -> Result<impl Future<Output = ()>> {
-    let mut listening = Listening::connect(&server, &database).await?;
+pub(super) async fn start(server: Box<dyn ListenTo>, database: Arc<Database>) -> Result<impl Future<Output = ()>> {
+    let mut listening = Ear::connect(&*server, &database).await?;
     let (joiners, mut joining) = mpsc::unbounded_channel();
     database.joiners.get_or_init(|| joiners);
     let closed = database.state.closed.clone();
     let forever = async move {
         loop {
             telemetry::survived("listen", &listening.serve(&mut joining).await);
-            database.drop_idle_connections();
-            listening = Listening::reconnect(&server, &database).await;
+            database.pool.drop_idle_connections();
+            listening = Ear::reconnect(&*server, &database).await;
             tracing::info!(target: TARGET, event = "reconnected");
             database.state.hub.wake_all();
             database.state.listeners.tell_all_missed();
@@ -65,33 +60,26 @@ pub(super) async fn join(database: &Database, inbox: Weak<Inbox>) -> Result<()> 
     database.joiners.get().map(|joiners| joiners.send((inbox, reply)));
     match timeout(database.state.options.query_timeout, joined).await {
         Ok(joined) => joined.map_err(|_| Error::closed()),
-        Err(_) => Err(silent()),
+        Err(_) => Err(listener_is_silent()),
     }
 }
 
 /// Stands in for the connection behind a transaction pooler.
 pub(super) async fn poll_instead(state: Arc<StoreState>) {
-    let interval = state.options.poll_interval.unwrap_or(POLL_BEHIND_POOLER);
+    let interval = state.options.poll_interval.unwrap_or(clock::duration(POLL_WITHOUT_LISTEN_MS));
     while state.closed.run_until_cancelled(sleep(interval)).await.is_some() {
         state.hub.wake_all();
     }
 }
 
-fn silent() -> Error {
-    Error::new(ErrorCode::Database, "Postgres does not answer on the listening connection")
-}
-
-impl Listening {
-    async fn connect(server: &Server, database: &Database) -> Result<Self> {
-        let connected = timeout(server.connect_timeout(), server.config.connect(server.tls.clone())).await;
-        let (client, mut connection) = connected.map_err(|_| silent())?.map_err(failure)?;
-        let messages = futures_util::stream::poll_fn(move |cx| connection.poll_message(cx)).boxed();
-        let mut listening = Self { client, messages, state: database.state.clone() };
-        listening.ask(&format!("LISTEN {}", database.statements.schema.identifier())).await?;
+impl Ear {
+    async fn connect(server: &dyn ListenTo, database: &Database) -> Result<Self> {
+        let mut listening = Self { connection: server.connect().await?, state: database.state.clone() };
+        listening.ask(&listen_sql(&database.setup.schema, true)).await?;
         Ok(listening)
     }
 
-    async fn reconnect(server: &Server, database: &Database) -> Self {
+    async fn reconnect(server: &dyn ListenTo, database: &Database) -> Self {
         let mut failures = 1;
         loop {
             sleep(clock::duration(timing::after_failures_ms(failures))).await;
@@ -105,10 +93,13 @@ impl Listening {
 
     /// Gives the error that ended the connection.
     async fn serve(&mut self, joining: &mut mpsc::UnboundedReceiver<Joiner>) -> Error {
-        let mut ping = tokio::time::interval_at(tokio::time::Instant::now() + PING_EVERY, PING_EVERY);
+        let every = clock::duration(PING_EVERY_MS);
+        let mut ping = tokio::time::interval_at(tokio::time::Instant::now() + every, every);
+        let state = self.state.clone();
+        let hear = |message: &str| deliver(&state, message);
         loop {
             let result = tokio::select! {
-                message = self.messages.next() => deliver(&self.state, message),
+                heard = self.connection.hear_next(&hear) => heard,
                 _ = ping.tick() => self.ask("").await,
                 Some((inbox, reply)) = joining.recv() => {
                     // The server sends what is pending before it answers. If it does not answer,
@@ -125,26 +116,16 @@ impl Listening {
         }
     }
 
-    /// Runs a statement, delivering messages meanwhile: reading them is what drives the connection.
     async fn ask(&mut self, sql: &str) -> Result<()> {
-        let mut answer = std::pin::pin!(timeout(ANSWER_WITHIN, self.client.batch_execute(sql)));
-        loop {
-            tokio::select! {
-                biased;
-                message = self.messages.next() => deliver(&self.state, message)?,
-                answered = &mut answer => return answered.map_err(|_| silent())?.map_err(failure),
-            }
-        }
+        let hear = |message: &str| deliver(&self.state, message);
+        let answer = timeout(clock::duration(ANSWER_WITHIN_MS), self.connection.ask(sql, &hear));
+        answer.await.map_err(|_| listener_is_silent())?
     }
 }
 
-fn deliver(state: &StoreState, message: Option<Result<AsyncMessage, tokio_postgres::Error>>) -> Result<()> {
-    let message = message.ok_or_else(|| Error::new(ErrorCode::Database, "Postgres closed the listening connection"))?;
-    if let AsyncMessage::Notification(sent) = message.map_err(failure)? {
-        match Notification::decode(sent.payload()) {
-            Some(notification) => state.listeners.deliver(notification),
-            None => Topic::decode(sent.payload()).iter().for_each(|topic| state.hub.wake(topic)),
-        }
+fn deliver(state: &StoreState, message: &str) {
+    match Notification::decode(message) {
+        Some(notification) => state.listeners.deliver(notification),
+        None => Topic::decode(message).iter().for_each(|topic| state.hub.wake(topic)),
     }
-    Ok(())
 }

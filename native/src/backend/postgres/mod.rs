@@ -1,13 +1,19 @@
 //! The Postgres backend: a pool for calls, one connection that listens, and a task that sends wakes.
+//!
+//! `driver.rs` says what it needs of a driver. `own_pool.rs` supplies that with tokio-postgres, and `sqlx_pool.rs`
+//! with the application's sqlx pool.
 
 mod backend;
 mod database;
+mod driver;
+mod enqueues;
 mod listen;
-mod pool;
+mod own_pool;
 mod pooled_connection;
+#[cfg(feature = "sqlx")]
+mod sqlx_pool;
 mod tls;
 mod transaction;
-mod unsent_wakes;
 mod url;
 mod wakes;
 

@@ -1,41 +1,39 @@
 //! A connection out of the pool, which goes back only when it is known to be clean.
 
-use std::time::Duration;
+use quaystore_core::postgres::{ROLLBACK, Step};
 
-use deadpool_postgres::{HookError, Object, Pool, PoolError, TimeoutType};
+use super::driver::Connection;
+use crate::{
+    Error, Result,
+    backend::executors::link::{Left, clean_up},
+};
 
-use crate::{Error, ErrorCode, Result, backend::executors::postgres::failure};
-
-/// How long a rollback may take, behind a dropped call's statement, before the connection is closed instead.
-const CLEAN_UP_WITHIN: Duration = Duration::from_secs(2);
-
-pub(super) fn pool_is_busy() -> Error {
-    Error::new(ErrorCode::Busy, "no pooled connection came free in time; end transactions sooner or raise pool_size")
-}
-
-/// Unless it is [ended](PooledConnection::end), a transaction or a statement may still be open on it.
-pub(super) struct PooledConnection(Option<Object>);
+/// Unless it is ended or given back, a transaction or a statement may still be open on it.
+pub(super) struct PooledConnection(Option<Box<dyn Connection>>);
 
 impl PooledConnection {
-    pub(super) async fn take(pool: &Pool) -> Result<Self> {
-        pool.get().await.map(|client| Self(Some(client))).map_err(|cause| match cause {
-            PoolError::Backend(cause) | PoolError::PostCreateHook(HookError::Backend(cause)) => failure(cause),
-            PoolError::Timeout(TimeoutType::Wait) => pool_is_busy(),
-            PoolError::Closed => Error::closed(),
-            other => Error::new(ErrorCode::Database, format!("cannot connect to Postgres: {other}")),
-        })
+    pub(super) fn new(connection: Box<dyn Connection>) -> Self {
+        Self(Some(connection))
     }
 
-    pub(super) fn client(&self) -> Result<&Object> {
-        self.0.as_ref().ok_or_else(Error::transaction_ended)
+    pub(super) fn get(&self) -> Result<&dyn Connection> {
+        self.0.as_deref().ok_or_else(Error::transaction_ended)
     }
 
-    /// Gives the connection back. Postgres reports an error before it frees the transaction's locks, so
-    /// after a failure this waits for a rollback: the caller's next claim would pass over those rows.
+    /// After a step machine has run on it.
+    pub(super) fn give_back(mut self, left: Left) {
+        match left {
+            Left::Clean => self.0 = None,
+            Left::Broken => drop(Dirty(self.0.take())),
+            Left::Silent => drop(self),
+        }
+    }
+
+    /// After a caller's transaction. If its commit failed, this waits for a rollback.
     pub(super) async fn end<T>(mut self, result: Result<T>) -> Result<T> {
-        let client = self.0.take();
+        let connection = self.0.take();
         if result.is_err() {
-            Dirty(client).clean().await;
+            Dirty(connection).clean().await;
         }
         result
     }
@@ -51,12 +49,12 @@ impl Drop for PooledConnection {
 }
 
 /// Closes its connection when dropped, which rolls back too.
-struct Dirty(Option<Object>);
+struct Dirty(Option<Box<dyn Connection>>);
 
 impl Dirty {
     async fn clean(mut self) {
-        let Some(client) = &self.0 else { return };
-        if let Ok(Ok(())) = tokio::time::timeout(CLEAN_UP_WITHIN, client.batch_execute("ROLLBACK")).await {
+        let Some(connection) = self.0.as_deref() else { return };
+        if clean_up(connection, Step::CleanUp(ROLLBACK)).await.is_ok() {
             self.0 = None;
         }
     }
@@ -64,6 +62,8 @@ impl Dirty {
 
 impl Drop for Dirty {
     fn drop(&mut self) {
-        self.0.take().map(Object::take);
+        if let Some(connection) = self.0.take() {
+            connection.close();
+        }
     }
 }

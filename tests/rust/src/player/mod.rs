@@ -152,8 +152,10 @@ impl<'d> Player<'d> {
         if let Some(bytes) = options["maxPayloadBytes"].as_u64() {
             builder = builder.max_payload_bytes(bytes as usize);
         }
-        let suffix = if self.database.engine == Engine::File { &schema } else { "" };
-        let store = builder.open(format!("{}{suffix}", self.database.location)).await?;
+        let store = match self.database.engine {
+            Engine::File => builder.open(format!("{}{schema}", self.database.location)).await?,
+            _ => self.database.try_open(builder).await?,
+        };
         Ok(self.keep(Handle::Store(store, schema), json!({})))
     }
 

@@ -1,0 +1,170 @@
+//! The application's sqlx pool, on which the store is a guest.
+
+use std::{sync::Arc, time::Duration};
+
+use futures_util::future::BoxFuture;
+use quaystore_core::postgres::{CONNECT_TIMEOUT_MS, SPARE_AFTER_MS, no_connection_came_free};
+use sqlx::{
+    AssertSqlSafe, Column, Encode, Executor, PgPool, Postgres, Row as _, TypeInfo, ValueRef,
+    encode::IsNull,
+    error::BoxDynError,
+    pool::PoolConnection,
+    postgres::{PgArgumentBuffer, PgArguments, PgListener, PgPoolOptions, PgRow, PgTypeInfo, PgTypeKind, types::Oid},
+    query::Query,
+};
+use tokio_postgres::types::{FromSql, Type};
+
+use super::driver::{Connection, Hear, ListenTo, Listening, Pool, Purpose, listener_was_closed};
+use crate::{
+    Error, Result, Row, Value,
+    backend::executors::{
+        postgres_values::CallerValue,
+        sqlx::{Shared, failure},
+    },
+    runtime::{clock, value::CallerSql},
+};
+
+pub(super) struct SqlxPool {
+    pool: PgPool,
+    /// One connection beside the pool, for when handlers hold all of that. It has the pool's hooks, which may set a role.
+    spare: PgPool,
+    lock_timeout: Duration,
+}
+
+impl SqlxPool {
+    pub(super) fn new(pool: PgPool, lock_timeout: Duration) -> Self {
+        let options = pool.options().clone().min_connections(0).max_connections(1);
+        Self { spare: options.connect_lazy_with((*pool.connect_options()).clone()), pool, lock_timeout }
+    }
+
+    async fn take_spare(&self) -> sqlx::Result<PoolConnection<Postgres>> {
+        tokio::time::sleep(clock::duration(SPARE_AFTER_MS)).await;
+        // The application may have changed its password since.
+        self.spare.set_connect_options((*self.pool.connect_options()).clone());
+        self.spare.acquire().await
+    }
+}
+
+impl Pool for SqlxPool {
+    fn size(&self) -> usize {
+        self.pool.options().get_max_connections() as usize
+    }
+
+    fn take(&self, purpose: Purpose) -> BoxFuture<'_, Result<Box<dyn Connection>>> {
+        Box::pin(async move {
+            let connection = tokio::select! {
+                biased;
+                taken = self.pool.acquire() => taken.map_err(failure)?,
+                Ok(spare) = self.take_spare(), if purpose == Purpose::Operation => spare,
+                () = tokio::time::sleep(self.lock_timeout) => return Err(no_connection_came_free()),
+            };
+            Ok(Box::new(Shared(connection.into())) as Box<dyn Connection>)
+        })
+    }
+
+    /// sqlx tries each connection before it hands it out.
+    fn drop_idle_connections(&self) {}
+
+    fn close(&self) {
+        let spare = self.spare.clone();
+        tokio::spawn(async move { spare.close().await });
+    }
+}
+
+impl Connection for Shared<PoolConnection<Postgres>> {
+    fn execute(&self, sql: CallerSql) -> BoxFuture<'_, Result<u64>> {
+        Box::pin(async { Ok(bound(sql).execute(&mut **self.0.lock().await).await.map_err(failure)?.rows_affected()) })
+    }
+
+    fn query(&self, sql: CallerSql) -> BoxFuture<'_, Result<Vec<Row>>> {
+        Box::pin(async {
+            let rows = bound(sql).fetch_all(&mut **self.0.lock().await).await.map_err(failure)?;
+            let columns = rows.first().map(PgRow::columns).unwrap_or_default();
+            let columns: Arc<[_]> = columns.iter().map(|column| column.name().to_owned()).collect();
+            let read = |row: &PgRow| {
+                let values: Result<_, _> = (0..row.len()).map(|index| column(row, index)).collect();
+                let values = values.map_err(|cause| Error::from_postgres(None, &cause.to_string()))?;
+                Ok(Row { columns: columns.clone(), values })
+            };
+            rows.iter().map(read).collect()
+        })
+    }
+
+    fn close(self: Box<Self>) {
+        drop(self.0.into_inner().detach());
+    }
+}
+
+/// sqlx cannot send a value as text, so each goes as its own type. It is not kept prepared, as those may vary.
+fn bound(sql: CallerSql) -> Query<'static, Postgres, PgArguments> {
+    let query = sqlx::query(AssertSqlSafe(sql.text)).persistent(false);
+    sql.values.into_iter().fold(query, |query, value| match value {
+        Value::Null => query.bind(NullOfAnyType),
+        Value::Bool(flag) => query.bind(flag),
+        Value::Int(int) => query.bind(int),
+        Value::Real(real) => query.bind(real),
+        Value::Text(text) => query.bind(text),
+        Value::Blob(bytes) => query.bind(bytes),
+    })
+}
+
+struct NullOfAnyType;
+
+impl sqlx::Type<Postgres> for NullOfAnyType {
+    fn type_info() -> PgTypeInfo {
+        PgTypeInfo::with_oid(Oid(Type::UNKNOWN.oid()))
+    }
+}
+
+impl Encode<'_, Postgres> for NullOfAnyType {
+    fn encode_by_ref(&self, _: &mut PgArgumentBuffer) -> Result<IsNull, BoxDynError> {
+        Ok(IsNull::Yes)
+    }
+}
+
+fn column(row: &PgRow, index: usize) -> Result<Value, BoxDynError> {
+    let raw = row.try_get_raw(index)?;
+    if raw.is_null() {
+        return Ok(Value::Null);
+    }
+    let info = raw.type_info();
+    let ty = match info.oid().and_then(|oid| Type::from_oid(oid.0)) {
+        Some(built_in) => built_in,
+        None if matches!(info.kind(), PgTypeKind::Enum(_)) || info.name() == "citext" => Type::TEXT,
+        None => return Err(format!("a column of type {} has no Value; cast it with ::text", info.name()).into()),
+    };
+    Ok(CallerValue::from_sql(&ty, raw.as_bytes()?)?.0)
+}
+
+impl ListenTo for PgPool {
+    fn connect(&self) -> BoxFuture<'_, Result<Box<dyn Listening>>> {
+        Box::pin(async {
+            // A listener never gives its connection back, so it gets a pool of its own.
+            let options = PgPoolOptions::new().max_connections(1).idle_timeout(None).max_lifetime(None);
+            let options = options.acquire_timeout(clock::duration(CONNECT_TIMEOUT_MS));
+            let own = options.connect_lazy_with((*self.connect_options()).clone());
+            let mut listener = PgListener::connect_with(&own).await.map_err(failure)?;
+            listener.eager_reconnect(false);
+            Ok(Box::new(listener) as Box<dyn Listening>)
+        })
+    }
+}
+
+impl Listening for PgListener {
+    fn hear_next<'a>(&'a mut self, hear: Hear<'a>) -> BoxFuture<'a, Result<()>> {
+        Box::pin(async move {
+            hear(self.try_recv().await.map_err(failure)?.ok_or_else(listener_was_closed)?.payload());
+            Ok(())
+        })
+    }
+
+    fn ask<'a>(&'a mut self, sql: &'a str, hear: Hear<'a>) -> BoxFuture<'a, Result<()>> {
+        Box::pin(async move {
+            self.execute(AssertSqlSafe(sql)).await.map_err(failure)?;
+            while let Some(sent) = self.next_buffered() {
+                hear(sent.payload());
+            }
+            Ok(())
+        })
+    }
+}

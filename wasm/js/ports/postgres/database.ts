@@ -1,0 +1,161 @@
+// Running operations on a pool, and what follows their commits.
+
+import { type EnqueueGroup, Operation, Place, Sessions, type Steps } from "../../generated/postgres.js";
+import { hasCode } from "../../runtime/errors.js";
+import type { Reply, Request } from "../../runtime/request.js";
+import type { StoreState } from "../../runtime/store-state.js";
+import { after } from "../../runtime/wait.js";
+import { atMost } from "./failures.js";
+import type { Lender, Purpose } from "./lender.js";
+import type { PostgresSettings } from "./settings.js";
+import { driveOn } from "./steps.js";
+
+interface Enqueuer {
+  resolve(ids: unknown): void;
+  reject(error: unknown): void;
+}
+
+/** Runs an operation to its end and frees it. `step` makes one step of it, and gives the reply. */
+export async function inSteps(operation: Operation, step: () => Promise<Reply>): Promise<unknown> {
+  try {
+    for (;;) {
+      const [output, , , cutShort] = await step();
+      if (!cutShort?.progress) return output;
+      operation.resume(cutShort.progress);
+    }
+  } finally {
+    operation.free();
+  }
+}
+
+export class Database {
+  readonly state: StoreState;
+  readonly settings: PostgresSettings;
+  readonly lender: Lender;
+  readonly #sessions: Sessions;
+  readonly #enqueuers = new Map<number, Enqueuer>();
+  #lastTicket = 0;
+  #sendingWakes: Promise<void> | undefined;
+  #endGap = (): void => {};
+  #isClosing = false;
+
+  constructor(state: StoreState, lender: Lender) {
+    this.state = state;
+    this.settings = state.settings as PostgresSettings;
+    this.lender = lender;
+    const { schema, transactionPooler, lockTimeout } = this.settings;
+    this.#sessions = new Sessions(
+      schema,
+      transactionPooler || lender.source.isBehindPooler,
+      lockTimeout,
+      state.isObserved,
+    );
+  }
+
+  async open(): Promise<void> {
+    const { migrate, lockTimeout, connectTimeout } = this.settings;
+    // The first connection may have to wait for a server to wake, and a migration takes as long as it takes.
+    const limits = {
+      ...this.settings,
+      lockTimeout: lockTimeout + connectTimeout,
+      queryTimeout: Number.POSITIVE_INFINITY,
+    };
+    const [refusal] = await this.#alone("call", () => this.#sessions.open(migrate, this.#now()), limits);
+    if (refusal) this.state.survived("migrate", refusal);
+  }
+
+  /** Throws if the request is refused. */
+  check({ method, subject = "", args = "", text = "" }: Request): Operation {
+    return new Operation(method, subject, args, text, this.settings.maxPayloadBytes);
+  }
+
+  steps(operation: Operation, place: Place): Steps {
+    return this.#sessions.perform(operation, place, this.#now());
+  }
+
+  beginForCaller(): string {
+    return this.#sessions.beginForCaller();
+  }
+
+  /** Runs and commits an operation, and frees it. */
+  perform(operation: Operation, purpose: Purpose): Promise<unknown> {
+    if (operation.isShareable()) return this.#enqueue(operation);
+    return inSteps(operation, () => this.#alone(purpose, () => this.steps(operation, Place.Alone)));
+  }
+
+  #now(): number | undefined {
+    return this.state.caller().now;
+  }
+
+  async #alone(purpose: Purpose, start: () => Steps, limits = this.settings): Promise<Reply> {
+    const connection = await this.lender.take(purpose, limits);
+    let reply: Reply;
+    try {
+      reply = await driveOn(connection, start(), limits);
+    } finally {
+      await this.lender.giveBack(connection);
+    }
+    this.committed(reply);
+    return reply;
+  }
+
+  /** Wakes this store's waiters now and the others' soon, and reports the events. */
+  committed([, wakes, events]: Reply): void {
+    for (const topic of wakes) {
+      this.state.hub.wake(topic);
+      this.#sessions.addWake(topic);
+    }
+    if (wakes.length > 0) this.#sendingWakes ??= this.#sendWakes();
+    for (const event of events) this.state.report(event);
+  }
+
+  #enqueue(operation: Operation): Promise<unknown> {
+    return new Promise((resolve, reject) => {
+      this.#lastTicket = (this.#lastTicket + 1) >>> 0;
+      this.#enqueuers.set(this.#lastTicket, { resolve, reject });
+      const group = this.#sessions.arrive(operation, this.#lastTicket);
+      operation.free();
+      if (group) void this.#sendGroup(group);
+    });
+  }
+
+  async #sendGroup(group: EnqueueGroup): Promise<void> {
+    const tickets = Array.from(group.tickets());
+    const results = await this.#alone("call", () => this.#sessions.enqueueTogether(group, this.#now())).then(
+      ([results]) => results as unknown[],
+      (error: unknown) => tickets.map(() => error),
+    );
+    const next = this.#sessions.finished(group);
+    if (next) void this.#sendGroup(next);
+    for (const [index, ticket] of tickets.entries()) {
+      const result = results[index];
+      this.#enqueuers.get(ticket)?.[Array.isArray(result) ? "resolve" : "reject"](result);
+      this.#enqueuers.delete(ticket);
+    }
+  }
+
+  async #sendWakes(): Promise<void> {
+    // So that `#sendingWakes` is set before it is cleared.
+    await undefined;
+    for (let wakes = this.#sessions.takeWakes(); wakes; wakes = this.#sessions.takeWakes()) {
+      const failure = await this.perform(wakes, "background").catch((error: unknown) => error);
+      if (hasCode(failure, "Closed") || (failure && this.#isClosing)) break;
+      if (failure) this.state.survived("sendWakes", failure);
+      const gap = this.#sessions.wakesEnded(!failure);
+      if (this.#isClosing) continue;
+      await new Promise<void>((resolve) => {
+        // A program that is about to end waits out a gap for its last wakes, but not an outage.
+        const cancel = after(gap, resolve, Boolean(failure));
+        this.#endGap = () => resolve(cancel());
+      });
+    }
+    this.#sendingWakes = undefined;
+  }
+
+  /** Gives the last wakes their chance. */
+  async close(): Promise<void> {
+    this.#isClosing = true;
+    this.#endGap();
+    await atMost(this.settings.stopGrace, this.#sendingWakes);
+  }
+}

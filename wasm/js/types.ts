@@ -1,0 +1,18 @@
+// The types that every entry with a store exports.
+
+export type { RunDue } from "./api/due.js";
+export type { Lock, LockOptions, WithLockOptions } from "./api/lock.js";
+export type { Listener, Notification } from "./api/notify.js";
+export type { Queue, QueueWithin } from "./api/queue.js";
+export type { Schedule, ScheduleOptions, ScheduleRunner } from "./api/schedule.js";
+export type { QueueStats, Stats, StreamStats } from "./api/stats.js";
+export type { Store } from "./api/store.js";
+export type { Stream, StreamEvent, StreamWithin, Subscription } from "./api/stream.js";
+export type { DriverTransaction, OrmTransaction, Transaction } from "./ports/transaction.js";
+export type { Clock } from "./runtime/clock.js";
+export type { ErrorCode } from "./runtime/errors.js";
+export type { StoreEvent } from "./runtime/events.js";
+export type { EnqueueOptions, QueueOptions, QueueSettings, Rate } from "./runtime/options.js";
+export type { RunResult, SqlParams, SqlValue } from "./runtime/sql.js";
+export type { Handler, Job, JobInfo, JobState, WorkOptions } from "./worker/job.js";
+export type { Worker } from "./worker/worker.js";

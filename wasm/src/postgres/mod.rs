@@ -1,0 +1,6 @@
+//! The core's rules for Postgres, for the TypeScript that holds the connections.
+
+mod operation;
+mod sessions;
+mod steps;
+mod words;
