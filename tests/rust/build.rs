@@ -2,6 +2,13 @@
 
 use std::{env, fs, path::Path};
 
+const DATABASE_URL: &str = r#"std::env::var("DATABASE_URL")?"#;
+
+fn on_a_fresh_database(example: &str) -> String {
+    let fresh = "use quaystore_tests::database::{Database, Engine}; let db = Database::new(Engine::Postgres);\n";
+    fresh.to_owned() + &example.replace(DATABASE_URL, "db.direct")
+}
+
 fn main() {
     println!("cargo::rerun-if-changed=../../docs");
     let mut tests = String::new();
@@ -9,9 +16,11 @@ fn main() {
         let (text, name) = (fs::read_to_string(&page).unwrap_or_default(), page.file_stem().unwrap().display());
         for (index, rest) in text.split("```rust\n").enumerate().skip(1) {
             let example = rest.split("```").next().unwrap();
-            tests += &format!(
-                "#[tokio::test]\nasync fn {name}_{index}() -> quaystore::Result<()> {{\n{example}Ok(())\n}}\n"
-            );
+            let (result, example) = match example.contains(DATABASE_URL) {
+                true => ("Result<(), Box<dyn std::error::Error>>", on_a_fresh_database(example)),
+                false => ("quaystore::Result<()>", example.to_owned()),
+            };
+            tests += &format!("#[tokio::test]\nasync fn {name}_{index}() -> {result} {{\n{example}Ok(())\n}}\n");
         }
     }
     assert!(!tests.is_empty(), "the manual has no Rust example");

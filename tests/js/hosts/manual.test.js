@@ -16,6 +16,13 @@ for (const { page, number, program } of examplesOf(repository, "js")) {
   });
 }
 
+test("the README's first example runs on Postgres once its one line is changed", async () => {
+  const [{ program }] = examplesOf(repository, "js");
+  const moved = program.replace(/await open\("app.db"\); \/\/ on Postgres: (.*?), or .*/, "$1;");
+  assert.notEqual(moved, program);
+  assert.equal(runExample(moved, { DATABASE_URL: await freshDatabase() }), "emailing a@example.com");
+});
+
 test("every link leads to a file, and to a heading there", () => {
   for (const page of pagesOf(repository)) {
     for (const [link, file, anchor] of read(page).matchAll(/\]\(([\w./-]+)(?:#([\w-]+))?\)/g)) {

@@ -20,10 +20,10 @@ export function examplesOf(root, language) {
   });
 }
 
-/** Runs a JavaScript example on today's package, and throws if it fails. */
+/** Runs a JavaScript example on today's package, and gives what it printed. It throws if that fails. */
 export function runExample(program, env) {
   const cwd = freshFolder();
   fs.symlinkSync(inTests("node_modules"), path.join(cwd, "node_modules"));
   fs.writeFileSync(path.join(cwd, "example.mjs"), program);
-  run([...runtimes.node24, "example.mjs"], { cwd, timeout: 60_000, env: { ...process.env, ...env } });
+  return run([...runtimes.node24, "example.mjs"], { cwd, timeout: 60_000, env: { ...process.env, ...env } });
 }

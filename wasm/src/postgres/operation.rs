@@ -6,11 +6,12 @@ use quaystore_core::{
     Context, Progress, Result,
     postgres::{Session, Task},
     queue::Enqueue,
+    worker::{BatchReport, WorkerBatch},
 };
 use wasm_bindgen::prelude::*;
 
 use crate::{
-    convert::from_json,
+    convert::{from_json, to_json},
     failure::Thrown,
     requests::{FIRST_PROTOCOL, Request},
     work::Work,
@@ -43,6 +44,32 @@ impl Operation {
     pub fn is_shareable(&self) -> bool {
         (&*self.work as &dyn Any).downcast_ref().is_some_and(Enqueue::is_shareable)
     }
+
+    /// Takes out a worker's acks, if they are to go on a connection of their own.
+    #[wasm_bindgen(js_name = splitOffAcks)]
+    pub fn split_off_acks(&mut self) -> Option<Acks> {
+        self.downcast::<WorkerBatch>()?.split_off_acks().map(Acks)
+    }
+}
+
+/// The acks that were taken out of a worker's batch.
+#[wasm_bindgen]
+pub struct Acks(WorkerBatch);
+
+#[wasm_bindgen]
+impl Acks {
+    /// The operation that makes them.
+    pub fn operation(&self) -> Operation {
+        Operation::of(Box::new(self.0.clone()))
+    }
+
+    /// Adds their report, which they lack if they failed, to that of the rest of the batch. All three are JSON.
+    #[wasm_bindgen(js_name = addTo)]
+    pub fn add_to(&self, rest: &str, theirs: Option<String>) -> Result<String, Thrown> {
+        let mut report: BatchReport = from_json(rest)?;
+        report.include(&self.0, theirs.as_deref().map(from_json).transpose()?);
+        Ok(to_json(&report)?)
+    }
 }
 
 impl Operation {
@@ -50,8 +77,8 @@ impl Operation {
         Self { work: work.into(), progress: Progress::default() }
     }
 
-    pub(super) fn take_enqueue(&mut self) -> Option<Enqueue> {
-        (Rc::get_mut(&mut self.work)? as &mut dyn Any).downcast_mut().map(Enqueue::take)
+    pub(super) fn downcast<O: Any>(&mut self) -> Option<&mut O> {
+        (Rc::get_mut(&mut self.work)? as &mut dyn Any).downcast_mut()
     }
 }
 

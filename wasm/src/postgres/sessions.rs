@@ -6,6 +6,7 @@ use js_sys::{Array, Date, JSON, Math};
 use quaystore_core::{
     Effects, Error, ErrorCode, Inputs, Result, Topic,
     postgres::{self, Form, Group, Lane, Mode, Session, Setup, SharedEnqueues, SharedJobs, StepMachine, UnsentWakes},
+    queue::Enqueue,
     schema::{FormatWatch, ReadFormat},
     sql::SchemaName,
 };
@@ -141,7 +142,7 @@ impl Sessions {
 
     /// Takes the jobs of an operation that is shareable. Gives a group if one is to be sent now.
     pub fn arrive(&mut self, operation: &mut Operation, ticket: u32) -> Option<EnqueueGroup> {
-        self.enqueues.arrive(operation.take_enqueue()?, ticket).map(Into::into)
+        self.enqueues.arrive(operation.downcast::<Enqueue>()?.take(), ticket).map(Into::into)
     }
 
     /// Sends a group. The output has, for each ticket, its ids or its error.

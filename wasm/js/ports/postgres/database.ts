@@ -1,6 +1,6 @@
 // Running operations on a pool, and what follows their commits.
 
-import { type EnqueueGroup, Operation, Place, Sessions, type Steps } from "../../generated/postgres.js";
+import { type Acks, type EnqueueGroup, Operation, Place, Sessions, type Steps } from "../../generated/postgres.js";
 import { hasCode } from "../../runtime/errors.js";
 import type { Reply, Request } from "../../runtime/request.js";
 import type { StoreState } from "../../runtime/store-state.js";
@@ -9,6 +9,8 @@ import { atMost } from "./failures.js";
 import type { Lender, Purpose } from "./lender.js";
 import type { PostgresSettings } from "./settings.js";
 import { driveOn } from "./steps.js";
+
+type BatchOutput = [report: unknown, jobs: unknown];
 
 interface Enqueuer {
   resolve(ids: unknown): void;
@@ -80,7 +82,26 @@ export class Database {
   /** Runs and commits an operation, and frees it. */
   perform(operation: Operation, purpose: Purpose): Promise<unknown> {
     if (operation.isShareable()) return this.#enqueue(operation);
+    const acks = operation.splitOffAcks();
+    return acks ? this.#besideAcks(operation, acks) : this.#whole(operation, purpose);
+  }
+
+  #whole(operation: Operation, purpose: Purpose): Promise<unknown> {
     return inSteps(operation, () => this.#alone(purpose, () => this.steps(operation, Place.Alone)));
+  }
+
+  /** The server makes a worker's acks on one connection while it claims on another. */
+  async #besideAcks(batch: Operation, acks: Acks): Promise<unknown> {
+    const acking = this.#whole(acks.operation(), "background").then(
+      (output) => JSON.stringify((output as BatchOutput)[0]),
+      (error) => void this.state.survived("work", error),
+    );
+    try {
+      const [report, jobs] = (await this.#whole(batch, "background").finally(() => acking)) as BatchOutput;
+      return [JSON.parse(acks.addTo(JSON.stringify(report), await acking)), jobs];
+    } finally {
+      acks.free();
+    }
   }
 
   #now(): number | undefined {
