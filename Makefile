@@ -28,7 +28,7 @@ WITH_POSTGRES := $(CURDIR)/tests/tools/postgres with
 CORE_SQL := $(filter-out core/sql/rendered/%,$(shell find core -path 'core/sql/*' -type f))
 WASM_FEATURES := $(addprefix --enable-,bulk-memory multivalue nontrapping-float-to-int reference-types sign-ext)
 
-.PHONY: demo package check test lint test-source test-rust test-js test-release soak soak-simulator soak-crashes \
+.PHONY: demo package check test lint test-source test-rust test-js test-release test-neighbours soak soak-simulator soak-crashes \
 	soak-resources mutants fixture bench toolchain hosts actor
 .DELETE_ON_ERROR:
 .SECONDARY:
@@ -82,6 +82,10 @@ test-js: tests/js/node_modules/quaystore wasm/examples/node_modules/quaystore ww
 # Its files can be chosen by name: make test-release ONLY=api
 test-release: $(RELEASE_PACKAGE) $(QUAYSTORE_RELEASE)/bin tests/js/node_modules/quaystore actor | hosts
 	cd tests/js && $(WITH_POSTGRES) $(NODE_TEST) --test-concurrency=2 release/$(or $(ONLY),*).test.js
+
+# It compiles several SQLites and the newest of other people's crates, so it is no part of `make test`.
+test-neighbours: tests/js/node_modules/quaystore | hosts
+	cd tests/js && $(WITH_POSTGRES) $(NODE_TEST) neighbours/*.test.js
 
 # Its parts can be run alone, and made shorter: make soak-crashes KILLS=20
 soak: soak-simulator soak-crashes soak-resources

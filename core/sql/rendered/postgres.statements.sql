@@ -280,6 +280,9 @@ WITH valid AS MATERIALIZED (SELECT job_id, delay_ms, error FROM unnest($2, $3, $
 -- retry::RETRY(now, id, token, delay_ms, error)
 WITH valid AS MATERIALIZED (SELECT job_id, delay_ms, error FROM unnest($2, $3, $4, $5) AS c(job_id, job_token, delay_ms, error), LATERAL (SELECT FROM "quaystore".jobs WHERE id = job_id AND token = job_token AND state = 'running' AND coalesce(due_at, 0) > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) FOR UPDATE SKIP LOCKED) locked) UPDATE "quaystore".jobs SET state = CASE WHEN valid.delay_ms > 0 THEN 'waiting' ELSE 'ready' END, due_at = CASE WHEN valid.delay_ms > 0 THEN CASE WHEN coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + valid.delay_ms > 9007199254740991 THEN 9007199254740991 ELSE coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + valid.delay_ms END END, run_at = coalesce(CASE WHEN coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + valid.delay_ms > 9007199254740991 THEN 9007199254740991 ELSE coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + valid.delay_ms END, run_at), last_error = coalesce(valid.error, last_error) FROM valid WHERE id = valid.job_id RETURNING id, token;
 
+-- session::FIND_THE_TRANSACTION(now)
+SELECT 1;
+
 -- settings::ENSURE_ROW(now, queue)
 INSERT INTO "quaystore".queues (name) VALUES ($2) ON CONFLICT DO NOTHING;
 

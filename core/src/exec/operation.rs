@@ -45,7 +45,7 @@ pub trait Operation {
     }
 
     /// Whether it needs our planner settings and lock timeout on Postgres. On the application's pool they cost a
-    /// transaction, and so two more round trips. One statement that reads no table and takes no row lock needs none.
+    /// transaction, and so two more round trips. One statement that reads no jobs and locks no row needs none.
     fn needs_settings(&self) -> bool {
         true
     }

@@ -6,11 +6,12 @@ use super::{
     machine::{Answer, Step, TextQuery, TypedQuery, Wire},
     records,
     setup::{Mode, ROLLBACK, Setup},
+    text_query::{OUTSIDE_THE_FENCE, Wanted},
 };
 use crate::{
     Context, Effects, Error, ErrorCode, Executor, Inputs, Operation, Result,
     notify::SendWakes,
-    sql::{Bound, Dialect, Rows},
+    sql::{Bound, Dialect, Rows, statement},
 };
 
 /// How a driver takes its statements.
@@ -29,8 +30,11 @@ pub enum Place {
     Alone,
     /// In a transaction that the store began for its caller. The shell acts on its effects after the commit.
     StoreTransaction,
-    /// In a transaction of the caller's driver, whose end we do not see.
+    /// In a transaction of the caller's driver, whose end we do not see. The caller may end it between two of our
+    /// statements, so each that goes as text is refused unless it is in the same transaction as the first.
     ForeignTransaction,
+    /// The same, but it may have ended already. A first statement that changes nothing finds out.
+    UnprovenTransaction,
 }
 
 /// An [`Operation`], or a shell's stand-in for one whose type it has erased.
@@ -74,6 +78,8 @@ pub struct Session {
     form: Form,
     place: Place,
     transaction: OwnTransaction,
+    /// What tells the foreign transaction from any other, once a statement has run in it.
+    stamp: Option<String>,
     /// Whether it could not be cleaned up after a failure, so that nothing more may be tried on it.
     pub(super) is_broken: bool,
 }
@@ -81,7 +87,7 @@ pub struct Session {
 impl Session {
     /// A session whose steps come out of the machine that `wire` belongs to.
     pub fn new(wire: Wire, setup: Arc<Setup>, form: Form, place: Place) -> Self {
-        Self { wire, setup, form, place, transaction: OwnTransaction::None, is_broken: false }
+        Self { wire, setup, form, place, transaction: OwnTransaction::None, stamp: None, is_broken: false }
     }
 
     pub(super) fn setup(&self) -> &Setup {
@@ -93,11 +99,8 @@ impl Session {
         let mut may_try_again = self.setup.mode == Mode::Borrowed && self.keeps_plans();
         loop {
             let mut cx = self.context(task.needs_settings(), inputs);
-            let error = match task.run_on(&mut cx).await {
-                Ok(output) => match finish(&mut cx).await {
-                    Ok(()) => return Ok((output, cx.effects)),
-                    Err(error) => error,
-                },
+            let error = match run_and_finish(task, &mut cx).await {
+                Ok(output) => return Ok((output, cx.effects)),
                 Err(error) => error,
             };
             self.clean_up(cx.executor.transaction).await;
@@ -156,26 +159,52 @@ impl Session {
 
     async fn statement(&mut self, bound: Bound<'_>, wants_rows: bool) -> Result<Answer> {
         let keeps_plan = self.keeps_plans();
+        let is_fenced = self.is_foreign() && self.form == Form::Text;
         let step = match self.form {
             Form::Typed => {
                 let values = bound.values().map(Into::into).collect();
                 Step::Typed(TypedQuery { sql: self.setup.typed(bound)?, values, wants_rows, keeps_plan })
             }
             Form::Text => {
-                let statement = self.setup.text(bound, wants_rows)?;
+                let statement = self.setup.text(bound, Wanted { rows: wants_rows, is_fenced })?;
                 let name = keeps_plan.then(|| statement.name.clone());
-                Step::Text(TextQuery { sql: statement.sql.clone(), name, values: statement.values(bound) })
+                let mut values = statement.values(bound);
+                values.extend(is_fenced.then(|| self.stamp.clone()));
+                Step::Text(TextQuery { sql: statement.sql.clone(), name, values })
             }
         };
-        self.send(step).await.map_err(Error::in_own_statement)
+        match self.send(step).await {
+            Ok(Answer::Cell(mut cell)) if is_fenced => {
+                let records = cell.split_off(cell.find('(').unwrap_or(cell.len()));
+                self.stamp = Some(cell);
+                Ok(Answer::Cell(records))
+            }
+            Err(error) if is_fenced && error.to_string().contains(OUTSIDE_THE_FENCE) => Err(Error::transaction_ended()),
+            answer => answer.map_err(Error::in_own_statement),
+        }
+    }
+
+    fn is_foreign(&self) -> bool {
+        matches!(self.place, Place::ForeignTransaction | Place::UnprovenTransaction)
     }
 }
 
-async fn finish(cx: &mut Context<Session>) -> Result<()> {
-    if cx.executor.place == Place::ForeignTransaction {
+statement! {
+    FIND_THE_TRANSACTION()
+    postgres: "SELECT 1"
+}
+
+async fn run_and_finish<T: Task + ?Sized>(task: &T, cx: &mut Context<Session>) -> Result<T::Output> {
+    if cx.executor.place == Place::UnprovenTransaction {
+        cx.execute(&FIND_THE_TRANSACTION, &[]).await?;
+    }
+    let output = task.run_on(cx).await?;
+    if cx.executor.is_foreign() {
         // We will not see it commit. So its wakes must be part of it, and its events may never come true.
         cx.effects.events.clear();
         let wakes = std::mem::take(&mut cx.effects.wakes);
+        // A wake does no harm in any transaction, or in none.
+        cx.executor.stamp = None;
         if !wakes.is_empty() {
             SendWakes(wakes).run(cx).await?;
         }
@@ -183,7 +212,7 @@ async fn finish(cx: &mut Context<Session>) -> Result<()> {
     if cx.executor.transaction == OwnTransaction::Open {
         cx.executor.wire.ask(Step::Script("COMMIT".to_owned())).await?;
     }
-    Ok(())
+    Ok(output)
 }
 
 impl Executor for Session {

@@ -8,7 +8,7 @@ use std::{
     },
 };
 
-use super::text_query::{Shape, TextStatement};
+use super::text_query::{Shape, TextStatement, Wanted};
 use crate::{
     Error, ErrorCode, Result,
     sql::{Bound, SchemaName, StatementKey},
@@ -119,9 +119,9 @@ impl Setup {
         remembered(&self.typed, bound.key(), || Ok(bound.postgres(&self.schema)?.into()))
     }
 
-    pub(super) fn text(&self, bound: Bound<'_>, wants_rows: bool) -> Result<Arc<TextStatement>> {
-        let render = || Ok(Arc::new(TextStatement::new(bound, &self.schema, wants_rows)?));
-        remembered(&self.text, (bound.key(), Shape::of(bound, wants_rows)), render)
+    pub(super) fn text(&self, bound: Bound<'_>, wanted: Wanted) -> Result<Arc<TextStatement>> {
+        let render = || Ok(Arc::new(TextStatement::new(bound, &self.schema, wanted)?));
+        remembered(&self.text, (bound.key(), Shape::of(bound, wanted)), render)
     }
 }
 

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use super::session::Session;
 use crate::{
-    Effects, Inputs, Name, Result,
+    Effects, Error, ErrorCode, Inputs, Name, Result,
     queue::{Enqueue, QueueOptions},
 };
 
@@ -87,6 +87,15 @@ impl<Caller> SharedEnqueues<Caller> {
         traffic.next_group(lane)
     }
 
+    /// Takes back a caller's enqueue, unless it has been sent. A shell does this when the caller has gone, or has
+    /// waited for the lock timeout. Gives whether it could.
+    pub fn withdraw(&mut self, is_the_caller: impl Fn(&Caller) -> bool) -> bool {
+        self.0.values_mut().any(|traffic| {
+            let found = traffic.waiting.iter().position(|(_, caller)| is_the_caller(caller));
+            found.and_then(|at| traffic.waiting.remove(at)).is_some()
+        })
+    }
+
     /// A group has ended, in whatever way. Gives the one to send in its place.
     pub fn finished(&mut self, lane: &Lane) -> Option<Group<Caller>> {
         let traffic = self.0.get_mut(lane)?;
@@ -120,34 +129,37 @@ impl<Caller> Traffic<Caller> {
     }
 }
 
-/// Gives each caller's ids. If the server refuses the statement for what is in it, as a trigger or a policy of the
-/// application's may, each caller's jobs are tried alone.
+impl SharedJobs {
+    /// Each caller's jobs again.
+    pub fn apart(&self) -> Vec<Enqueue> {
+        let mut start = 0;
+        let part = |count: &usize| {
+            start += count;
+            self.all.part(start - count, *count)
+        };
+        self.counts.iter().map(part).collect()
+    }
+}
+
+/// Gives each caller's ids. It gives none if the server refuses the statement for what is in it, as a trigger or a
+/// policy of the application's may. The shell then sends the jobs [apart](SharedJobs::apart).
 pub async fn enqueue_together(
     session: &mut Session,
     jobs: &SharedJobs,
     inputs: Inputs,
-) -> Result<(Vec<Result<Vec<i64>>>, Effects)> {
-    let refusal = match session.perform(&jobs.all, inputs).await {
-        Ok((ids, effects)) => {
-            let mut ids = ids.into_iter();
-            return Ok((jobs.counts.iter().map(|count| Ok(ids.by_ref().take(*count).collect())).collect(), effects));
-        }
-        Err(error) if jobs.counts.len() > 1 && error.is_about_the_values() => error,
-        Err(error) => return Err(error),
+) -> Result<(Option<Vec<Vec<i64>>>, Effects)> {
+    let is_shared = jobs.counts.len() > 1;
+    let (ids, effects) = match session.perform(&jobs.all, inputs).await {
+        Err(error) if is_shared && error.is_about_the_values() => return Ok((None, Effects::default())),
+        result => result?,
     };
-    let mut results = Vec::new();
-    let mut effects = Effects::default();
-    let mut start = 0;
-    for count in jobs.counts.iter().copied() {
-        let part = jobs.all.part(start, count);
-        start += count;
-        let result = if session.is_broken { Err(refusal.clone()) } else { session.perform(&part, inputs).await };
-        results.push(result.map(|(ids, more)| {
-            effects.absorb(more);
-            ids
-        }));
+    if is_shared && ids.len() != jobs.counts.iter().sum::<usize>() {
+        let message = "a trigger on the jobs table has dropped some jobs, so the ids of the others, which have \
+                       committed, are not known; have it raise an error instead";
+        return Err(Error::new(ErrorCode::Database, message));
     }
-    Ok((results, effects))
+    let mut ids = ids.into_iter();
+    Ok((Some(jobs.counts.iter().map(|count| ids.by_ref().take(*count).collect()).collect()), effects))
 }
 
 #[cfg(test)]
@@ -171,9 +183,11 @@ mod tests {
         assert_eq!(sent.iter().map(|group| group.callers.clone()).collect::<Vec<_>>(), [[0], [1]]);
         let other = shared.arrive(enqueue("b", 1), 99).expect("another queue does not wait");
 
+        assert_eq!([0, 12, 12].map(|leaver| shared.withdraw(|caller| *caller == leaver)), [false, true, false]);
+
         let lane = &sent[0].lane;
         let later: Vec<_> = (0..4).filter_map(|_| shared.finished(lane)).map(|group| group.callers).collect();
-        assert_eq!(later, [(2..12).collect(), vec![12, 13]]);
+        assert_eq!(later, [(2..12).collect(), vec![13]]);
         assert!(shared.finished(&other.lane).is_none());
         assert!(shared.0.is_empty());
     }

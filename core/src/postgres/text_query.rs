@@ -17,12 +17,25 @@ use crate::{
     },
 };
 
+/// In the message of the failure with which a [fenced](Wanted::is_fenced) statement undoes itself.
+pub(super) const OUTSIDE_THE_FENCE: &str = "is not the transaction that quaystore was given";
+
+/// What a statement is to give.
+#[derive(Clone, Copy)]
+pub(super) struct Wanted {
+    /// Its rows, or else their count.
+    pub(super) rows: bool,
+    /// Whether the cell starts with a stamp of its transaction. The statement then takes one more value, and fails if
+    /// that is any other stamp.
+    pub(super) is_fenced: bool,
+}
+
 /// What decides a statement's text besides its key: the types of its values, and what is wanted of it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Shape(u128);
 
 impl Shape {
-    pub(super) fn of(bound: Bound<'_>, wants_rows: bool) -> Self {
+    pub(super) fn of(bound: Bound<'_>, wanted: Wanted) -> Self {
         debug_assert!(bound.values().count() < 64, "each value takes two bits");
         let two_bits = |param| match param {
             Param::Int(_) => 0,
@@ -30,7 +43,8 @@ impl Shape {
             Param::Ints(_) => 2,
             Param::Texts(_) => 3,
         };
-        Self(bound.values().fold(u128::from(wants_rows), |shape, param| shape << 2 | two_bits(param)))
+        let flags = u128::from(wanted.rows) << 1 | u128::from(wanted.is_fenced);
+        Self(bound.values().fold(flags, |shape, param| shape << 2 | two_bits(param)))
     }
 }
 
@@ -44,10 +58,11 @@ pub(super) struct TextStatement {
 }
 
 impl TextStatement {
-    pub(super) fn new(bound: Bound<'_>, schema: &SchemaName, wants_rows: bool) -> Result<Self> {
+    pub(super) fn new(bound: Bound<'_>, schema: &SchemaName, wanted: Wanted) -> Result<Self> {
         let params: Vec<_> = bound.values().collect();
         let (sql, used) = with_casts(&bound.postgres(schema)?, &params)?;
-        let sql = giving_one_cell(&sql, wants_rows)?;
+        let fence = if wanted.is_fenced { fence(used.len() + 1) } else { String::new() };
+        let sql = giving_one_cell(&sql, wanted.rows, &fence)?;
         let mut hasher = DefaultHasher::new();
         sql.hash(&mut hasher);
         Ok(Self { sql: sql.into(), name: format!("quaystore_{:x}", hasher.finish()).into(), used })
@@ -90,7 +105,7 @@ fn with_casts(sql: &str, params: &[Param<'_>]) -> Result<(String, Vec<usize>)> {
 }
 
 /// Has the statement give its rows, or their count, as records laid end to end.
-fn giving_one_cell(sql: &str, wants_rows: bool) -> Result<String> {
+fn giving_one_cell(sql: &str, wants_rows: bool, fence: &str) -> Result<String> {
     let words = outermost_words(sql)?;
     let is_verb = |(_, word): &&(usize, &str)| matches!(*word, "SELECT" | "INSERT" | "UPDATE" | "DELETE");
     let (start, verb) = words.iter().find(is_verb).ok_or_else(|| not_understood("no verb", sql))?;
@@ -100,7 +115,15 @@ fn giving_one_cell(sql: &str, wants_rows: bool) -> Result<String> {
     let gives_rows = *verb == "SELECT" || words.iter().any(|(_, word)| *word == "RETURNING");
     let returning = if gives_rows { "" } else { " RETURNING 1" };
     let cell = if wants_rows { "coalesce(string_agg(each_row::text, ''), '')" } else { "ROW(count(*))::text" };
-    Ok(format!("{with} each_row AS MATERIALIZED ({main}{returning}) SELECT {cell} AS cell FROM each_row"))
+    Ok(format!("{with} each_row AS MATERIALIZED ({main}{returning}) SELECT {fence}{cell} AS cell FROM each_row"))
+}
+
+/// Plain SQL has no `RAISE`, so it fails by reading words as a number.
+fn fence(number: usize) -> String {
+    let stamp = "(date_part('epoch', now()) * 1000000)::bigint";
+    format!(
+        "CASE WHEN ${number}::text <> {stamp}::text THEN ({stamp} || ' {OUTSIDE_THE_FENCE}')::bigint ELSE {stamp} END || "
+    )
 }
 
 /// The words that are inside no parentheses, each with its place.
@@ -173,7 +196,8 @@ mod tests {
     #[test]
     fn the_main_statement_becomes_the_last_query_of_its_with() {
         assert_eq!(
-            giving_one_cell("WITH a AS (DELETE FROM t RETURNING id) INSERT INTO u SELECT id FROM a", false).unwrap(),
+            giving_one_cell("WITH a AS (DELETE FROM t RETURNING id) INSERT INTO u SELECT id FROM a", false, "")
+                .unwrap(),
             "WITH a AS (DELETE FROM t RETURNING id), each_row AS MATERIALIZED (INSERT INTO u SELECT id FROM a \
              RETURNING 1) SELECT ROW(count(*))::text AS cell FROM each_row"
         );

@@ -1,7 +1,8 @@
 //! Firing what is due.
 //!
 //! A runner moves a schedule on only if it is still as that runner read it, and enqueues in the same
-//! step. So any number may run, none leads, and one that freezes half way holds nothing up.
+//! step. So any number may run, and none leads. One that freezes half way holds nothing up, unless its tick is one
+//! Postgres transaction, as on the application's pool. The server then ends that after 30 s.
 
 use serde::Serialize;
 

@@ -19,7 +19,14 @@ export const postgresScenarios = {
     ]);
     expect([await store.run("SELECT * FROM t"), await store.run("DELETE FROM t")], [{ changes: 0 }, { changes: 2 }]);
 
-    for (const [sql, params] of [["SELECT ?", [1]], ["SELECT :a", { a: 1 }], ["SELECT $1", [undefined]], [""]]) {
+    expect(await store.run("INSERT INTO t (f) VALUES (1), (2); DELETE FROM t WHERE f = 1"), { changes: 1 });
+    for (const [sql, params] of [
+      ["SELECT ?", [1]],
+      ["SELECT :a", { a: 1 }],
+      ["SELECT $1", [undefined]],
+      [""],
+      ["commit"],
+    ]) {
       expect((await failure(() => store.run(sql, params))).code, "InvalidArgument");
     }
     for (const sql of ["SELECT * FROM missing", "SELECT 1; SELECT 2"]) {
@@ -79,6 +86,7 @@ export const postgresScenarios = {
     const results = await Promise.allSettled(["a", "b", "c", "bad", "d"].map((payload) => q.enqueue(payload)));
     const payloads = await Promise.all(results.map(async ({ value }) => value && (await q.get(value)).payload));
     expect([payloads, results[3].reason.code], [["a", "b", "c", undefined, "d"], "Database"]);
+    expect([results[3].reason.cause.code, JSON.stringify(results[3].reason.cause).includes("bad")], ["23514", false]);
   },
 
   async "text that looks like a number, a boolean or a record stays text"({ q }) {

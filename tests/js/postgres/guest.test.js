@@ -130,9 +130,72 @@ test("plans hold on a pool that has none of our settings", async (t) => {
   assert.ok(read < 2000, `twenty jobs read ${read} rows`);
 });
 
-test("a pool that has been ended gives Closed", async (t) => {
-  const { store, q, end } = await start({ after() {} }, "pg", 2);
-  t.after(() => store.close());
+for (const [what, trouble] of Object.entries({
+  "is lost": ({ url }) =>
+    query(
+      url,
+      `SELECT pg_terminate_backend(pid, 20000) FROM pg_stat_activity
+      WHERE datname = current_database() AND state = 'idle' AND query NOT LIKE 'LISTEN%'`,
+    ),
+  async "is held up by a call that waits for a lock"({ url, q }) {
+    q.enqueue(1, { dedupeKey: "taken" }).catch(() => {});
+    const blocked = "SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
+    await until(async () => (await query(url, blocked)).length > 0);
+  },
+})) {
+  test(`heartbeats go on when handlers hold the pool and the kept connection ${what}`, async (t) => {
+    const clock = new ManualClock();
+    const { url, q, transaction } = await start(t, "pg", 2, { clock, onEvent() {}, lockTimeout: 60_000 });
+    await q.enqueueMany([0, 0, 0]);
+    const gate = Promise.withResolvers();
+    let isHeld = false;
+    const hold = async (client) => {
+      if (!isHeld) await q.within(client).enqueue(1, { dedupeKey: "taken", delay: 1e9 });
+      isHeld = true;
+      await gate.promise;
+    };
+    q.work(() => transaction(hold), { concurrency: 3 });
+    try {
+      await until(() => isHeld);
+      await trouble({ url, q });
+      clock.advance(200_000);
+      const renewed = "SELECT FROM quaystore.jobs WHERE state = 'running' AND due_at = $1";
+      await until(async () => (await query(url, renewed, [clock.now() + 300_000])).length === 3);
+    } finally {
+      gate.resolve();
+    }
+  });
+}
+
+test("more busy workers than connections leave room for other calls", async (t) => {
+  const { store, q } = await start(t, "pg", 3);
+  for (let worker = 0; worker < 8; worker++) {
+    const busy = store.queue(`busy ${worker}`);
+    await busy.enqueue(0);
+    busy.work((job) => job.release());
+  }
+  const id = await store.transaction((tx) => q.within(tx).enqueue(1));
+  assert.equal((await q.get(id)).payload, 1);
+});
+
+test("an enqueue that waits too long behind others is Busy, and is never sent", async (t) => {
+  const { q, transaction } = await start(t, "pg", 4, { lockTimeout: 1000 });
+  const inFlight = await transaction(async (client) => {
+    await client.query("LOCK quaystore.jobs");
+    const calls = [q.enqueue(1), q.enqueue(2)];
+    await assert.rejects(q.enqueue(3), { code: "Busy" });
+    return calls;
+  });
+  await Promise.all(inFlight);
+  await q.enqueue(4);
+  assert.deepEqual((await q.list()).map((job) => job.payload).sort(), [1, 2, 4]);
+});
+
+test("a pool can be ended under a worker, and then gives Closed", async (t) => {
+  const { store, q, end } = await start({ after() {} }, "pg", 2, { safetyPoll: 50, onEvent() {} });
+  t.after(() => store.close({ timeout: 1 }));
+  q.work(() => {});
+  await store.runDue();
   await end();
   await assert.rejects(q.enqueue(1), { code: "Closed", message: /pool has been ended/ });
 });

@@ -16,7 +16,7 @@ import pg from "pg";
 import postgres from "postgres";
 import postgres3 from "postgres-3";
 import { connect, fromDrizzle, fromKnex, fromKysely, fromPrisma } from "quaystore/postgres";
-import { failure, until } from "../contract/expect.js";
+import { failure, sleep, until } from "../contract/expect.js";
 import { drivers } from "../support/drivers.js";
 import { freshFolder, inTests } from "../support/files.js";
 import { freshDatabase } from "../support/postgres.js";
@@ -136,6 +136,28 @@ for (const [kind, start] of Object.entries(kinds)) {
         /rolled back/.test(lastError),
       ]);
       assert.deepEqual(left, [["undone", "pending", true]]);
+    });
+
+    await t.test("a call that a rollback overtakes, or that comes after it, changes nothing", async () => {
+      const q = store.queue("overtaken", { resultTtl: 60_000 });
+      const id = await q.enqueue(1);
+      const job = await q.claimOne();
+      let late;
+      let acking;
+      const body = (tx) => {
+        late = q.within(tx);
+        // An ack that keeps a result takes two statements.
+        acking = job.within(tx).ack("paid");
+        return Promise.all([acking, Promise.reject(rollback)]);
+      };
+      assert.equal(await failure(() => transaction(body)), rollback);
+      const calls = Promise.all([acking.catch(() => {}), failure(() => late.enqueue(2))]);
+      // postgres.js 3 may never answer a statement that comes too late.
+      await (kind.startsWith("postgres.js 3") ? Promise.race([calls, sleep(500)]) : calls);
+      assert.deepEqual(
+        (await q.list()).map((each) => [each.id, each.state]),
+        [[id, "processing"]],
+      );
     });
 
     await t.test("a stale ack is refused", async () => {

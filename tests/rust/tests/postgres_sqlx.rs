@@ -3,7 +3,11 @@
 use std::time::{Duration, SystemTime};
 
 use quaystore::{ErrorCode, ManualClock, Value, sqlx};
-use quaystore_tests::{Handled, database::Database, on, soon, until};
+use quaystore_tests::{
+    Handled,
+    database::{Database, Server},
+    ms, on, soon, until,
+};
 use tokio::sync::{mpsc, oneshot};
 
 on!([Postgres Sqlx]: writes_commit_or_roll_back_with_a_sqlx_transaction, a_stale_ack_is_refused_inside_one);
@@ -12,6 +16,7 @@ on!([Sqlx]:
     the_pool_comes_back_with_no_setting_changed,
     handlers_that_hold_the_whole_pool_do_not_stop_heartbeats,
     own_sql_keeps_its_values,
+    own_sql_does_not_use_the_applications_prepared_statements,
     the_listener_heals,
 );
 
@@ -147,4 +152,22 @@ async fn the_listener_heals(db: Database) {
     assert!(soon(listener.next()).await.unwrap().missed());
     store.notify("c", &1).await.unwrap();
     assert_eq!(soon(listener.next()).await.unwrap().payload_text(), "1");
+}
+
+async fn own_sql_does_not_use_the_applications_prepared_statements(db: Database) {
+    let pool = db.sqlx_pool(1);
+    let store = db.builder().open_sqlx(pool.clone()).await.unwrap();
+    store.execute("CREATE TABLE t (n float8)", &[]).await.unwrap();
+    sqlx::query("INSERT INTO t VALUES ($1)").bind(1_i64).execute(&pool).await.unwrap();
+    store.execute("INSERT INTO t VALUES ($1)", &[&0.5]).await.unwrap();
+    assert_eq!(store.query("SELECT sum(n) FROM t", &[]).await.unwrap()[0].get::<f64>(0).unwrap(), 1.5);
+}
+
+#[tokio::test]
+async fn a_server_that_is_down_is_not_taken_for_a_busy_pool() {
+    let server = Server::new(&[]);
+    server.control("stop");
+    let pool = sqlx::postgres::PgPoolOptions::new().acquire_timeout(ms(200)).connect_lazy(&server.url).unwrap();
+    let error = quaystore::Store::builder().open_sqlx(pool).await.unwrap_err();
+    assert!(error.code() == ErrorCode::Database && error.to_string().contains("refused"), "{error}");
 }

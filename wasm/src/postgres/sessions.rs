@@ -25,6 +25,8 @@ pub enum Place {
     StoreTransaction,
     /// In a transaction of the caller's driver.
     ForeignTransaction,
+    /// The same, if it may have ended already.
+    UnprovenTransaction,
 }
 
 /// One store's share of the core. Each `now_ms` is the time on the user's clock, if there is one.
@@ -50,6 +52,11 @@ impl EnqueueGroup {
     /// Whose they are, in the order of their results.
     pub fn tickets(&self) -> Vec<u32> {
         self.tickets.clone()
+    }
+
+    /// An operation for each ticket.
+    pub fn apart(&self) -> Vec<Operation> {
+        self.jobs.apart().into_iter().map(|enqueue| Operation::of(Box::new(enqueue))).collect()
     }
 }
 
@@ -131,9 +138,12 @@ impl Sessions {
     pub fn perform(&self, operation: &Operation, place: Place, now_ms: Option<f64>) -> Steps {
         let operation = operation.clone();
         let wants_events = self.wants_events;
-        self.steps(place, now_ms, |mut session, outside| {
+        self.steps(place, now_ms, move |mut session, outside| {
             Box::pin(async move {
-                outside.check_format(&mut session).await?;
+                // In the caller's transaction, nothing may come between the call and its first statement.
+                if matches!(place, Place::Alone | Place::StoreTransaction) {
+                    outside.check_format(&mut session).await?;
+                }
                 let (output, effects) = session.perform(&operation, outside.inputs()).await?;
                 parsed(&reply(&output, &effects, wants_events, operation.work.repeats())?)
             })
@@ -145,22 +155,20 @@ impl Sessions {
         self.enqueues.arrive(operation.downcast::<Enqueue>()?.take(), ticket).map(Into::into)
     }
 
-    /// Sends a group. The output has, for each ticket, its ids or its error.
+    /// Takes back a ticket's jobs, and gives whether they were still unsent.
+    pub fn withdraw(&mut self, ticket: u32) -> bool {
+        self.enqueues.withdraw(|caller| *caller == ticket)
+    }
+
+    /// Sends a group. The output is each ticket's ids, or null if they are to be sent apart.
     #[wasm_bindgen(js_name = enqueueTogether)]
     pub fn enqueue_together(&self, group: &EnqueueGroup, now_ms: Option<f64>) -> Steps {
         let jobs = group.jobs.clone();
         self.steps(Place::Alone, now_ms, |mut session, outside| {
             Box::pin(async move {
                 outside.check_format(&mut session).await?;
-                let (results, effects) = postgres::enqueue_together(&mut session, &jobs, outside.inputs()).await?;
-                let ids: Vec<_> = results.iter().map(|result| result.as_ref().ok()).collect();
-                let reply: Array = parsed(&reply(&to_json(&ids)?, &effects, false, false)?)?.unchecked_into();
-                for (index, result) in (0..).zip(results) {
-                    if let Err(error) = result {
-                        reply.get(0).unchecked_into::<Array>().set(index, Thrown::from(error).0);
-                    }
-                }
-                Ok(reply.into())
+                let (ids, effects) = postgres::enqueue_together(&mut session, &jobs, outside.inputs()).await?;
+                parsed(&reply(&to_json(&ids)?, &effects, false, false)?)
             })
         })
     }
@@ -200,6 +208,7 @@ impl Sessions {
             Place::Alone => postgres::Place::Alone,
             Place::StoreTransaction => postgres::Place::StoreTransaction,
             Place::ForeignTransaction => postgres::Place::ForeignTransaction,
+            Place::UnprovenTransaction => postgres::Place::UnprovenTransaction,
         };
         let outside = Outside { format: self.format.clone(), now_ms: now_ms.map(|ms| ms as i64) };
         Steps(StepMachine::new(|wire| rules(Session::new(wire, self.setup.clone(), Form::Text, place), outside)))

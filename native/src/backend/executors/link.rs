@@ -35,7 +35,7 @@ impl Limit {
 
 /// The state that a machine has left its connection in.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Left {
+pub(crate) enum Condition {
     Clean,
     /// It could not be cleaned up.
     Broken,
@@ -50,21 +50,21 @@ pub(crate) async fn drive<'a, T>(
     place: Place,
     limit: Option<Limit>,
     rules: impl FnOnce(Session) -> BoxFuture<'a, Result<T>>,
-) -> (Result<T>, Left) {
+) -> (Result<T>, Condition) {
     let mut machine = StepMachine::new(|wire| rules(Session::new(wire, setup.clone(), link.form(), place)));
-    let mut left = Left::Clean;
+    let mut condition = Condition::Clean;
     loop {
         let step = match machine.advance() {
             Next::Send(step) => step,
-            Next::Done(result) => return (result, left),
+            Next::Done(result) => return (result, condition),
         };
         let answer = match (step, limit) {
             // It has a limit of its own, so that a slow one cannot turn a known failure into a doubt.
-            (step @ Step::CleanUp(_), _) => clean_up(link, step).await.inspect_err(|_| left = Left::Broken),
+            (step @ Step::CleanUp(_), _) => clean_up(link, step).await.inspect_err(|_| condition = Condition::Broken),
             (step, None) => link.send(step).await,
             (step, Some(limit)) => match limit.on(link.send(step)).await {
                 Ok(answer) => answer,
-                Err(silence) => return (Err(silence), Left::Silent),
+                Err(silence) => return (Err(silence), Condition::Silent),
             },
         };
         machine.answer(answer);

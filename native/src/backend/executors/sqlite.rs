@@ -103,7 +103,7 @@ pub(crate) fn in_transaction<T>(connection: &Connection, begin: &str, body: impl
 }
 
 pub(crate) fn failure(cause: rusqlite::Error) -> Error {
-    let code = cause.sqlite_error().map_or(ffi::SQLITE_ERROR, |error| error.extended_code.get());
+    let code = cause.sqlite_error().map_or(ffi::SQLITE_ERROR, |error| error.extended_code.into());
     let error = match &cause {
         rusqlite::Error::MultipleStatement => {
             Error::new(ErrorCode::InvalidArgument, "the SQL holds several statements; use execute_batch")

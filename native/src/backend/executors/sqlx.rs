@@ -48,7 +48,6 @@ async fn statement(connection: &mut PgConnection, query: TextQuery) -> Result<An
 pub(crate) fn failure(cause: sqlx::Error) -> Error {
     let error = match &cause {
         sqlx::Error::Database(error) => Error::from_postgres(error.code().as_deref(), error.message()),
-        sqlx::Error::PoolTimedOut => quaystore_core::postgres::no_connection_came_free(),
         sqlx::Error::PoolClosed => {
             Error::new(crate::ErrorCode::Closed, "the pool is closed; close the store before it")
         }

@@ -6,6 +6,7 @@ use futures_util::future::BoxFuture;
 use quaystore_core::{
     Effects, Topic,
     postgres::{Place, Session, Setup, SharedEnqueues, UnsentWakes},
+    queue::Enqueue,
 };
 use tokio::sync::{Notify, Semaphore, mpsc, oneshot};
 
@@ -16,7 +17,7 @@ use super::{
 use crate::{
     Error, Result,
     backend::{
-        executors::link::{Left, Limit, drive},
+        executors::link::{Condition, Limit, drive},
         work::{Work, in_session},
     },
     runtime::{StoreState, listeners::Inbox, locked},
@@ -25,8 +26,17 @@ use crate::{
 /// A listener that asks the listening task to be added.
 pub(super) type Joiner = (Weak<Inbox>, oneshot::Sender<()>);
 
-/// Where an enqueue's ids go.
-pub(super) type Enqueuer = oneshot::Sender<Result<Vec<i64>>>;
+/// A caller whose enqueue is waiting or has been sent.
+pub(super) struct Enqueuer {
+    pub(super) ticket: u64,
+    pub(super) reply: oneshot::Sender<Result<Enqueued>>,
+}
+
+pub(super) enum Enqueued {
+    Ids(Vec<i64>),
+    /// The statement that it shared was refused, perhaps for another's jobs.
+    TryAlone(Enqueue),
+}
 
 /// What the backend shares with its tasks and transactions.
 pub(super) struct Database {
@@ -46,7 +56,7 @@ impl Database {
     pub(super) fn new(pool: Box<dyn Pool>, setup: Arc<Setup>, state: &Arc<StoreState>) -> Self {
         Self {
             state: state.clone(),
-            transactions: Arc::new(Semaphore::new(pool.size().clamp(2, 10_000) - 1)),
+            transactions: Arc::new(Semaphore::new(pool.most_connections().clamp(2, 10_000) - 1)),
             pool,
             setup,
             enqueues: Mutex::default(),
@@ -79,11 +89,11 @@ impl Database {
             Some(limit) => self.in_time(limit, taking).await??,
             None => taking.await?,
         });
-        let (result, left) = drive(connection.get()?, &self.setup, Place::Alone, limit, rules).await;
-        if left == Left::Silent {
+        let (result, condition) = drive(connection.get()?, &self.setup, Place::Alone, limit, rules).await;
+        if condition == Condition::Silent {
             self.pool.drop_idle_connections();
         }
-        connection.give_back(left);
+        connection.give_back(condition);
         result
     }
 

@@ -14,8 +14,7 @@ pub(super) enum Purpose {
 }
 
 pub(super) trait Pool: Send + Sync {
-    /// The most connections that it has.
-    fn size(&self) -> usize;
+    fn most_connections(&self) -> usize;
 
     /// Waits up to the lock timeout for one to come free.
     fn take(&self, purpose: Purpose) -> BoxFuture<'_, Result<Box<dyn Connection>>>;

@@ -30,14 +30,14 @@ use crate::{
     },
 };
 
-struct Ear {
+struct ListenConnection {
     connection: Box<dyn Listening>,
     state: Arc<StoreState>,
 }
 
 /// Connects, and gives the task that listens until the store closes.
 pub(super) async fn start(server: Box<dyn ListenTo>, database: Arc<Database>) -> Result<impl Future<Output = ()>> {
-    let mut listening = Ear::connect(&*server, &database).await?;
+    let mut listening = ListenConnection::connect(&*server, &database).await?;
     let (joiners, mut joining) = mpsc::unbounded_channel();
     database.joiners.get_or_init(|| joiners);
     let closed = database.state.closed.clone();
@@ -45,7 +45,7 @@ pub(super) async fn start(server: Box<dyn ListenTo>, database: Arc<Database>) ->
         loop {
             telemetry::survived("listen", &listening.serve(&mut joining).await);
             database.pool.drop_idle_connections();
-            listening = Ear::reconnect(&*server, &database).await;
+            listening = ListenConnection::reconnect(&*server, &database).await;
             tracing::info!(target: TARGET, event = "reconnected");
             database.state.hub.wake_all();
             database.state.listeners.tell_all_missed();
@@ -72,7 +72,7 @@ pub(super) async fn poll_instead(state: Arc<StoreState>) {
     }
 }
 
-impl Ear {
+impl ListenConnection {
     async fn connect(server: &dyn ListenTo, database: &Database) -> Result<Self> {
         let mut listening = Self { connection: server.connect().await?, state: database.state.clone() };
         listening.ask(&listen_sql(&database.setup.schema, true)).await?;

@@ -40,7 +40,7 @@ pub(super) fn pool(server: Server, options: &Options, setup: &Setup) -> Result<B
 }
 
 impl Pool for deadpool_postgres::Pool {
-    fn size(&self) -> usize {
+    fn most_connections(&self) -> usize {
         self.status().max_size
     }
 

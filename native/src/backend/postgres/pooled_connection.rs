@@ -5,7 +5,7 @@ use quaystore_core::postgres::{ROLLBACK, Step};
 use super::driver::Connection;
 use crate::{
     Error, Result,
-    backend::executors::link::{Left, clean_up},
+    backend::executors::link::{Condition, clean_up},
 };
 
 /// Unless it is ended or given back, a transaction or a statement may still be open on it.
@@ -21,11 +21,11 @@ impl PooledConnection {
     }
 
     /// After a step machine has run on it.
-    pub(super) fn give_back(mut self, left: Left) {
-        match left {
-            Left::Clean => self.0 = None,
-            Left::Broken => drop(Dirty(self.0.take())),
-            Left::Silent => drop(self),
+    pub(super) fn give_back(mut self, condition: Condition) {
+        match condition {
+            Condition::Clean => self.0 = None,
+            Condition::Broken => drop(Dirty(self.0.take())),
+            Condition::Silent => drop(self),
         }
     }
 

@@ -3,15 +3,16 @@
 use std::{sync::Arc, time::Duration};
 
 use futures_util::future::BoxFuture;
-use quaystore_core::postgres::{CONNECT_TIMEOUT_MS, SPARE_AFTER_MS, no_connection_came_free};
+use quaystore_core::postgres::{CLEAN_UP_WITHIN_MS, CONNECT_TIMEOUT_MS, SPARE_AFTER_MS, no_connection_came_free};
 use sqlx::{
-    AssertSqlSafe, Column, Encode, Executor, PgPool, Postgres, Row as _, TypeInfo, ValueRef,
+    AssertSqlSafe, Column, ConnectOptions, Encode, Executor, PgPool, Postgres, Row as _, TypeInfo, ValueRef,
     encode::IsNull,
     error::BoxDynError,
     pool::PoolConnection,
     postgres::{PgArgumentBuffer, PgArguments, PgListener, PgPoolOptions, PgRow, PgTypeInfo, PgTypeKind, types::Oid},
     query::Query,
 };
+use tokio::time::{sleep, timeout};
 use tokio_postgres::types::{FromSql, Type};
 
 use super::driver::{Connection, Hear, ListenTo, Listening, Pool, Purpose, listener_was_closed};
@@ -38,25 +39,56 @@ impl SqlxPool {
     }
 
     async fn take_spare(&self) -> sqlx::Result<PoolConnection<Postgres>> {
-        tokio::time::sleep(clock::duration(SPARE_AFTER_MS)).await;
+        // Taking the spare cancels the wait for the pool, and so a connection that the pool is making.
+        self.until_used_up(clock::duration(SPARE_AFTER_MS)).await;
         // The application may have changed its password since.
         self.spare.set_connect_options((*self.pool.connect_options()).clone());
         self.spare.acquire().await
     }
+
+    fn is_used_up(&self) -> bool {
+        self.pool.size() >= self.pool.options().get_max_connections()
+    }
+
+    /// Waits for `least`, and then until the pool has no room for another connection.
+    async fn until_used_up(&self, least: Duration) {
+        sleep(least).await;
+        while !self.is_used_up() {
+            sleep(clock::duration(SPARE_AFTER_MS)).await;
+        }
+    }
+
+    /// sqlx keeps trying a server that is down, and in the end says only that time is up. So we ask for ourselves.
+    async fn why_none_came(&self) -> Error {
+        let options = self.pool.connect_options();
+        match timeout(clock::duration(CLEAN_UP_WITHIN_MS), options.connect()).await {
+            Ok(Ok(connection)) => {
+                let _ = sqlx::Connection::close(connection).await;
+                no_connection_came_free()
+            }
+            Ok(Err(cause)) => failure(cause),
+            Err(_) => Error::from_postgres(None, "the server cannot be reached"),
+        }
+    }
 }
 
 impl Pool for SqlxPool {
-    fn size(&self) -> usize {
+    fn most_connections(&self) -> usize {
         self.pool.options().get_max_connections() as usize
     }
 
     fn take(&self, purpose: Purpose) -> BoxFuture<'_, Result<Box<dyn Connection>>> {
         Box::pin(async move {
-            let connection = tokio::select! {
+            let taken = tokio::select! {
                 biased;
-                taken = self.pool.acquire() => taken.map_err(failure)?,
-                Ok(spare) = self.take_spare(), if purpose == Purpose::Operation => spare,
-                () = tokio::time::sleep(self.lock_timeout) => return Err(no_connection_came_free()),
+                taken = self.pool.acquire() => taken,
+                Ok(spare) = self.take_spare(), if purpose == Purpose::Operation => Ok(spare),
+                () = self.until_used_up(self.lock_timeout) => return Err(no_connection_came_free()),
+                () = sleep(self.lock_timeout.max(clock::duration(CONNECT_TIMEOUT_MS))) => Err(sqlx::Error::PoolTimedOut),
+            };
+            let connection = match taken {
+                Err(sqlx::Error::PoolTimedOut) => return Err(self.why_none_came().await),
+                taken => taken.map_err(failure)?,
             };
             Ok(Box::new(Shared(connection.into())) as Box<dyn Connection>)
         })
@@ -97,7 +129,8 @@ impl Connection for Shared<PoolConnection<Postgres>> {
 
 /// sqlx cannot send a value as text, so each goes as its own type. It is not kept prepared, as those may vary.
 fn bound(sql: CallerSql) -> Query<'static, Postgres, PgArguments> {
-    let query = sqlx::query(AssertSqlSafe(sql.text)).persistent(false);
+    // The comment keeps sqlx from using a statement of the same text that the application prepared with other types.
+    let query = sqlx::query(AssertSqlSafe(format!("/* quaystore */ {}", sql.text))).persistent(false);
     sql.values.into_iter().fold(query, |query, value| match value {
         Value::Null => query.bind(NullOfAnyType),
         Value::Bool(flag) => query.bind(flag),

@@ -66,6 +66,7 @@ pub(super) fn reader(file: &Path) -> Result<Connection> {
 
 fn open(file: &Path, more: OpenFlags) -> Result<Connection> {
     let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX | more;
+    #[allow(unused_mut, reason = "older versions of rusqlite do not need it")]
     let mut connection = Connection::open_with_flags(file, flags).map_err(failure)?;
     connection.busy_handler(Some(busy::wait)).map_err(failure)?;
     connection.set_prepared_statement_cache_capacity(128);

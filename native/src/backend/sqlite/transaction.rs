@@ -162,7 +162,8 @@ pub(super) fn rows(connection: &Connection, sql: &CallerSql) -> Result<Vec<Row>>
     let mut rows = Vec::new();
     while let Some(row) = found.next().map_err(failure)? {
         // Read after the first step, which prepares the statement afresh if the schema has changed.
-        let names = || row.as_ref().column_names().map(str::to_owned).collect();
+        #[allow(clippy::useless_conversion, reason = "older versions of rusqlite give a Vec")]
+        let names = || row.as_ref().column_names().into_iter().map(str::to_owned).collect();
         let columns: &Arc<[String]> = columns.get_or_insert_with(names);
         let values = (0..columns.len()).map(|index| row.get_ref(index).map(read)).collect::<Result<_, _>>();
         rows.push(Row { columns: columns.clone(), values: values.map_err(failure)? });
@@ -179,15 +180,15 @@ fn bind(statement: &mut Statement<'_>, values: &[Value]) -> Result<()> {
         return Err(Error::invalid(format!("the SQL takes {wanted} values, from $1, and was given {}", values.len())));
     }
     for (number, index) in numbers.into_iter().zip(1..) {
-        let value = match &values[number - 1] {
-            Value::Null => ValueRef::Null,
-            Value::Bool(flag) => ValueRef::Integer((*flag).into()),
-            Value::Int(int) => ValueRef::Integer(*int),
-            Value::Real(real) => ValueRef::Real(*real),
-            Value::Text(text) => ValueRef::Text(text.as_bytes()),
-            Value::Blob(bytes) => ValueRef::Blob(bytes),
+        let bound = match &values[number - 1] {
+            Value::Null => statement.raw_bind_parameter(index, None::<i64>),
+            Value::Bool(flag) => statement.raw_bind_parameter(index, flag),
+            Value::Int(int) => statement.raw_bind_parameter(index, int),
+            Value::Real(real) => statement.raw_bind_parameter(index, real),
+            Value::Text(text) => statement.raw_bind_parameter(index, text),
+            Value::Blob(bytes) => statement.raw_bind_parameter(index, bytes),
         };
-        statement.raw_bind_parameter(index, value).map_err(failure)?;
+        bound.map_err(failure)?;
     }
     Ok(())
 }

@@ -1,6 +1,14 @@
 // Running operations on a pool, and what follows their commits.
 
-import { type Acks, type EnqueueGroup, Operation, Place, Sessions, type Steps } from "../../generated/postgres.js";
+import {
+  type Acks,
+  type EnqueueGroup,
+  noConnectionCameFree,
+  Operation,
+  Place,
+  Sessions,
+  type Steps,
+} from "../../generated/postgres.js";
 import { hasCode } from "../../runtime/errors.js";
 import type { Reply, Request } from "../../runtime/request.js";
 import type { StoreState } from "../../runtime/store-state.js";
@@ -12,10 +20,8 @@ import { driveOn } from "./steps.js";
 
 type BatchOutput = [report: unknown, jobs: unknown];
 
-interface Enqueuer {
-  resolve(ids: unknown): void;
-  reject(error: unknown): void;
-}
+/** Answers a caller with its ids, or with a promise of them. */
+type Enqueuer = (ids: unknown) => void;
 
 /** Runs an operation to its end and frees it. `step` makes one step of it, and gives the reply. */
 export async function inSteps(operation: Operation, step: () => Promise<Reply>): Promise<unknown> {
@@ -132,25 +138,37 @@ export class Database {
 
   #enqueue(operation: Operation): Promise<unknown> {
     return new Promise((resolve, reject) => {
-      this.#lastTicket = (this.#lastTicket + 1) >>> 0;
-      this.#enqueuers.set(this.#lastTicket, { resolve, reject });
-      const group = this.#sessions.arrive(operation, this.#lastTicket);
+      const ticket = (this.#lastTicket + 1) >>> 0;
+      this.#lastTicket = ticket;
+      const group = this.#sessions.arrive(operation, ticket);
       operation.free();
+      const giveUp = (): void => {
+        if (!this.#sessions.withdraw(ticket)) return;
+        this.#enqueuers.delete(ticket);
+        reject(noConnectionCameFree());
+      };
+      const cancel = group ? undefined : after(this.settings.lockTimeout, giveUp);
+      this.#enqueuers.set(ticket, (ids) => {
+        cancel?.();
+        resolve(ids);
+      });
       if (group) void this.#sendGroup(group);
     });
   }
 
   async #sendGroup(group: EnqueueGroup): Promise<void> {
     const tickets = Array.from(group.tickets());
-    const results = await this.#alone("call", () => this.#sessions.enqueueTogether(group, this.#now())).then(
-      ([results]) => results as unknown[],
-      (error: unknown) => tickets.map(() => error),
-    );
+    let results: unknown[];
+    try {
+      const [ids] = await this.#alone("call", () => this.#sessions.enqueueTogether(group, this.#now()));
+      results = (ids as unknown[] | null) ?? group.apart().map((alone) => this.#whole(alone, "call"));
+    } catch (error) {
+      results = tickets.map(() => Promise.reject(error));
+    }
     const next = this.#sessions.finished(group);
     if (next) void this.#sendGroup(next);
     for (const [index, ticket] of tickets.entries()) {
-      const result = results[index];
-      this.#enqueuers.get(ticket)?.[Array.isArray(result) ? "resolve" : "reject"](result);
+      this.#enqueuers.get(ticket)?.(results[index]);
       this.#enqueuers.delete(ticket);
     }
   }

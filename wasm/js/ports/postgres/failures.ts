@@ -12,6 +12,12 @@ export function reading(thrown: unknown): [sqlstate: string | undefined, message
   return [severity && typeof code === "string" ? code : undefined, message];
 }
 
+/** A copy of a driver's error with no detail and no parameters, which could quote a payload. */
+export function withoutValues(thrown: unknown): Error {
+  const { code, severity, constraint, constraint_name } = Object(thrown);
+  return Object.assign(new Error(reading(thrown)[1]), { code, severity, constraint: constraint ?? constraint_name });
+}
+
 /** Gives `error` the driver's own as its cause. */
 export function causedBy<E>(error: E, cause: unknown): E {
   return Object.defineProperty(error, "cause", { value: cause, writable: true, configurable: true });

@@ -74,8 +74,9 @@ export class PostgresPort implements StorePort<true> {
     const link = linkInto(tx);
     const send = (request: Request): Promise<unknown> => {
       state.refuseIfClosed();
+      const place = link.isSure() ? Place.ForeignTransaction : Place.UnprovenTransaction;
       const operation = this.#database.check(request);
-      return inSteps(operation, () => driveInside(link, this.#database.steps(operation, Place.ForeignTransaction)));
+      return inSteps(operation, () => driveInside(link, this.#database.steps(operation, place)));
     };
     const call = async <T, Output = T>(build: () => Request, read?: (output: Output) => T): Promise<T> => {
       const request = build();

@@ -4,7 +4,7 @@ import type { Steps } from "../../generated/postgres.js";
 import { QuaystoreError } from "../../runtime/errors.js";
 import type { Reply } from "../../runtime/request.js";
 import type { Connection, Link, Text } from "./drivers/driver.js";
-import { causedBy, inTime, reading } from "./failures.js";
+import { causedBy, inTime, reading, withoutValues } from "./failures.js";
 
 type Step =
   | [kind: "statement", sql: string, values: Text[], name: string | undefined]
@@ -27,7 +27,7 @@ async function drive(steps: Steps, send: Send): Promise<Reply> {
         if (step[0] !== "cleanUp") {
           // It is the server's silence, or a refusal of ours. Either way there is nothing more to send.
           if (thrown instanceof QuaystoreError) throw thrown;
-          cause = thrown;
+          cause = withoutValues(thrown);
         }
         steps.failed(...reading(thrown));
       }

@@ -119,7 +119,7 @@ export async function onConnection<T>(database: Database, body: (connection: Con
 export async function transaction<T>(database: Database, body: (port: Port<true>) => T | Promise<T>): Promise<T> {
   const { state, lender, settings } = database;
   state.refuseIfClosed();
-  const passTurn = await lender.turnForTransaction(settings.lockTimeout);
+  await lender.transactions.take(settings.lockTimeout);
   const since = monotonic();
   let detail = "rolledBack";
   try {
@@ -137,7 +137,7 @@ export async function transaction<T>(database: Database, body: (port: Port<true>
     for (const reply of replies) database.committed(reply);
     return result;
   } finally {
-    passTurn();
+    lender.transactions.giveBack();
     state.emit({ type: "transaction", duration: monotonic() - since, detail });
   }
 }

@@ -9,6 +9,12 @@ export interface Link {
   cell(sql: string, values: Text[], name?: string): Promise<unknown>;
 }
 
+/** A link into a transaction of the caller's. */
+export interface Inside extends Link {
+  /** Whether a statement that is sent now either runs in that transaction, or is refused. */
+  isSure(): boolean;
+}
+
 /** What a statement of the user's own gave. */
 export interface Table {
   /** The first word of the server's tag, such as `INSERT`. */
@@ -50,6 +56,8 @@ export interface Source {
   readonly hasEnded: boolean;
   /** Gives `undefined` if the pool itself has tired of waiting. */
   take(): Promise<Connection | undefined>;
+  /** Opens a connection beside the pool, where the driver can. Releasing it closes it. */
+  openSpare?(): Promise<Connection>;
   readonly listen: Listen;
 }
 

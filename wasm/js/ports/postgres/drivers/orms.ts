@@ -2,16 +2,18 @@
 
 import { invalid } from "../../../runtime/errors.js";
 import type { OrmTransaction } from "../../transaction.js";
-import { hasMethods, type Link, onlyCell, type Text } from "./driver.js";
+import { hasMethods, type Inside, onlyCell, type Text } from "./driver.js";
 
 /** What `within` gets from `fromDrizzle` and the like. @internal */
 export class Wrapped implements OrmTransaction {
   readonly orm: string;
-  readonly link: Link;
+  readonly link: Inside;
 
   constructor(orm: string, rows: (sql: string, values: Text[]) => Promise<unknown>) {
     this.orm = orm;
-    this.link = { cell: async (sql, values) => onlyCell(await rows(sql, values)) };
+    // Drizzle goes on sending the statements of a transaction that has ended. The others refuse them.
+    const isSure = (): boolean => orm !== "Drizzle";
+    this.link = { isSure, cell: async (sql, values) => onlyCell(await rows(sql, values)) };
   }
 }
 

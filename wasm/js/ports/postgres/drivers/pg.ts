@@ -19,6 +19,7 @@ export interface PgClient {
   on(event: "notification", listener: (sent: { channel: string; payload?: string }) => void): unknown;
   off(event: "error", listener: () => void): unknown;
   unref?(): void;
+  readonly readyForQuery?: boolean;
   getTransactionStatus?(): string | null;
 }
 
@@ -28,12 +29,13 @@ interface PoolClient extends PgClient {
 
 /** The part of a `pg.Pool` that we use. */
 export interface PgPool {
-  readonly options: { max: number };
+  readonly options: { max: number; onConnect?(client: PgClient): unknown };
   readonly ending: boolean;
   readonly Client: new (options: object) => PgClient;
   connect(): Promise<PoolClient>;
   end(): Promise<void>;
   on(event: "error", listener: () => void): unknown;
+  emit(event: "connect", client: PgClient): unknown;
 }
 
 const AS_SENT = { getTypeParser: () => String };
@@ -95,6 +97,23 @@ export function pgSource(pool: PgPool, isBehindPooler = false): Source {
       } catch (error) {
         // The error has no code.
         if (Object(error).message === "timeout exceeded when trying to connect") return undefined;
+        throw error;
+      }
+    },
+    async openSpare() {
+      const client = new pool.Client(pool.options);
+      const close = (): void => void client.end().catch(() => {});
+      const spare = new PgConnection(Object.assign(client, { release: close }));
+      // An error may come while it closes.
+      client.on("error", () => {});
+      try {
+        await client.connect();
+        // The application's hooks may set a role.
+        await pool.options.onConnect?.(client);
+        pool.emit("connect", client);
+        return spare;
+      } catch (error) {
+        close();
         throw error;
       }
     },

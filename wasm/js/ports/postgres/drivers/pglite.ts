@@ -5,7 +5,7 @@ import type { Connection, Link, Listen, Source, Table, Text } from "./driver.js"
 
 interface Result {
   command?: string;
-  affectedRows?: number;
+  rowCount?: number;
   fields: { name: string; dataTypeID: number }[];
   rows: Text[][];
 }
@@ -32,8 +32,7 @@ export function pgliteLink(tx: PgliteTransaction): Link {
 }
 
 function summary(result: Result | undefined): Pick<Table, "command" | "count"> {
-  // Only a statement that changes rows has this count.
-  return { command: "UPDATE", count: result?.affectedRows ?? 0 };
+  return { command: result?.command ?? "", count: result?.rowCount ?? 0 };
 }
 
 /** A transaction is the only way to keep the application's own queries out. We end it at once, and keep the hold. */

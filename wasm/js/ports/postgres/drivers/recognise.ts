@@ -1,7 +1,7 @@
 // Telling which driver an object is of, by its shape.
 
 import { invalid } from "../../../runtime/errors.js";
-import { hasMethods, type Link, type Source } from "./driver.js";
+import { hasMethods, type Inside, type Source } from "./driver.js";
 import { Wrapped } from "./orms.js";
 import { type PgClient, type PgPool, pgLink, pgSource } from "./pg.js";
 import { type Pglite, type PgliteTransaction, pgliteLink, pgliteSource } from "./pglite.js";
@@ -30,13 +30,15 @@ export function sourceOf(pool: unknown, rollback: string): Source {
 }
 
 /** The way into a transaction of the caller's driver or ORM. */
-export function linkInto(tx: unknown): Link {
+export function linkInto(tx: unknown): Inside {
   if (tx instanceof Wrapped) return tx.link;
   if (isPgPool(tx)) throw notATransaction("a client from pool.connect() on which you have run BEGIN");
   if (isSqlPool(tx)) throw notATransaction("the sql that sql.begin() gives its callback");
   if (isPglite(tx)) throw notATransaction("the tx that db.transaction() gives its callback");
-  if (hasMethods(tx, "unsafe", "savepoint")) return sqlLink(tx as Sql);
-  if (hasMethods(tx, "query", "exec", "rollback")) return pgliteLink(tx as PgliteTransaction);
+  // Version 3, which has no `batch`, does not refuse the statements of a transaction that has ended.
+  if (hasMethods(tx, "unsafe", "savepoint")) return { ...sqlLink(tx as Sql), isSure: () => hasMethods(tx, "batch") };
+  if (hasMethods(tx, "query", "exec", "rollback"))
+    return { ...pgliteLink(tx as PgliteTransaction), isSure: () => true };
   if (hasMethods(tx, "query", "escapeLiteral")) return insideTransaction(tx as PgClient);
   throw invalid(
     "within() takes a transaction of this store, pg, postgres.js or PGlite; wrap an ORM's in fromDrizzle(), " +
@@ -48,12 +50,13 @@ function notATransaction(instead: string): Error {
   return invalid(`within() needs a transaction, and this is a whole pool or database; pass ${instead}`);
 }
 
-/** It is asked before each statement, since a handle may outlive the transaction. */
-function insideTransaction(client: PgClient): Link {
-  const { cell } = pgLink(client);
+function insideTransaction(client: PgClient): Inside {
   return {
-    cell(sql, values) {
-      if (client.getTransactionStatus?.() !== "I") return cell(sql, values);
+    ...pgLink(client),
+    isSure() {
+      // A query that is under way may be a BEGIN or a ROLLBACK. Older versions do not tell the status.
+      const status = client.readyForQuery && client.getTransactionStatus?.();
+      if (status !== "I") return Boolean(status);
       throw invalid('the client is in no transaction; await client.query("BEGIN") first, and each call before COMMIT');
     },
   };
