@@ -6,7 +6,10 @@ import { gzipSync } from "node:zlib";
 
 /** No row may be slower than this share of the release. */
 const SHARE_OF_RELEASE = 0.95;
-const MOST_WASM_KB = 650;
+const MODULES = [
+  { label: "the WASM with SQLite, gzipped", file: "quaystore_bg.wasm", mostKb: 650 },
+  { label: "the WASM for Postgres, gzipped", file: "postgres_bg.wasm", mostKb: 250 },
+];
 
 function shown(figure, unit) {
   if (figure === undefined) return "";
@@ -49,16 +52,18 @@ export function printTable(table, rows, subjects, median) {
   }
 }
 
+/** Undefined if the package has no such module. */
+function gzippedKb(folder, file) {
+  const module = path.join(folder, "wasm/dist/generated", file);
+  return fs.existsSync(module) ? gzipSync(fs.readFileSync(module)).length / 1000 : undefined;
+}
+
 /** Takes the folders of today's package and of the release's. */
 export function printSizes(...packages) {
-  const [today, release] = packages.map((folder) => {
-    const module = fs.readFileSync(path.join(folder, "wasm/dist/generated/quaystore_bg.wasm"));
-    return gzipSync(module).length / 1000;
-  });
-  const target = `${MOST_WASM_KB} KB: ${verdict(today <= MOST_WASM_KB)}`;
-  console.log(`\n${line(["Size", "npm", "release", "Ratio", "Target"])}`);
-  console.log(line(["---", "--:", "--:", "--:", "---"]));
-  console.log(
-    line(["the WASM, gzipped", shown(today, "KB"), shown(release, "KB"), (today / release).toFixed(2), target]),
-  );
+  console.log(`\n${line(["Size", "npm", "release", "Target"])}`);
+  console.log(line(["---", "--:", "--:", "---"]));
+  for (const { label, file, mostKb } of MODULES) {
+    const [today, release] = packages.map((folder) => gzippedKb(folder, file));
+    console.log(line([label, shown(today, "KB"), shown(release, "KB"), `${mostKb} KB: ${verdict(today <= mostKb)}`]));
+  }
 }

@@ -139,9 +139,16 @@ test("the types check a strict program, and refuse wrong ones", () => {
   );
 });
 
+const wasmModule = (name) => fs.readFileSync(inTests(`node_modules/quaystore/wasm/dist/generated/${name}_bg.wasm`));
+
 test("the module is at most 650 KB gzipped", () => {
-  const { length } = gzipSync(fs.readFileSync(inTests("node_modules/quaystore/wasm/dist/generated/quaystore_bg.wasm")));
+  const { length } = gzipSync(wasmModule("quaystore"));
   assert.ok(length <= 650_000, `${length} bytes`);
+});
+
+test("the module for Postgres holds no SQLite", () => {
+  const holdsSqlite = (name) => wasmModule(name).includes("database disk image is malformed");
+  assert.deepEqual([holdsSqlite("quaystore"), holdsSqlite("postgres")], [true, false]);
 });
 
 test("a job runs in a new Vite app with no set-up, in dev and built", async (t) => {
@@ -156,6 +163,9 @@ test("a job runs in a new Vite app with no set-up, in dev and built", async (t) 
       Promise.all([open(":memory:").then(ran), connect("app").then(ran)]).catch(String).then((all) => { document.title = all; });`,
   });
   assert.doesNotMatch(run(["sh", "-c", '"$@" 2>&1', "-", ...tool("vite"), "build"], { cwd }), /externalized|warn/i);
+  const bundled = fs.readdirSync(path.join(cwd, "dist/assets")).join();
+  assert.match(bundled, /quaystore_bg/);
+  assert.doesNotMatch(bundled, /postgres/, "an app that does not import Postgres bundles none of it");
   const dev = new Child([...tool("vite"), "--host", "127.0.0.1", "--port", "0"], {
     cwd,
     env: { ...process.env, NO_COLOR: "1" },
