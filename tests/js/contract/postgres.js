@@ -26,9 +26,15 @@ export const postgresScenarios = {
       ["SELECT $1", [undefined]],
       [""],
       ["commit"],
+      ["/* done */ -- now\n COMMIT"],
+      ["SELECT ';'; end"],
     ]) {
       expect((await failure(() => store.run(sql, params))).code, "InvalidArgument");
     }
+    await store.run(String.raw`SELECT '; COMMIT' AS "; END", E'\'; ABORT'; -- ; BEGIN
+      DO $body$ BEGIN NULL; END $body$; SAVEPOINT s; ROLLBACK TO s;
+      CREATE FUNCTION one() RETURNS int BEGIN ATOMIC SELECT 1; END`);
+    expect(await store.all("SELECT one()"), [{ one: 1 }]);
     for (const sql of ["SELECT * FROM missing", "SELECT 1; SELECT 2"]) {
       expect(await failure(() => store.all(sql)), { code: "Database", retryable: false, cause: {} });
     }

@@ -2,6 +2,7 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import pg from "pg";
 import * as sqlite from "quaystore";
 import { connect, ManualClock } from "quaystore/postgres";
 import { drained, failure, until } from "../contract/expect.js";
@@ -158,6 +159,8 @@ for (const [what, trouble] of Object.entries({
     try {
       await until(() => isHeld);
       await trouble({ url, q });
+      // With none kept, calls get the spare too.
+      if (what === "is lost") await until(() => q.get(1).catch(() => {}));
       clock.advance(200_000);
       const renewed = "SELECT FROM quaystore.jobs WHERE state = 'running' AND due_at = $1";
       await until(async () => (await query(url, renewed, [clock.now() + 300_000])).length === 3);
@@ -166,6 +169,24 @@ for (const [what, trouble] of Object.entries({
     }
   });
 }
+
+test("a client beside the pool has the pool's password, and a deadline for connecting", async (t) => {
+  const made = [];
+  class Client extends pg.Client {
+    constructor(options) {
+      super(options);
+      made.push([options.password, options.connectionTimeoutMillis]);
+    }
+  }
+  const pool = new pg.Pool({ connectionString: await freshDatabase(), password: "hidden", max: 1, Client });
+  const store = await connect(pool);
+  t.after(() => store.close().then(() => pool.end()));
+  await store.listen("c");
+  assert.deepEqual(made, [
+    ["hidden", undefined],
+    ["hidden", 10_000],
+  ]);
+});
 
 test("more busy workers than connections leave room for other calls", async (t) => {
   const { store, q } = await start(t, "pg", 3);

@@ -167,7 +167,11 @@ async fn own_sql_does_not_use_the_applications_prepared_statements(db: Database)
 async fn a_server_that_is_down_is_not_taken_for_a_busy_pool() {
     let server = Server::new(&[]);
     server.control("stop");
-    let pool = sqlx::postgres::PgPoolOptions::new().acquire_timeout(ms(200)).connect_lazy(&server.url).unwrap();
-    let error = quaystore::Store::builder().open_sqlx(pool).await.unwrap_err();
-    assert!(error.code() == ErrorCode::Database && error.to_string().contains("refused"), "{error}");
+    let options = sqlx::postgres::PgPoolOptions::new();
+    // The first gives up before the store does. The second counts as used up while it tries to connect.
+    for options in [options.clone().acquire_timeout(ms(100)), options.max_connections(1)] {
+        let pool = options.connect_lazy(&server.url).unwrap();
+        let error = quaystore::Store::builder().lock_timeout(ms(200)).open_sqlx(pool).await.unwrap_err();
+        assert!(error.code() == ErrorCode::Database && error.to_string().contains("refused"), "{error}");
+    }
 }

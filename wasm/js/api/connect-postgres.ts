@@ -48,8 +48,8 @@ export function usePostgresHost(given: PostgresHost): void {
 
 const lenders = new WeakMap<object, Lender>();
 
-function lenderOf(pool: object, rollback: string): Lender {
-  const lender = lenders.get(pool) ?? new Lender(sourceOf(pool, rollback));
+function lenderOf(pool: object, settings: PostgresSettings): Lender {
+  const lender = lenders.get(pool) ?? new Lender(sourceOf(pool, settings));
   lenders.set(pool, lender);
   return lender;
 }
@@ -73,8 +73,7 @@ export async function connect(database: object | string, options?: PostgresOptio
     return source;
   };
   try {
-    const lender =
-      typeof database === "string" ? new Lender(await poolAt(database)) : lenderOf(database, settings.rollback);
+    const lender = typeof database === "string" ? new Lender(await poolAt(database)) : lenderOf(database, settings);
     const isBehindPooler = settings.transactionPooler || lender.source.isBehindPooler;
     const own = listen && !isBehindPooler ? lender.source : undefined;
     const listenTo = typeof listen === "string" ? await poolAt(listen) : own;

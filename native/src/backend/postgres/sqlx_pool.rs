@@ -12,7 +12,10 @@ use sqlx::{
     postgres::{PgArgumentBuffer, PgArguments, PgListener, PgPoolOptions, PgRow, PgTypeInfo, PgTypeKind, types::Oid},
     query::Query,
 };
-use tokio::time::{sleep, timeout};
+use tokio::{
+    sync::Mutex,
+    time::{Instant, sleep, timeout},
+};
 use tokio_postgres::types::{FromSql, Type};
 
 use super::driver::{Connection, Hear, ListenTo, Listening, Pool, Purpose, listener_was_closed};
@@ -25,17 +28,22 @@ use crate::{
     runtime::{clock, value::CallerSql},
 };
 
+/// How long one finding of why the pool gives no connection serves all who wait.
+const FINDING_HOLDS: Duration = Duration::from_secs(1);
+
 pub(super) struct SqlxPool {
     pool: PgPool,
     /// One connection beside the pool, for when handlers hold all of that. It has the pool's hooks, which may set a role.
     spare: PgPool,
     lock_timeout: Duration,
+    finding: Mutex<Option<(Instant, Error)>>,
 }
 
 impl SqlxPool {
     pub(super) fn new(pool: PgPool, lock_timeout: Duration) -> Self {
         let options = pool.options().clone().min_connections(0).max_connections(1);
-        Self { spare: options.connect_lazy_with((*pool.connect_options()).clone()), pool, lock_timeout }
+        let spare = options.connect_lazy_with((*pool.connect_options()).clone());
+        Self { pool, spare, lock_timeout, finding: Mutex::default() }
     }
 
     async fn take_spare(&self) -> sqlx::Result<PoolConnection<Postgres>> {
@@ -60,6 +68,19 @@ impl SqlxPool {
 
     /// sqlx keeps trying a server that is down, and in the end says only that time is up. So we ask for ourselves.
     async fn why_none_came(&self) -> Error {
+        // One at a time, or a crowd of waiters would take all the server's connections.
+        let mut finding = self.finding.lock().await;
+        match &*finding {
+            Some((found_at, cause)) if found_at.elapsed() < FINDING_HOLDS => cause.clone(),
+            _ => {
+                let cause = self.try_the_server().await;
+                *finding = Some((Instant::now(), cause.clone()));
+                cause
+            }
+        }
+    }
+
+    async fn try_the_server(&self) -> Error {
         let options = self.pool.connect_options();
         match timeout(clock::duration(CLEAN_UP_WITHIN_MS), options.connect()).await {
             Ok(Ok(connection)) => {
@@ -83,7 +104,7 @@ impl Pool for SqlxPool {
                 biased;
                 taken = self.pool.acquire() => taken,
                 Ok(spare) = self.take_spare(), if purpose == Purpose::Operation => Ok(spare),
-                () = self.until_used_up(self.lock_timeout) => return Err(no_connection_came_free()),
+                () = self.until_used_up(self.lock_timeout) => Err(sqlx::Error::PoolTimedOut),
                 () = sleep(self.lock_timeout.max(clock::duration(CONNECT_TIMEOUT_MS))) => Err(sqlx::Error::PoolTimedOut),
             };
             let connection = match taken {

@@ -42,7 +42,7 @@ export class Lender {
   /** Those of them who may have the kept one, by rank. */
   readonly #urgent = new Set<Waiter>();
   readonly #overdue = new Set<Waiter>();
-  /** Background work that has waited for long enough to open the spare. */
+  /** Those who have waited for long enough to open the spare. */
   readonly #late = new Set<Waiter>();
   /** How many requests the pool has of ours. It cannot take one back, so they are kept few. */
   #asked = 0;
@@ -75,14 +75,27 @@ export class Lender {
       };
       const giveUp = (): void => waiter.settle(this.source.hasEnded ? poolHasEnded() : noConnectionCameFree());
       const isBackground = purpose === "background";
-      const forPool = Math.min(lockTimeout, isBackground ? SPARE_IS_DEARER * spareAfter : spareAfter);
-      const lookElsewhere = (): void => {
-        cancel = after(lockTimeout - forPool, giveUp, isBackground);
-        if (purpose !== "ownSql") (isBackground ? this.#late : this.#overdue).add(waiter);
+      let cancel: () => void;
+      let waited = 0;
+      const at = (time: number, next: () => void): void => {
+        const until = Math.min(time, lockTimeout);
+        // A pool that is ended may never answer, and background work must not then hold the process.
+        cancel = after(until - waited, next, isBackground);
+        waited = until;
+      };
+      const becomeLate = (): void => {
+        at(lockTimeout, giveUp);
+        this.#late.add(waiter);
         this.#serve();
       };
-      // A pool that is ended may never answer, and background work must not then hold the process.
-      let cancel = after(forPool, lookElsewhere, isBackground);
+      const becomeOverdue = (): void => {
+        at(SPARE_IS_DEARER * spareAfter, becomeLate);
+        this.#overdue.add(waiter);
+        this.#serve();
+      };
+      if (isBackground) at(SPARE_IS_DEARER * spareAfter, becomeLate);
+      else if (purpose === "call") at(spareAfter, becomeOverdue);
+      else at(lockTimeout, giveUp);
       this.#waiters.add(waiter);
       if (isBackground) this.#urgent.add(waiter);
       this.#serve();
@@ -131,7 +144,8 @@ export class Lender {
   }
 
   #useSpare(): void {
-    const waiter = first(this.#urgent);
+    // While there is a kept connection, calls wait for that, so that one of the two is left for heartbeats.
+    const waiter = first(this.#urgent) ?? (this.#kept ? undefined : first(this.#overdue));
     const isNeeded = this.#keepers > 0 && !this.source.hasEnded && (waiter !== undefined || !this.#kept);
     if (this.#spare && (this.#spare.isLost || !isNeeded)) {
       void this.#spare.release();

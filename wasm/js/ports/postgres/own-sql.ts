@@ -5,14 +5,22 @@ import { type Bindable, bindable, type CallerSql, type RunResult, type SqlParams
 import type { Connection, Text } from "./drivers/driver.js";
 import { fromDriver } from "./failures.js";
 
-const CONTROLS_TRANSACTION = /^\s*(BEGIN|START|COMMIT|END|ABORT|ROLLBACK(?!(\s+\w+)?\s+TO\b))\b/i;
+/** Comments, strings, quoted names and dollar quotes. */
+const NOT_CODE =
+  /--.*|\/\*[\s\S]*?\*\/|\bE'[^'\\]*(?:\\[\s\S][^'\\]*)*'|'[^']*'|"[^"]*"|(\$(?:[A-Z_]\w*)?\$)[\s\S]*?\1/gi;
+const FUNCTION_BODY = /\bBEGIN\s+ATOMIC\b[\s\S]*?;\s*END\b/gi;
+const CONTROLS_TRANSACTION = /(^|;)\s*(BEGIN|START|COMMIT|END|ABORT|ROLLBACK(?!(\s+\w+)?\s+TO\b))\b/i;
+
+function controlsTransaction(sql: string): boolean {
+  return CONTROLS_TRANSACTION.test(sql.replace(NOT_CODE, " ").replace(FUNCTION_BODY, " "));
+}
 
 /** The text goes as it is: a cast, a dollar quote and the `?` operator all look like SQLite's placeholders. */
 export function checkSql(text: string, params: SqlParams | undefined, wantsRows: boolean): CallerSql {
   const sql = sqlText(text);
   const given = params ?? [];
   if (sql.trim() === "") throw invalid("the SQL is empty");
-  if (CONTROLS_TRANSACTION.test(sql)) throw invalid("the store begins and ends transactions; use store.transaction()");
+  if (controlsTransaction(sql)) throw invalid("the store begins and ends transactions; use store.transaction()");
   if (!Array.isArray(given) || (given.length > 0 && !sql.includes(`$${given.length}`))) {
     throw invalid("on Postgres, write $1, $2 and so on in the SQL, and pass an array with a value for each");
   }

@@ -29,7 +29,12 @@ interface PoolClient extends PgClient {
 
 /** The part of a `pg.Pool` that we use. */
 export interface PgPool {
-  readonly options: { max: number; onConnect?(client: PgClient): unknown };
+  readonly options: {
+    max: number;
+    password?: unknown;
+    connectionTimeoutMillis?: number;
+    onConnect?(client: PgClient): unknown;
+  };
   readonly ending: boolean;
   readonly Client: new (options: object) => PgClient;
   connect(): Promise<PoolClient>;
@@ -83,7 +88,12 @@ class PgConnection implements Connection {
   }
 }
 
-export function pgSource(pool: PgPool, isBehindPooler = false): Source {
+export function pgSource(pool: PgPool, connectTimeout: number, isBehindPooler = false): Source {
+  const clientBesidePool = (): PgClient => {
+    // The pool hides the password from a spread, and by default waits for a silent server for ever.
+    const { password, connectionTimeoutMillis: own } = pool.options;
+    return new pool.Client({ ...pool.options, password, connectionTimeoutMillis: own || connectTimeout });
+  };
   return {
     size: pool.options.max,
     isInProcess: false,
@@ -101,7 +111,7 @@ export function pgSource(pool: PgPool, isBehindPooler = false): Source {
       }
     },
     async openSpare() {
-      const client = new pool.Client(pool.options);
+      const client = clientBesidePool();
       const close = (): void => void client.end().catch(() => {});
       const spare = new PgConnection(Object.assign(client, { release: close }));
       // An error may come while it closes.
@@ -117,7 +127,7 @@ export function pgSource(pool: PgPool, isBehindPooler = false): Source {
         throw error;
       }
     },
-    listen: (channels, ear) => listenWith(new pool.Client(pool.options), channels, ear),
+    listen: (channels, ear) => listenWith(clientBesidePool(), channels, ear),
   };
 }
 

@@ -1,6 +1,7 @@
 // Telling which driver an object is of, by its shape.
 
 import { invalid } from "../../../runtime/errors.js";
+import type { PostgresSettings } from "../settings.js";
 import { hasMethods, type Inside, type Source } from "./driver.js";
 import { Wrapped } from "./orms.js";
 import { type PgClient, type PgPool, pgLink, pgSource } from "./pg.js";
@@ -19,8 +20,8 @@ function isPglite(value: unknown): value is Pglite {
   return hasMethods(value, "exec", "transaction", "onNotification");
 }
 
-export function sourceOf(pool: unknown, rollback: string): Source {
-  if (isPgPool(pool)) return pgSource(pool);
+export function sourceOf(pool: unknown, { connectTimeout, rollback }: PostgresSettings): Source {
+  if (isPgPool(pool)) return pgSource(pool, connectTimeout);
   if (isSqlPool(pool)) return sqlSource(pool, rollback);
   if (isPglite(pool)) return pgliteSource(pool);
   throw invalid(

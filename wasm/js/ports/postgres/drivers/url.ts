@@ -85,7 +85,7 @@ export async function sourceAt(
     await pool.end();
     pool = open(false);
   }
-  return [pgSource(pool, isBehindPooler), () => pool.end()];
+  return [pgSource(pool, connectTimeout, isBehindPooler), () => pool.end()];
 }
 
 /** node-postgres has no `prefer`. */
