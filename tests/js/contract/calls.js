@@ -31,8 +31,10 @@ export const callScenarios = {
     clock.advance(1000);
     await store.tickSchedules();
     await store.resumeSchedule("n");
+    // A wake that is still on its way from the server makes `waitFor` look for ended jobs.
+    const called = events.filter(({ name }) => name !== "findEnded");
     expect(
-      events.map(({ type, name }) => (type === "operation" ? name : `[${type}]`)).join(" "),
+      called.map(({ type, name }) => (type === "operation" ? name : `[${type}]`)).join(" "),
       "enqueue [paused] pause [resumed] resume [claimed] claim [died] fail waitFor [claimed] claim [acked] ack [handled] " +
         "heartbeat [lockAcquired] tryLock releaseLock schedule [scheduleFired] tickSchedules resumeSchedule",
     );

@@ -54,6 +54,7 @@ test("the check of the types allows additions, and a new name for a private type
   const problems = typeProblemsAfter(
     [/dedupeKey\?: string;/, "$& fair?: boolean;"],
     [/cancel\(id: number/, "$&, why?: string"],
+    [/within\(tx: /, "$&{ query(): void } | "],
     [/readonly diedAt:/, "readonly progress: number; $&"],
     [/\bAnswer\b/g, "MaybePromise"],
   );

@@ -80,6 +80,14 @@ class Comparison {
     return type.getCallSignatures().length > 0 ? "a function" : "an object";
   }
 
+  /** A union may hold several objects. The counterpart is then the one that lacks the fewest properties. */
+  #counterpartOf(member, candidates) {
+    const keys = [...this.#propertiesOf(member).keys()];
+    const lacking = (other) => keys.filter((key) => !this.#propertiesOf(other).has(key)).length;
+    const alike = candidates.filter((other) => this.#label(other) === this.#label(member));
+    return alike.sort((a, b) => lacking(a) - lacking(b))[0];
+  }
+
   #compare(name, released, current, direction) {
     const seen = this.#seen[direction];
     if (released === current || seen.get(released)?.includes(current)) return;
@@ -88,7 +96,7 @@ class Comparison {
 
     const unmatched = [...membersOf(current)];
     for (const member of membersOf(released)) {
-      const index = unmatched.findIndex((other) => this.#label(other) === this.#label(member));
+      const index = unmatched.indexOf(this.#counterpartOf(member, unmatched));
       if (index < 0) this.problems.add(`${name} can no longer be ${this.#label(member)}`);
       else this.#compareMember(name, member, unmatched.splice(index, 1)[0], direction);
     }
