@@ -223,6 +223,32 @@ test("an open transaction that rolls back takes no handler's effects with it", a
   await store.close();
 });
 
+test("however a job is acked inside an open transaction, it runs again if that rolls back", async () => {
+  for (const ack of [
+    ({ job }) => job.ack(),
+    ({ q, job }) => q.ackMany([job]),
+    ({ store, job }) => store.transaction((tx) => job.within(tx).ack()),
+    ({ store, q, job }) => store.transaction(() => q.ackMany([job])),
+    ({ store, job }) => store.transaction(() => store.transaction((inner) => job.within(inner).ack())),
+  ]) {
+    const db = new DatabaseSync(":memory:");
+    const store = attach(db);
+    const q = store.queue("q");
+    const id = q.enqueue(1);
+    await q.runOnce((job) => {
+      db.exec("BEGIN");
+      ack({ store, q, job });
+      db.exec("ROLLBACK");
+    });
+    assert.equal(
+      q.get(id)?.lastError,
+      "the transaction in which the handler settled the job was rolled back",
+      `${ack}`,
+    );
+    await store.close();
+  }
+});
+
 test("waits time out though a transaction stays open", async () => {
   const db = new DatabaseSync(":memory:");
   const store = attach(db);

@@ -10,7 +10,7 @@ export interface Port<Remote extends boolean> {
   readonly state: StoreState;
   readonly isRemote: Remote;
   /** Whether a call now would join somebody else's transaction, which may undo it without our knowing. */
-  readonly isProvisional?: boolean;
+  readonly isProvisional: boolean;
   /** Checks the user's own SQL, if the engine is not SQLite. */
   readonly checkSql?: typeof callerSql;
   /** Gives a port into a transaction of the caller's driver or ORM, on an engine that can have one. */

@@ -17,6 +17,7 @@ import { onConnection, timed, transaction } from "./transaction.js";
 export class PostgresPort implements StorePort<true> {
   readonly state: StoreState;
   readonly isRemote = true;
+  readonly isProvisional = false;
   /** Nothing proves that a process has gone, so its claims are left to lapse. */
   readonly holder = undefined;
   readonly checkSql = checkSql;

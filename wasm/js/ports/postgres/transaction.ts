@@ -16,6 +16,7 @@ import { cleanUp, driveOn } from "./steps.js";
 class TransactionPort implements Port<true> {
   readonly state: StoreState;
   readonly isRemote = true;
+  readonly isProvisional = false;
   readonly checkSql = checkSql;
   /** The replies of its operations, whose wakes and events wait for the commit. */
   readonly replies: Reply[] = [];

@@ -181,7 +181,9 @@ export class LocalPort implements StorePort<false> {
       began = true;
       this.#open.push(events);
       try {
-        return refusingPromises(body({ state: this.state, isRemote: false, call }));
+        return refusingPromises(
+          body({ state: this.state, isRemote: false, isProvisional: this.#isInsideForeign, call }),
+        );
       } finally {
         this.#open.pop();
       }

@@ -20,6 +20,7 @@ interface Pending {
 export class TabPort implements StorePort<true> {
   readonly state: StoreState;
   readonly isRemote = true;
+  readonly isProvisional = false;
   onChange = (_request: Request): void => {};
   readonly #database: string;
   readonly #names: ReturnType<typeof names>;
@@ -183,7 +184,7 @@ export class TabPort implements StorePort<true> {
       return read ? read(output as Output) : (output as V);
     };
     try {
-      const result = await body({ state: this.state, isRemote: true, call });
+      const result = await body({ state: this.state, isRemote: true, isProvisional: false, call });
       isOpen = false;
       await this.#ask({ kind: "commit" }, id)[1];
       detail = "committed";
