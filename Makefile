@@ -83,7 +83,7 @@ test-js: tests/js/node_modules/quaystore wasm/examples/node_modules/quaystore ww
 test-release: $(RELEASE_PACKAGE) $(QUAYSTORE_RELEASE)/bin tests/js/node_modules/quaystore actor | hosts
 	cd tests/js && $(WITH_POSTGRES) $(NODE_TEST) --test-concurrency=2 release/$(or $(ONLY),*).test.js
 
-# It compiles several SQLites and the newest of other people's crates, so it is no part of `make test`.
+# It compiles quaystore again, several SQLites and the newest of other people's crates, so it is no part of `make test`.
 test-neighbours: tests/js/node_modules/quaystore | hosts
 	cd tests/js && $(WITH_POSTGRES) $(NODE_TEST) neighbours/*.test.js
 

@@ -1,4 +1,4 @@
-// The package and the crate as users get them, outside the checkout.
+// The packed package as users get it, outside the checkout.
 
 import assert from "node:assert/strict";
 import fs from "node:fs";
@@ -8,55 +8,10 @@ import { gzipSync } from "node:zlib";
 import { launch, serve } from "../support/browser.js";
 import { freshFolder, inTests, repository } from "../support/files.js";
 import { Child, run, runtimes } from "../support/processes.js";
+import { app, SHOP_PRINTS, shop, version } from "../support/projects.js";
 
-const { version } = JSON.parse(fs.readFileSync(path.join(repository, "package.json")));
 const tarball = path.join(repository, `target/npm/quaystore-${version}.tgz`);
 const tool = (name) => ["node24", fs.realpathSync(inTests(`node_modules/.bin/${name}`))];
-
-const SHOP_PRINTS = `order 1 placed by a@example.com
-order by b@example.com rolled back: the card was declined
-order 2 placed by c@busy.example
-order 3 placed by d@invalid
-emailed a@example.com on attempt 1
-emailed c@busy.example on attempt 2
-after a restart, the email to d@invalid is dead: no such domain
-after a restart, the email to a@example.com is pending: due next week`;
-
-function project(files) {
-  const cwd = freshFolder();
-  for (const [name, text] of Object.entries(files)) {
-    fs.mkdirSync(path.dirname(path.join(cwd, name)), { recursive: true });
-    fs.writeFileSync(path.join(cwd, name), text);
-  }
-  return cwd;
-}
-
-function app(source, files, env = process.env) {
-  const cwd = project({ "package.json": '{ "type": "module" }', ...files });
-  run(["npm", "install", source], { cwd, env });
-  return cwd;
-}
-
-const inRepository = (file) => fs.readFileSync(path.join(repository, file), "utf8");
-const shop = { "orders.js": inRepository("wasm/examples/orders.js") };
-
-/** A repository that holds the working tree as it is now, uncommitted changes too. */
-function gitUrl() {
-  const [cwd, files] = [
-    freshFolder(),
-    run(["git", "ls-files", "-co", "--exclude-standard"], { cwd: repository }).split("\n"),
-  ];
-  for (const file of files.filter((file) => fs.existsSync(path.join(repository, file))))
-    fs.cpSync(path.join(repository, file), path.join(cwd, file));
-  run(
-    ["sh", "-c", "git init -q && git add -A && git -c user.name=test -c user.email=test@example.com commit -qm copy"],
-    { cwd },
-  );
-  return `file://${cwd}`;
-}
-
-/** Compiled dependencies are kept between runs. Ours are compiled afresh, since their paths change. */
-const cargoEnv = { ...process.env, CARGO_TARGET_DIR: path.join(repository, "target") };
 
 test("the tarball has no dependency or install script, and runs the demo on every runtime", () => {
   const cwd = app(tarball, shop);
@@ -71,32 +26,6 @@ test("without the pg package, a URL says what to install", () => {
   const printed = run([...runtimes.node24, "main.js"], { cwd: app(tarball, { "main.js": program }) });
   assert.match(printed, /^InvalidArgument a URL needs the pg package; run `npm install pg`/);
   assert.doesNotMatch(printed, /secret/);
-});
-
-test("the package installs from a git URL", () => {
-  assert.equal(run(["node20", "orders.js"], { cwd: app(`git+${gitUrl()}`, shop, cargoEnv) }), SHOP_PRINTS);
-});
-
-test("the crate builds and runs from cargo package and from a git URL", () => {
-  const packages = ["-p", "quaystore-core", "-p", "quaystore"];
-  run(["cargo", "package", "--quiet", "--allow-dirty", "--no-verify", ...packages], { cwd: repository, env: cargoEnv });
-  const unpacked = freshFolder();
-  for (const name of ["quaystore-core", "quaystore"])
-    run(["tar", "-xzf", `${repository}/target/package/${name}-${version}.crate`, "-C", unpacked]);
-  const patch = `[patch.crates-io]\nquaystore-core = { path = "${unpacked}/quaystore-core-${version}" }`;
-  for (const [source, more] of [
-    [`path = "${unpacked}/quaystore-${version}"`, patch],
-    [`git = "${gitUrl()}"`, ""],
-  ]) {
-    const cwd = project({
-      "src/main.rs": inRepository("native/examples/orders.rs"),
-      "Cargo.toml": `[package]\nname = "shop"\nedition = "2024"\n[dependencies]\nquaystore = { ${source} }
-        serde = { version = "1", features = ["derive"] }\ntempfile = "3"\ntokio = { version = "1", features = ["full"] }\n${more}`,
-    });
-    // These projects choose their own versions of the dependencies, which compile faster without debug information.
-    const env = { ...cargoEnv, CARGO_PROFILE_DEV_DEBUG: "false" };
-    assert.equal(run(["cargo", "run", "--quiet"], { cwd, env }), SHOP_PRINTS);
-  }
 });
 
 test("publint and Are the Types Wrong find nothing", () => {
