@@ -245,6 +245,7 @@ test("however a job is acked inside an open transaction, it runs again if that r
       "the transaction in which the handler settled the job was rolled back",
       `${ack}`,
     );
+    assert.equal(q.get(id).state, "pending", `${ack}`);
     await store.close();
   }
 });

@@ -181,9 +181,8 @@ export class LocalPort implements StorePort<false> {
       began = true;
       this.#open.push(events);
       try {
-        return refusingPromises(
-          body({ state: this.state, isRemote: false, isProvisional: this.#isInsideForeign, call }),
-        );
+        const port: Port<false> = { state: this.state, isRemote: false, isProvisional: this.isProvisional, call };
+        return refusingPromises(body(port));
       } finally {
         this.#open.pop();
       }
