@@ -1,26 +1,18 @@
 // The crate in a project outside the workspace, beside other crates that link SQLite or speak to Postgres.
 
 import assert from "node:assert/strict";
-import fs from "node:fs";
-import path from "node:path";
 import { test } from "node:test";
-import { freshFolder, repository } from "../support/files.js";
+import { repository } from "../support/files.js";
 import { freshDatabase } from "../support/postgres.js";
-import { run } from "../support/processes.js";
+import { cargo, inRepository, project } from "../support/projects.js";
 
-const env = { ...process.env, CARGO_TARGET_DIR: path.join(repository, "target"), CARGO_PROFILE_DEV_DEBUG: "false" };
-
-/** Gives a function that runs cargo in a new project. */
-function project(ourOptions, dependencies, main) {
-  const cwd = freshFolder();
+/** Gives the folder of a new crate that depends on ours. */
+function neighbour(ourOptions, dependencies, main) {
   const manifest = `[package]\nname = "neighbour"\nedition = "2024"\n[dependencies]
     quaystore = { path = "${repository}/native"${ourOptions} }
     tokio = { version = "1", features = ["full"] }\n${dependencies}`;
-  fs.writeFileSync(path.join(cwd, "Cargo.toml"), manifest);
-  fs.mkdirSync(path.join(cwd, "src"));
   const program = `#[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> { ${main} Ok(()) }`;
-  fs.writeFileSync(path.join(cwd, "src/main.rs"), program);
-  return (...args) => run(["cargo", "--quiet", ...args], { cwd, env });
+  return project({ "Cargo.toml": manifest, "src/main.rs": program });
 }
 
 const OPEN = 'let store = quaystore::Store::open("app.db").await?; let queue = store.queue::<i32>("q")?;';
@@ -33,15 +25,17 @@ const IN_RUSQLITE = `${OPEN}
   tx.commit()?; ${CLAIM}`;
 
 const range = /rusqlite = { version = ">=0\.(\d+), <0\.(\d+)"/;
-const [, lowest, tooHigh] = range.exec(fs.readFileSync(path.join(repository, "Cargo.toml"), "utf8"));
+const [, lowest, tooHigh] = range.exec(inRepository("Cargo.toml"));
 
 test("it joins the application's own rusqlite at the low end of its range, with sqlx beside them", () => {
   const sqlx = 'sqlx = { version = "0.9", default-features = false, features = ["sqlite", "runtime-tokio"] }';
-  assert.equal(project("", `rusqlite = "0.${lowest}"\n${sqlx}`, IN_RUSQLITE)("run"), "7");
+  const cwd = neighbour("", `rusqlite = "0.${lowest}"\n${sqlx}`, IN_RUSQLITE);
+  assert.equal(cargo(cwd, "run"), "7");
 });
 
 test("it joins the application's own rusqlite at the high end of its range", () => {
-  assert.equal(project("", `rusqlite = "0.${tooHigh - 1}"`, IN_RUSQLITE)("run"), "7");
+  const cwd = neighbour("", `rusqlite = "0.${tooHigh - 1}"`, IN_RUSQLITE);
+  assert.equal(cargo(cwd, "run"), "7");
 });
 
 test("it shares a file with diesel", () => {
@@ -49,7 +43,8 @@ test("it shares a file with diesel", () => {
     let enqueue = diesel::sql_query("INSERT INTO quaystore_enqueue (queue, payload) VALUES ('q', '7')");
     enqueue.execute(&mut diesel::SqliteConnection::establish("app.db")?)?; ${CLAIM}`;
   const diesel = 'diesel = { version = "2", default-features = false, features = ["sqlite"] }';
-  assert.equal(project("", diesel, main)("run"), "7");
+  const cwd = neighbour("", diesel, main);
+  assert.equal(cargo(cwd, "run"), "7");
 });
 
 test("with the feature sqlx alone, an axum service enqueues on its pool, and no SQLite is compiled", async () => {
@@ -65,7 +60,7 @@ test("with the feature sqlx alone, an axum service enqueues on its pool, and no 
     order(State((pool, queue.clone()))).await; ${CLAIM}`;
   const dependencies = `axum = { version = "0.8", default-features = false }
     sqlx = { version = "0.9", default-features = false, features = ["postgres", "runtime-tokio"] }`;
-  const cargo = project(', default-features = false, features = ["sqlx"]', dependencies, main);
-  assert.doesNotMatch(cargo("tree"), /sqlite/i);
-  assert.equal(cargo("run", "--", await freshDatabase()), "7");
+  const cwd = neighbour(', default-features = false, features = ["sqlx"]', dependencies, main);
+  assert.doesNotMatch(cargo(cwd, "tree"), /sqlite/i);
+  assert.equal(cargo(cwd, "run", "--", await freshDatabase()), "7");
 });

@@ -6,7 +6,7 @@ import path from "node:path";
 import { test } from "node:test";
 import { freshFolder, repository } from "../support/files.js";
 import { run } from "../support/processes.js";
-import { app, inRepository, project, SHOP_PRINTS, shop, version } from "../support/projects.js";
+import { app, cargo, inRepository, project, SHOP_PRINTS, sharedTargetEnv, shop, version } from "../support/projects.js";
 
 /** A repository that holds the working tree as it is now, uncommitted changes too. */
 function gitUrl() {
@@ -23,16 +23,14 @@ function gitUrl() {
   return `file://${cwd}`;
 }
 
-/** Compiled dependencies are kept between runs. Ours are compiled afresh, since their paths change. */
-const cargoEnv = { ...process.env, CARGO_TARGET_DIR: path.join(repository, "target") };
-
 test("the package installs from a git URL", () => {
-  assert.equal(run(["node20", "orders.js"], { cwd: app(`git+${gitUrl()}`, shop, cargoEnv) }), SHOP_PRINTS);
+  const cwd = app(`git+${gitUrl()}`, shop, sharedTargetEnv);
+  assert.equal(run(["node20", "orders.js"], { cwd }), SHOP_PRINTS);
 });
 
 test("the crate builds and runs from cargo package and from a git URL", () => {
   const packages = ["-p", "quaystore-core", "-p", "quaystore"];
-  run(["cargo", "package", "--quiet", "--allow-dirty", "--no-verify", ...packages], { cwd: repository, env: cargoEnv });
+  cargo(repository, "package", "--allow-dirty", "--no-verify", ...packages);
   const unpacked = freshFolder();
   for (const name of ["quaystore-core", "quaystore"])
     run(["tar", "-xzf", `${repository}/target/package/${name}-${version}.crate`, "-C", unpacked]);
@@ -46,8 +44,6 @@ test("the crate builds and runs from cargo package and from a git URL", () => {
       "Cargo.toml": `[package]\nname = "shop"\nedition = "2024"\n[dependencies]\nquaystore = { ${source} }
         serde = { version = "1", features = ["derive"] }\ntempfile = "3"\ntokio = { version = "1", features = ["full"] }\n${more}`,
     });
-    // These projects choose their own versions of the dependencies, which compile faster without debug information.
-    const env = { ...cargoEnv, CARGO_PROFILE_DEV_DEBUG: "false" };
-    assert.equal(run(["cargo", "run", "--quiet"], { cwd, env }), SHOP_PRINTS);
+    assert.equal(cargo(cwd, "run"), SHOP_PRINTS);
   }
 });

@@ -5,7 +5,8 @@ import path from "node:path";
 import { freshFolder, repository } from "./files.js";
 import { run } from "./processes.js";
 
-export const { version } = JSON.parse(fs.readFileSync(path.join(repository, "package.json")));
+export const inRepository = (file) => fs.readFileSync(path.join(repository, file), "utf8");
+export const { version } = JSON.parse(inRepository("package.json"));
 
 export const SHOP_PRINTS = `order 1 placed by a@example.com
 order by b@example.com rolled back: the card was declined
@@ -31,5 +32,12 @@ export function app(source, files, env = process.env) {
   return cwd;
 }
 
-export const inRepository = (file) => fs.readFileSync(path.join(repository, file), "utf8");
+/** Compiled dependencies are kept between runs. */
+export const sharedTargetEnv = { ...process.env, CARGO_TARGET_DIR: path.join(repository, "target") };
+
+/** These projects choose their own versions of the dependencies, which compile faster without debug information. */
+export function cargo(cwd, ...args) {
+  return run(["cargo", "--quiet", ...args], { cwd, env: { ...sharedTargetEnv, CARGO_PROFILE_DEV_DEBUG: "false" } });
+}
+
 export const shop = { "orders.js": inRepository("wasm/examples/orders.js") };
