@@ -2,6 +2,8 @@
 
 use std::{fmt, sync::Arc};
 
+use crate::sql::SchemaName;
+
 /// The result of any quaystore call.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -138,10 +140,39 @@ impl Error {
         self.has_sqlstate(&["26000", "42P05"])
     }
 
-    /// In our own statements a unique violation is a lost race: a redrive against an enqueue of its dedupe key.
-    pub(crate) fn in_own_statement(self) -> Self {
+    /// Whether the session refused a write, as a standby's does. Another connection may reach the primary.
+    #[doc(hidden)]
+    pub fn is_read_only(&self) -> bool {
+        self.has_sqlstate(&["25006"])
+    }
+
+    /// Explains a stale snapshot, which is what an ack meets if its transaction began before a heartbeat.
+    pub(crate) fn in_ack(self) -> Self {
+        if !self.has_sqlstate(&["40001"]) {
+            return self;
+        }
+        let message = format!(
+            "{}. Under REPEATABLE READ or SERIALIZABLE an ack fails if the job had a heartbeat since the transaction \
+             began; make the ack its first statement, or use READ COMMITTED",
+            self.message
+        );
+        Self { message, ..self }
+    }
+
+    /// In our own statements a unique violation is a lost race: a redrive against an enqueue of its dedupe key. Or else
+    /// an id has been given out twice.
+    pub(crate) fn in_own_statement(self, schema: &SchemaName) -> Self {
         if !self.has_sqlstate(&["23505"]) {
             return self;
+        }
+        if ["jobs_pkey", "key_checks_pkey", "results_pkey"].iter().any(|index| self.message.contains(index)) {
+            let message = format!(
+                "{}. A sequence of the schema {} is behind its table, as after logical replication; raise it with \
+                 setval(), as the manual shows under \"Moving a database\"",
+                self.message,
+                schema.identifier()
+            );
+            return Self { message, ..self };
         }
         let message = "another transaction took the same key first; try again".to_owned();
         Self { code: ErrorCode::Busy, message, is_lasting: false, ..self }

@@ -60,6 +60,8 @@ pub use api::{
     transaction::Transaction,
     worker::{HandlerResult, PermanentError, Worker, WorkerBuilder},
 };
+#[doc(hidden)]
+pub use backend::is_postgres;
 pub use quaystore_core::{
     Error, ErrorCode, Result,
     queue::{JobState, OnDead, OnDuplicate},

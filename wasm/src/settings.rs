@@ -67,6 +67,7 @@ fn on_postgres(mut settings: Value, args: &mut Args) -> Result<Value> {
     settings["schema"] = schema.as_str().into();
     settings["migrate"] = args.maybe("migrate", flag)?.unwrap_or(true).into();
     settings["transactionPooler"] = args.maybe("transactionPooler", flag)?.unwrap_or(false).into();
+    settings["pgEnvironment"] = args.maybe("pgEnvironment", flag)?.unwrap_or(false).into();
     settings["queryTimeout"] = args.maybe("queryTimeout", span)?.unwrap_or(postgres::QUERY_TIMEOUT_MS).into();
     settings["connectTimeout"] = postgres::CONNECT_TIMEOUT_MS.into();
     settings["cleanUpWithin"] = postgres::CLEAN_UP_WITHIN_MS.into();

@@ -87,6 +87,10 @@ pub enum EventKind {
     ClockWasAhead,
     /// The database lacks this version's additions. `detail` says how to add them.
     NotMigrated,
+    /// Nothing can be heard from Postgres, so waiters poll. `detail` says what to do.
+    Polling,
+    /// The setting, path or schedule in `name` may not do what was meant. `detail` says why, and what to do.
+    Warning,
 }
 
 impl EventKind {
@@ -113,6 +117,8 @@ impl EventKind {
             Self::EventsMissed => "eventsMissed",
             Self::ClockWasAhead => "clockWasAhead",
             Self::NotMigrated => "notMigrated",
+            Self::Polling => "polling",
+            Self::Warning => "warning",
         }
     }
 
@@ -136,6 +142,8 @@ impl EventKind {
                 | Self::EventsMissed
                 | Self::ClockWasAhead
                 | Self::NotMigrated
+                | Self::Polling
+                | Self::Warning
         )
     }
 }
@@ -171,6 +179,11 @@ pub struct Event {
 impl Event {
     pub(crate) fn new(kind: EventKind, name: &Name) -> Self {
         Self { kind, name: name.clone(), id: None, count: None, delay_ms: None, detail: None }
+    }
+
+    /// A [`Warning`](EventKind::Warning) about `subject`.
+    pub fn warning(subject: &str, detail: impl Into<String>) -> Self {
+        Self::new(EventKind::Warning, &Name::stored(subject)).detail(detail)
     }
 
     pub(crate) fn id(self, id: i64) -> Self {

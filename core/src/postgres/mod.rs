@@ -11,18 +11,29 @@
 //! | `text_query.rs`, `records.rs` | statements and rows as plain text, which all drivers treat alike |
 //! | `shared_enqueues.rs` | enqueues that share a statement |
 //! | `wakes.rs` | telling other stores of our commits, and hearing of theirs |
-//! | `open.rs`, `url.rs` | opening a store |
+//! | `address/` | connection strings, libpq's environment variables and its files |
+//! | `host_search.rs` | which of several hosts to connect to |
+//! | `pooler.rs` | noticing a transaction pooler |
+//! | `open.rs` | opening a store |
 
+mod address;
+mod host_search;
 mod machine;
 mod open;
+mod pooler;
 mod records;
 mod session;
 mod setup;
 mod shared_enqueues;
 mod text_query;
-mod url;
 mod wakes;
 
+pub use address::{
+    Address, AddressOptions, CONNECT_TIMEOUT_MS, ChannelBinding, Environment, File, Host, Keepalive, PemFile, Roots,
+    SessionKind, SslMode, TlsOptions, is_keyword_string, is_url, starts_with_keyword,
+};
+pub use host_search::{Attempt, HostSearch, no_host_will_do, no_session_in_time, wrong_kind_of_session};
+pub use pooler::{PROBE_WITHIN_MS, PoolerProbe, ProbeStep, WHO_SERVES, found_pooler};
 pub use machine::{Answer, CLEAN_UP_WITHIN_MS, Next, OwnedParam, Step, StepMachine, TextQuery, TypedQuery, Wire};
 pub use open::{Opened, open};
 pub use session::{Form, Place, Session, Task};
@@ -30,5 +41,4 @@ pub use setup::{
     COMMIT_FOR_CALLER, Mode, QUERY_TIMEOUT_MS, ROLLBACK, SPARE_AFTER_MS, Setup, no_answer, no_connection_came_free,
 };
 pub use shared_enqueues::{Group, Lane, SharedEnqueues, SharedJobs, enqueue_together};
-pub use url::{CONNECT_TIMEOUT_MS, Roots, SslMode, TlsOptions, Url};
 pub use wakes::{ANSWER_WITHIN_MS, Echo, PING_EVERY_MS, POLL_WITHOUT_LISTEN_MS, UnsentWakes, listen_sql};

@@ -15,8 +15,8 @@ use crate::{
 };
 
 impl Store {
-    /// Opens a SQLite file, `":memory:"`, or a `postgres://` URL, and installs or migrates
-    /// quaystore's tables there. A path is a plain path, never a URI.
+    /// Opens a SQLite file, `":memory:"`, a `postgres://` URL or a keyword string such as `host=db dbname=app`, and
+    /// installs or migrates quaystore's tables there. A path is a plain path, never a URI.
     ///
     /// Cancel-safe: a migration happens whole or not at all.
     pub async fn open(location: impl AsRef<OsStr>) -> Result<Self> {
@@ -104,9 +104,15 @@ impl StoreBuilder {
     }
 
     /// Postgres: the URL leads to a pooler in transaction mode, such as PgBouncer, so the store keeps
-    /// no state in its sessions. `pgbouncer=true` in the URL says the same.
+    /// no state in its sessions. `pgbouncer=true` in the URL says the same. Otherwise opening looks for one.
     pub fn transaction_pooler(self, transaction_pooler: bool) -> Self {
         Self(Options { transaction_pooler, ..self.0 })
+    }
+
+    /// Postgres: `PGHOST`, `PGPORT`, `PGDATABASE`, `PGUSER` and their like fill in what a URL leaves out, as they do
+    /// for psql. Without this they apply only to a keyword string. Those for TLS and passwords always apply.
+    pub fn pg_environment(self, pg_environment: bool) -> Self {
+        Self(Options { pg_environment, ..self.0 })
     }
 
     /// Postgres: a direct URL for the connection that listens. Behind a transaction pooler,

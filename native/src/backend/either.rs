@@ -2,10 +2,11 @@
 
 use std::{
     ffi::OsStr,
+    path::Path,
     sync::{Arc, Weak},
 };
 
-use quaystore_core::{Effects, Event};
+use quaystore_core::{Effects, Event, postgres::{is_keyword_string, is_url}};
 
 #[cfg(feature = "postgres")]
 use super::postgres::{self, Postgres};
@@ -29,6 +30,13 @@ macro_rules! on_either {
     };
 }
 
+/// Whether `location` is a Postgres URL or keyword string, and not a SQLite file.
+#[doc(hidden)]
+pub fn is_postgres(location: &OsStr) -> bool {
+    // Version 0.1 took a keyword string for a path, and may have made a file of that name.
+    location.to_str().is_some_and(|text| is_url(text) || (is_keyword_string(text) && !Path::new(text).exists()))
+}
+
 /// An open database.
 pub(crate) enum Backend {
     #[cfg(feature = "sqlite")]
@@ -39,17 +47,16 @@ pub(crate) enum Backend {
 
 impl Backend {
     pub(crate) async fn open(location: &OsStr, state: &Arc<StoreState>) -> Result<Self> {
-        let scheme = location.to_str().and_then(|text| text.split_once("://")).map(|(scheme, _)| scheme);
-        let is_url = scheme.is_some_and(|scheme| ["postgres", "postgresql"].contains(&&*scheme.to_lowercase()));
+        let is_postgres = is_postgres(location);
         #[cfg(feature = "postgres")]
-        if is_url {
+        if is_postgres {
             return Ok(Self::Postgres(Postgres::open(&location.to_string_lossy(), state).await?));
         }
         #[cfg(feature = "sqlite")]
-        if !is_url {
+        if !is_postgres {
             return Ok(Self::Sqlite(Sqlite::open(location.as_ref(), state).await?));
         }
-        let (what, feature) = if is_url { ("a Postgres URL", "postgres") } else { ("a file", "sqlite") };
+        let (what, feature) = if is_postgres { ("a Postgres database", "postgres") } else { ("a file", "sqlite") };
         Err(Error::invalid(format!("opening {what} needs quaystore's `{feature}` feature; turn it on in Cargo.toml")))
     }
 

@@ -15,6 +15,7 @@ mod postgres;
 mod sqlite;
 mod work;
 
+pub use either::is_postgres;
 pub(crate) use either::{Backend, OpenTransaction};
 #[cfg(feature = "sqlite")]
 pub(crate) use sqlite::install as install_on_sqlite;

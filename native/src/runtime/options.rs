@@ -47,6 +47,7 @@ pub(crate) struct Options {
     pub(crate) pool_size: usize,
     pub(crate) query_timeout: Duration,
     pub(crate) transaction_pooler: bool,
+    pub(crate) pg_environment: bool,
     pub(crate) listen_url: Option<String>,
     pub(crate) root_certificate: Option<Vec<u8>>,
 }
@@ -74,6 +75,7 @@ impl Default for Options {
             pool_size: 10,
             query_timeout: Duration::from_secs(60),
             transaction_pooler: false,
+            pg_environment: false,
             listen_url: None,
             root_certificate: None,
         }

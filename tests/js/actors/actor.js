@@ -18,7 +18,7 @@ async function connect(url, driver, options) {
 const commands = {
   async open(mode) {
     const [location, options] = [process.argv[2], { safetyPoll: 60_000, lockTimeout: 20_000 }];
-    if (location.startsWith("postgres:")) store = await connect(location, mode, options);
+    if (location.startsWith("postgres:") || mode === "postgres") store = await connect(location, mode, options);
     else store = await open(location, { ...options, shared: mode === "shared" });
     return "ok";
   },
@@ -41,6 +41,8 @@ const commands = {
       store.transaction((tx) => tx.run("UPDATE counter SET n = ?", [tx.all("SELECT n FROM counter")[0].n + 1]));
     }
   },
+  relay: () => void store.queue("to js").work((job) => store.queue("from js").enqueue(job.payload)),
+  listen: () => store.listen("c").then(() => 1),
   /** Works `q`, and records who did each job. */
   work() {
     store.queue("q").work(async (job) => {

@@ -3,7 +3,6 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import net from "node:net";
-import path from "node:path";
 import { test } from "node:test";
 import { inspect } from "node:util";
 import pg from "pg";
@@ -11,7 +10,6 @@ import postgres3 from "postgres-3";
 import { connect } from "quaystore/postgres";
 import { drained, failure, observed, until } from "../contract/expect.js";
 import { drivers } from "../support/drivers.js";
-import { repository } from "../support/files.js";
 import { changed, freshDatabase, freshName, query, serverUrl, throughPooler } from "../support/postgres.js";
 import { run, runtimes } from "../support/processes.js";
 
@@ -70,13 +68,13 @@ test("a failure to connect is typed, names its cause and never shows the passwor
 
 test("what cannot be used is refused before any connection is made", async () => {
   for (const [database, options, message] of [
-    ["app.db", {}, /starts with postgres:/],
+    ["app.db", {}, /no Postgres connection string/],
     [undefined, {}, /takes a pg.Pool/],
     [postgres3(serverUrl), {}, /upgrade it to 4, or give connect\(\) the URL/],
     [new pg.Client(), {}, /single pg.Client/],
     [`${serverUrl}?sslmod=require`, {}, /unknown parameter "sslmod"/],
-    [`${serverUrl}?port=${SECRET}`, {}, /cannot be read/],
-    [`${serverUrl}?target_session_attrs=read-write`, {}, /target_session_attrs/],
+    [`${serverUrl}?port=${SECRET}`, {}, /port must be a number/],
+    [`${serverUrl}?target_session_attrs=leader`, {}, /target_session_attrs must be one of/],
     [`${serverUrl}?sslrootcert=absent.pem`, {}, /sslrootcert cannot be used/],
     [serverUrl, { shema: "a" }, /"shema" is not an option/],
     [serverUrl, { listen: 1 }, /listen must be/],
@@ -85,34 +83,6 @@ test("what cannot be used is refused before any connection is made", async () =>
     assert.equal(error.code, "InvalidArgument");
     assert.match(error.message, message);
     assert.doesNotMatch(inspect(error), new RegExp(SECRET));
-  }
-});
-
-test("sslmode means what it means in the crate", async (t) => {
-  const postgres = (...args) => run([path.join(repository, "tests/tools/postgres"), ...args]);
-  const [folder, byAddress] = postgres("create").split(" ");
-  t.after(() => postgres("remove", folder));
-  const byName = changed(byAddress, { hostname: "localhost" });
-  const withoutTls = throughPooler(await freshDatabase());
-  const outcome = async (url) => {
-    const store = await connect(url, { transactionPooler: true });
-    const [{ ssl }] = await store.all("SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid()");
-    await store.close();
-    return url.startsWith(withoutTls) ? "connects" : ssl;
-  };
-  for (const [url, expected] of [
-    [byAddress, true],
-    [`${byAddress}?sslmode=disable`, false],
-    [`${byAddress}?sslmode=require`, true],
-    [`${byAddress}?sslmode=require&sslrootcert=${folder}/stranger.crt`, "Database"],
-    [`${byAddress}?sslmode=verify-ca&sslrootcert=${folder}/root.crt`, true],
-    [`${byAddress}?sslmode=verify-full&sslrootcert=${folder}/root.crt`, "Database"],
-    [`${byName}?sslmode=verify-full&sslrootcert=${folder}/root.crt`, true],
-    [`${byName}?sslmode=verify-full`, "Database"],
-    [withoutTls, "connects"],
-    [`${withoutTls}?sslmode=require`, "Database"],
-  ]) {
-    assert.equal(await outcome(url).catch((error) => error.code), expected, url);
   }
 });
 

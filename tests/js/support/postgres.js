@@ -3,6 +3,9 @@
 import process from "node:process";
 import { after } from "node:test";
 import pg from "pg";
+import { repository } from "./files.js";
+import { Child, run, runtimes, rustActor } from "./processes.js";
+import path from "node:path";
 
 export const serverUrl = process.env.QUAYSTORE_TEST_POSTGRES;
 export const poolerUrl = process.env.QUAYSTORE_TEST_PGBOUNCER;
@@ -39,3 +42,25 @@ after(
 
 /** The same database, through PgBouncer. */
 export const throughPooler = (url) => changed(poolerUrl, { pathname: new URL(url).pathname });
+
+/** Runs `tests/tools/postgres`, and gives the words that it printed. */
+export const postgresTool = (...args) => run([path.join(repository, "tests/tools/postgres"), ...args]).split(" ");
+
+/** A server that lasts as long as the test. `verb` is `create` or `standby`. */
+export function ownServer(t, verb = "create", ...args) {
+  const [folder, url] = postgresTool(verb, ...args);
+  t.after(() => postgresTool("remove", folder));
+  return { folder, url, port: new URL(url).port };
+}
+
+/** A process in each language, and the command that opens its store. */
+export const languages = {
+  rust: { command: [rustActor], open: "open" },
+  js: { command: [...runtimes.node24, path.join(repository, "tests/js/actors/actor.js")], open: "open postgres" },
+};
+
+/** Starts an actor on `location`, and gives it with what it answered when told to open its store. */
+export async function actorAt(language, location, options) {
+  const child = new Child([...languages[language].command, location], options);
+  return [child, await child.ask(languages[language].open)];
+}

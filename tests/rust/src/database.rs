@@ -54,6 +54,12 @@ fn server(variable: &str) -> String {
     std::env::var(variable).unwrap_or_else(|_| panic!("{variable} is not set; run the tests with `make test`"))
 }
 
+/// One of Postgres's programs, of the server's version.
+fn program(name: &str) -> PathBuf {
+    let usual = |_| PathBuf::from(server("QUAYSTORE_TOOLS")).join("postgres");
+    std::env::var("QUAYSTORE_POSTGRES_BIN").map_or_else(usual, PathBuf::from).join(name)
+}
+
 /// The URL with another database's name.
 pub fn with_database(url: &str, name: &str) -> String {
     let (address, query) = url.split_once('?').map_or((url, String::new()), |(a, query)| (a, format!("?{query}")));
@@ -62,13 +68,13 @@ pub fn with_database(url: &str, name: &str) -> String {
 
 /// Runs SQL in `psql`, and gives what it printed or its error.
 pub fn psql(url: &str, sql: &str) -> Result<String, String> {
-    let program = PathBuf::from(server("QUAYSTORE_TOOLS")).join("postgres/psql");
+    let program = program("psql");
     output(Command::new(program).args(["-XAtq", "-v", "ON_ERROR_STOP=1", url, "-c", sql]))
 }
 
 /// A database as `pg_dump` writes it, less what names the server or the run.
 pub fn pg_dump(url: &str, options: &[&str]) -> String {
-    let program = PathBuf::from(server("QUAYSTORE_TOOLS")).join("postgres/pg_dump");
+    let program = program("pg_dump");
     let dump = output(Command::new(program).args(["--no-owner", "--inserts", url]).args(options)).unwrap();
     let is_content = |line: &&str| !line.is_empty() && !line.starts_with("--") && !line.starts_with('\\');
     dump.lines().filter(is_content).flat_map(|line| [line, "\n"]).collect()

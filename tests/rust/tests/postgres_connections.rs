@@ -12,7 +12,7 @@ use std::{
 use quaystore::{ErrorCode, QueueOptions, Store};
 use quaystore_tests::{
     Handled,
-    database::{Database, Server, psql},
+    database::{Database, Server, psql, repository},
     logs, ms, on,
     process::Process,
     proxy::Proxy,
@@ -30,9 +30,13 @@ on!([Postgres]:
     a_rollback_that_hangs_does_not_hide_why_a_call_failed,
     stop_and_close_return_while_the_server_is_silent,
     the_servers_clock_decides,
+    a_sequence_that_is_behind_is_named_and_the_manual_cures_it,
     a_burst_of_commits_sends_few_wakes_and_none_inside_a_commit,
 );
-on!([PgBouncer]: behind_a_pooler_with_no_listen_url_queues_poll_and_listen_is_refused);
+on!([PgBouncer]:
+    behind_a_pooler_with_no_listen_url_queues_poll_and_listen_is_refused,
+    a_sqlx_pool_behind_a_pooler_that_nobody_mentions_does_not_listen,
+);
 
 async fn hot_calls_take_one_round_trip(db: Database) {
     let proxy = Proxy::before(&db.direct).await;
@@ -209,6 +213,30 @@ async fn stop_and_close_return_while_the_server_is_silent(db: Database) {
     proxy.switches.silences.fetch_add(1, SeqCst);
     soon(worker.stop_within(ms(100))).await;
     soon(store.close()).await;
+}
+
+async fn a_sequence_that_is_behind_is_named_and_the_manual_cures_it(db: Database) {
+    let store = db.open().await;
+    let queue = store.queue::<i32>("q").unwrap();
+    queue.enqueue_many(&[1, 2, 3]).await.unwrap();
+    let lock = store.try_lock("l", ms(60_000)).await.unwrap().unwrap();
+    psql(&db.direct, "ALTER SEQUENCE quaystore.job_ids RESTART; ALTER TABLE quaystore.locks ALTER token RESTART").unwrap();
+    for error in [queue.enqueue(&4).await.unwrap_err(), queue.enqueue(&4).dedupe_key("d").await.unwrap_err()] {
+        assert!(!error.retryable() && error.to_string().contains("is behind its table"), "{error}");
+    }
+    let manual = std::fs::read_to_string(repository().join("docs/connecting.md")).unwrap();
+    psql(&db.direct, manual.split("```sql").nth(1).unwrap().split("```").next().unwrap()).unwrap();
+    assert!(queue.enqueue(&4).await.unwrap() > 3);
+    assert!(store.try_lock("other", ms(1)).await.unwrap().unwrap().token() > lock.token());
+}
+
+async fn a_sqlx_pool_behind_a_pooler_that_nobody_mentions_does_not_listen(db: Database) {
+    let store = Store::builder().open_sqlx(db.sqlx_pool(4)).await.unwrap();
+    assert!(store.listen("c").await.unwrap_err().to_string().contains("listen_url"));
+    let queue = store.queue::<i32>("q").unwrap();
+    futures_util::future::try_join_all((0..50).map(|n| queue.enqueue(&n).dedupe_key(n.to_string()).into_future()))
+        .await
+        .unwrap();
 }
 
 async fn the_servers_clock_decides(db: Database) {

@@ -21,6 +21,7 @@ on!([Postgres PgBouncer]:
     an_open_duplicate_keeps_the_pending_job_from_starting,
     an_open_replace_lets_heartbeats_through_and_is_not_lost,
     a_repeatable_read_ack_cannot_strand_a_follow_up,
+    a_repeatable_read_ack_after_a_heartbeat_names_the_cure,
     an_ack_in_a_long_transaction_stalls_no_other_heartbeat,
     a_reader_never_passes_an_event_that_commits_late,
     publishing_to_two_streams_in_opposite_orders_is_at_worst_busy,
@@ -248,6 +249,17 @@ async fn a_repeatable_read_ack_cannot_strand_a_follow_up(db: Database) {
         }
     }
     assert!(queue.list().await.unwrap().is_empty());
+}
+
+async fn a_repeatable_read_ack_after_a_heartbeat_names_the_cure(db: Database) {
+    let (queue, mut client) = (db.open().await.queue::<i32>("q").unwrap(), db.client().await);
+    queue.enqueue(&1).await.unwrap();
+    let job = queue.claim_one().await.unwrap().unwrap();
+    let tx = client.transaction().await.unwrap();
+    tx.batch_execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SELECT 1").await.unwrap();
+    job.heartbeat().await.unwrap();
+    let error = job.within(&tx).ack().await.unwrap_err();
+    assert!(error.retryable() && error.to_string().contains("make the ack its first statement"), "{error}");
 }
 
 async fn an_ack_in_a_long_transaction_stalls_no_other_heartbeat(db: Database) {

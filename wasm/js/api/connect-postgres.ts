@@ -1,7 +1,8 @@
 import { Database } from "../ports/postgres/database.js";
 import type { Source } from "../ports/postgres/drivers/driver.js";
 import { sourceOf } from "../ports/postgres/drivers/recognise.js";
-import { type Sockets, sourceAt } from "../ports/postgres/drivers/url.js";
+import { sourceAt } from "../ports/postgres/drivers/own-pool.js";
+import type { Sockets } from "../ports/postgres/drivers/address.js";
 import { atMost, fromDriver } from "../ports/postgres/failures.js";
 import { Lender } from "../ports/postgres/lender.js";
 import { Listening } from "../ports/postgres/listening.js";
@@ -28,6 +29,11 @@ export interface PostgresOptions extends StoreOptions {
    * listen there. `pgbouncer=true` in a URL, and `prepare: false` in postgres.js, say the same.
    */
   transactionPooler?: boolean;
+  /**
+   * Whether `PGHOST`, `PGPORT`, `PGDATABASE`, `PGUSER` and their like fill in what a URL leaves out, as they do for psql.
+   * Without this they apply only to a keyword string. Those for TLS and passwords always apply.
+   */
+  pgEnvironment?: boolean;
   /** How long one of the store's own statements may go unanswered before its connection is given up. Default 60,000. */
   queryTimeout?: number;
 }
@@ -55,7 +61,7 @@ function lenderOf(pool: object, settings: PostgresSettings): Lender {
 }
 
 /**
- * Puts a store on a `pg.Pool`, a postgres.js `sql`, a PGlite or a `postgres://` URL, and installs or migrates
+ * Puts a store on a `pg.Pool`, a postgres.js `sql`, a PGlite, a `postgres://` URL or a keyword string, and installs or migrates
  * quaystore's tables there. Each call gives a promise. A URL needs the `pg` package. A pool of yours gets no setting
  * changed, and `close()` leaves it open.
  */
@@ -68,7 +74,7 @@ export async function connect(database: object | string, options?: PostgresOptio
   const settings = state.settings as PostgresSettings;
   const ends: (() => Promise<void>)[] = [];
   const poolAt = async (url: string): Promise<Source> => {
-    const [source, end] = await sourceAt(url, host.sockets, settings.connectTimeout);
+    const [source, end] = await sourceAt(url, host.sockets, state);
     ends.push(end);
     return source;
   };

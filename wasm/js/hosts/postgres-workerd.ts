@@ -10,5 +10,17 @@ export * from "../postgres.js";
 
 usePostgresHost({
   load: () => initSync({ module }),
-  sockets: { importPg, hasProcess: false, readFile: () => Promise.reject(new Error("a worker has no files")) },
+  sockets: {
+    importPg,
+    hasProcess: false,
+    environment: {
+      variable: (name) => globalThis.process?.env[name],
+      bytesOf: () => undefined,
+      isPrivate: () => false,
+      user: () => undefined,
+      home: () => undefined,
+      isWindows: false,
+    },
+    readFile: () => Promise.reject(new Error("a worker has no files")),
+  },
 });

@@ -27,6 +27,7 @@
  * | `busy` | a call waited `duration` for another connection's lock |
  * | `reconnected` | this tab has reached a new owner of the database, or Postgres is listened to again |
  * | `polling` | nothing is heard from Postgres, so waiters poll; `detail` says what to do |
+ * | `warning` | the setting, path or schedule `name` may not do what was meant; `detail` says why, and what to do |
  * | `error` | background work, named in `detail`, met `error` and will try again |
  */
 export interface StoreEvent {

@@ -1,5 +1,6 @@
 //! The core's rules for Postgres, for the TypeScript that holds the connections.
 
+mod address;
 mod operation;
 mod sessions;
 mod steps;

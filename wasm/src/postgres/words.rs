@@ -1,31 +1,14 @@
-//! The core's readings of URLs, messages and failures.
+//! The core's readings of messages and failures.
 
 use quaystore_core::{
     Error,
     notify::Notification,
-    postgres::{self, Roots, SslMode, Url},
+    postgres,
     sql::SchemaName,
 };
-use serde_json::json;
 use wasm_bindgen::prelude::*;
 
 use crate::{convert::to_js, failure::Thrown};
-
-/// Gives a URL's `Address`.
-#[wasm_bindgen(js_name = readUrl)]
-pub fn read_url(url: &str) -> Result<JsValue, Thrown> {
-    let url = Url::parse(url, None)?;
-    let mode = match url.tls.mode {
-        SslMode::Disable => "disable",
-        SslMode::Prefer => "prefer",
-        SslMode::Require => "require",
-        SslMode::VerifyCa => "verify-ca",
-        SslMode::VerifyFull => "verify-full",
-    };
-    let roots = if let Some(Roots::File(file)) = &url.tls.roots { Some(file) } else { None };
-    let tls = json!({ "mode": mode, "roots": roots, "certificate": url.tls.certificate, "key": url.tls.key });
-    Ok(to_js(&json!({ "settings": url.settings()?, "tls": tls, "isBehindPooler": url.behind_pooler }))?)
-}
 
 /// Gives the notification in a message of the store's channel, or null if it is a wake.
 #[wasm_bindgen(js_name = readNotification)]
@@ -55,4 +38,10 @@ pub fn no_answer(timeout_ms: f64) -> JsValue {
 #[wasm_bindgen(js_name = noConnectionCameFree)]
 pub fn no_connection_came_free() -> JsValue {
     Thrown::from(postgres::no_connection_came_free()).0
+}
+
+/// Whether a failure with this SQLSTATE shows that the session may be a standby's.
+#[wasm_bindgen(js_name = isReadOnly)]
+pub fn is_read_only(sqlstate: Option<String>) -> bool {
+    Error::from_postgres(sqlstate.as_deref(), "").is_read_only()
 }

@@ -6,7 +6,7 @@ use super::{
     transition::{End, Transition, announce},
 };
 use crate::{
-    Context, Executor, Name, Result,
+    Context, Error, Executor, Name, Result,
     limits::{Budget, STEP_BYTES, STEP_ROWS},
     queue::id_ranges::{self, IdRange},
     sql::{Locked, params, statement},
@@ -82,7 +82,7 @@ pub(super) async fn ack<E: Executor>(
         }
     }
     let (mut landed, rest) = ack_ranges(cx, queue, &acks).await?;
-    landed.extend(claim_guard::apply(cx, statement, &rest, locked).await?);
+    landed.extend(claim_guard::apply(cx, statement, &rest, locked).await.map_err(Error::in_ack)?);
     if !landed.is_empty() {
         let awaited = acks.iter().any(|ack| ack.claim.awaited);
         announce(cx, queue, Transition::Ended(End::Acked { count: landed.len() as u64, awaited }));

@@ -1,6 +1,6 @@
 //! The core's steps on a tokio-postgres connection.
 
-use deadpool_postgres::Object;
+use deadpool_postgres::ClientWrapper;
 use futures_util::{TryStreamExt, future::BoxFuture};
 use quaystore_core::{
     postgres::{Answer, Form, Step, TypedQuery},
@@ -33,7 +33,7 @@ impl Link for Client {
 }
 
 /// A pooled connection can keep statements prepared.
-impl Link for Object {
+impl Link for ClientWrapper {
     fn form(&self) -> Form {
         Form::Typed
     }
@@ -54,7 +54,7 @@ async fn unprepared(client: &Client, query: TypedQuery) -> DriverResult<Answer> 
     read(client.query_typed_raw(&query.sql, values).await?, query.wants_rows).await
 }
 
-async fn prepared(client: &Object, query: TypedQuery) -> DriverResult<Answer> {
+async fn prepared(client: &ClientWrapper, query: TypedQuery) -> DriverResult<Answer> {
     let values: Vec<_> = query.values.iter().map(Typed).collect();
     let types: Vec<_> = values.iter().map(Typed::of).collect();
     let statement = client.prepare_typed_cached(&query.sql, &types).await?;

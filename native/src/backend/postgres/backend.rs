@@ -4,22 +4,22 @@ use std::sync::{Arc, Weak};
 
 use quaystore_core::{
     Effects,
-    postgres::{self, Mode, Opened},
+    postgres::{self, Mode, Opened, Setup},
 };
 use tokio_util::task::TaskTracker;
 
 use super::{
     database::Database,
-    driver::{ListenTo, Pool},
-    enqueues, listen, own_pool,
+    driver::{ListenTo, Listening, Pool},
+    enqueues, listen, own_pool, pooler,
     transaction::Transaction,
-    url::Server,
+    server::Server,
     wakes,
 };
 use crate::{
     Error, Result,
     backend::work::{Mapped, Work},
-    runtime::{StoreState, listeners::Inbox},
+    runtime::{StoreState, listeners::Inbox, telemetry},
 };
 
 pub(crate) struct Postgres {
@@ -28,34 +28,60 @@ pub(crate) struct Postgres {
     tasks: TaskTracker,
 }
 
+/// A connection that can listen, and where to get another.
+struct OwnSession {
+    server: Box<dyn ListenTo>,
+    connection: Box<dyn Listening>,
+}
+
+/// Gives `None` behind a transaction pooler, whether that was mentioned or is found.
+async fn own_session(
+    server: Box<dyn ListenTo>,
+    is_behind_pooler: bool,
+    state: &StoreState,
+) -> Result<Option<OwnSession>> {
+    if is_behind_pooler {
+        return Ok(None);
+    }
+    let connection = pooler::own_session(&*server).await?;
+    if connection.is_none() && state.options.listen_url.is_none() {
+        telemetry::report([postgres::found_pooler()]);
+    }
+    Ok(connection.map(|connection| OwnSession { server, connection }))
+}
+
 impl Postgres {
-    pub(crate) async fn open(url: &str, state: &Arc<StoreState>) -> Result<Self> {
-        let server = Server::parse(url, &state.options)?;
-        let mode = if state.options.transaction_pooler || server.behind_pooler { Mode::Pooled } else { Mode::Own };
-        let setup = state.postgres_setup(mode)?;
-        let pool = own_pool::pool(server.clone(), &state.options, &setup)?;
-        Self::start(pool, Box::new(server), mode, state).await
+    pub(crate) async fn open(location: &str, state: &Arc<StoreState>) -> Result<Self> {
+        let server = Server::at(location, &state.options)?;
+        let is_behind_pooler = state.options.transaction_pooler || server.address.is_behind_pooler;
+        let own = own_session(Box::new(server.clone()), is_behind_pooler, state).await?;
+        let setup = state.postgres_setup(if own.is_some() { Mode::Own } else { Mode::Pooled })?;
+        Self::start(own_pool::pool(server, &state.options, &setup)?, own, setup, state).await
     }
 
     #[cfg(feature = "sqlx")]
     pub(crate) async fn open_sqlx(pool: sqlx::PgPool, state: &Arc<StoreState>) -> Result<Self> {
-        let mode = if state.options.transaction_pooler { Mode::Pooled } else { Mode::Borrowed };
-        let borrowed = super::sqlx_pool::SqlxPool::new(pool.clone(), state.options.lock_timeout);
-        Self::start(Box::new(borrowed), Box::new(pool), mode, state).await
+        use super::sqlx_pool::{BesidePool, SqlxPool};
+        let own = own_session(Box::new(BesidePool::new(pool.clone())), state.options.transaction_pooler, state).await?;
+        let setup = state.postgres_setup(if own.is_some() { Mode::Borrowed } else { Mode::Pooled })?;
+        Self::start(Box::new(SqlxPool::new(pool, state.options.lock_timeout)), own, setup, state).await
     }
 
     async fn start(
         pool: Box<dyn Pool>,
-        server: Box<dyn ListenTo>,
-        mode: Mode,
+        own: Option<OwnSession>,
+        setup: Arc<Setup>,
         state: &Arc<StoreState>,
     ) -> Result<Self> {
         let options = &state.options;
-        let listen_to: Option<Box<dyn ListenTo>> = match &options.listen_url {
-            Some(url) => Some(Box::new(Server::parse(url, options)?)),
-            None => (mode != Mode::Pooled).then_some(server),
+        let listen_on = match &options.listen_url {
+            Some(location) => {
+                let server: Box<dyn ListenTo> = Box::new(Server::at(location, options)?);
+                Some(OwnSession { connection: server.connect().await?, server })
+            }
+            None => own,
         };
-        let database = Arc::new(Database::new(pool, state.postgres_setup(mode)?, state));
+        let database = Arc::new(Database::new(pool, setup, state));
         let opening = database.alone(None, |mut session| {
             Box::pin(async move { postgres::open(&mut session, options.migrate, options.inputs()).await })
         });
@@ -65,9 +91,9 @@ impl Postgres {
         }
         options.opened(format)?;
 
-        let backend = Self { database: database.clone(), listens: listen_to.is_some(), tasks: TaskTracker::new() };
-        match listen_to {
-            Some(server) => backend.tasks.spawn(listen::start(server, database.clone()).await?),
+        let backend = Self { database: database.clone(), listens: listen_on.is_some(), tasks: TaskTracker::new() };
+        match listen_on {
+            Some(own) => backend.tasks.spawn(listen::start(own.server, own.connection, database.clone()).await?),
             None => backend.tasks.spawn(listen::poll_instead(state.clone())),
         };
         backend.tasks.spawn(wakes::send_until_closed(database));

@@ -93,7 +93,17 @@ impl Database {
         if condition == Condition::Silent {
             self.pool.drop_idle_connections();
         }
+        let result = self.noting(&connection, result);
         connection.give_back(condition);
+        result
+    }
+
+    /// Passes on what a statement gave. If its session refused a write, the idle ones are on that server too.
+    pub(super) fn noting<T>(&self, connection: &PooledConnection, result: Result<T>) -> Result<T> {
+        if result.as_ref().is_err_and(Error::is_read_only) {
+            connection.retire();
+            self.pool.drop_idle_connections();
+        }
         result
     }
 

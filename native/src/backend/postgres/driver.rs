@@ -37,6 +37,9 @@ pub(super) trait Connection: Link {
 
 /// Where the listening connection goes.
 pub(super) trait ListenTo: Send + Sync {
+    /// What its connections call themselves.
+    fn application_name(&self) -> &str;
+
     fn connect(&self) -> BoxFuture<'_, Result<Box<dyn Listening>>>;
 }
 
@@ -47,8 +50,8 @@ pub(super) trait Listening: Send {
     /// Waits for one message. Cancel-safe.
     fn hear_next<'a>(&'a mut self, hear: Hear<'a>) -> BoxFuture<'a, Result<()>>;
 
-    /// Runs a statement, and hears the messages that come before its answer.
-    fn ask<'a>(&'a mut self, sql: &'a str, hear: Hear<'a>) -> BoxFuture<'a, Result<()>>;
+    /// Runs a statement and gives its first value. It hears the messages that come before the answer.
+    fn ask<'a>(&'a mut self, sql: &'a str, hear: Hear<'a>) -> BoxFuture<'a, Result<Option<String>>>;
 }
 
 pub(super) fn listener_is_silent() -> Error {

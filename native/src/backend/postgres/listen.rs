@@ -35,9 +35,13 @@ struct ListenConnection {
     state: Arc<StoreState>,
 }
 
-/// Connects, and gives the task that listens until the store closes.
-pub(super) async fn start(server: Box<dyn ListenTo>, database: Arc<Database>) -> Result<impl Future<Output = ()>> {
-    let mut listening = ListenConnection::connect(&*server, &database).await?;
+/// Listens on `first`, and gives the task that goes on listening until the store closes.
+pub(super) async fn start(
+    server: Box<dyn ListenTo>,
+    first: Box<dyn Listening>,
+    database: Arc<Database>,
+) -> Result<impl Future<Output = ()>> {
+    let mut listening = ListenConnection::on(first, &database).await?;
     let (joiners, mut joining) = mpsc::unbounded_channel();
     database.joiners.get_or_init(|| joiners);
     let closed = database.state.closed.clone();
@@ -74,7 +78,11 @@ pub(super) async fn poll_instead(state: Arc<StoreState>) {
 
 impl ListenConnection {
     async fn connect(server: &dyn ListenTo, database: &Database) -> Result<Self> {
-        let mut listening = Self { connection: server.connect().await?, state: database.state.clone() };
+        Self::on(server.connect().await?, database).await
+    }
+
+    async fn on(connection: Box<dyn Listening>, database: &Database) -> Result<Self> {
+        let mut listening = Self { connection, state: database.state.clone() };
         listening.ask(&listen_sql(&database.setup.schema, true)).await?;
         Ok(listening)
     }
@@ -119,7 +127,7 @@ impl ListenConnection {
     async fn ask(&mut self, sql: &str) -> Result<()> {
         let hear = |message: &str| deliver(&self.state, message);
         let answer = timeout(clock::duration(ANSWER_WITHIN_MS), self.connection.ask(sql, &hear));
-        answer.await.map_err(|_| listener_is_silent())?
+        answer.await.map_err(|_| listener_is_silent())?.map(drop)
     }
 }
 

@@ -7,14 +7,16 @@ mod backend;
 mod database;
 mod driver;
 mod enqueues;
+mod environment;
 mod listen;
 mod own_pool;
 mod pooled_connection;
+mod pooler;
+mod server;
 #[cfg(feature = "sqlx")]
 mod sqlx_pool;
 mod tls;
 mod transaction;
-mod url;
 mod wakes;
 
 pub(super) use backend::Postgres;

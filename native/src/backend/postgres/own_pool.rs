@@ -2,44 +2,62 @@
 
 use std::sync::Arc;
 
-use deadpool_postgres::{Hook, HookError, Manager, ManagerConfig, Object, PoolError, Runtime, TimeoutType};
-use futures_util::{
-    StreamExt, TryStreamExt,
-    future::BoxFuture,
-    stream::{self, BoxStream},
+use deadpool::managed::{self, Metrics, PoolError, RecycleError, RecycleResult};
+use deadpool_postgres::{ClientWrapper, Runtime};
+use futures_util::{StreamExt, TryStreamExt, future::BoxFuture};
+use quaystore_core::postgres::{
+    Answer, Form, Setup, Step, no_connection_came_free, no_session_in_time,
 };
-use quaystore_core::postgres::{Setup, no_connection_came_free};
-use tokio_postgres::{AsyncMessage, Client, RowStream, types::Type};
+use tokio_postgres::{Client, RowStream, types::Type};
 
 use super::{
-    driver::{Connection, Hear, ListenTo, Listening, Pool, Purpose, listener_is_silent, listener_was_closed},
-    url::Server,
+    driver::{Connection, Hear, ListenTo, Listening, Pool, Purpose},
+    server::{Connected, Server},
 };
 use crate::{
     Error, ErrorCode, Result, Row,
-    backend::executors::{postgres::failure, postgres_values::CallerValue},
-    runtime::{Options, value::CallerSql},
+    backend::executors::{link::Link, postgres::failure, postgres_values::CallerValue},
+    runtime::{Options, clock, value::CallerSql},
 };
 
-pub(super) fn pool(server: Server, options: &Options, setup: &Setup) -> Result<Box<dyn Pool>> {
-    let connect_timeout = server.connect_timeout();
-    let manager = Manager::from_config(server.config, server.tls, ManagerConfig::default());
-    let mut builder = deadpool_postgres::Pool::builder(manager)
+struct Manager {
+    server: Arc<Server>,
+    on_connect: Option<String>,
+}
+
+type Object = managed::Object<Manager>;
+
+impl managed::Manager for Manager {
+    type Type = ClientWrapper;
+    type Error = Error;
+
+    async fn create(&self) -> Result<ClientWrapper> {
+        let Connected { client, mut messages } = self.server.find().await?;
+        let driving = tokio::spawn(async move { while let Some(Ok(_)) = messages.next().await {} });
+        let client = ClientWrapper::new(client, driving);
+        if let Some(script) = &self.on_connect {
+            let limit_ms = self.server.address.connect_timeout_ms;
+            let set_up = tokio::time::timeout(clock::bounded(clock::duration(limit_ms)), client.batch_execute(script));
+            set_up.await.map_err(|_| no_session_in_time(limit_ms))?.map_err(failure)?;
+        }
+        Ok(client)
+    }
+
+    async fn recycle(&self, client: &mut ClientWrapper, _: &Metrics) -> RecycleResult<Error> {
+        if client.is_closed() { Err(RecycleError::message("it is closed")) } else { Ok(()) }
+    }
+}
+
+pub(super) fn pool(server: Arc<Server>, options: &Options, setup: &Setup) -> Result<Box<dyn Pool>> {
+    let builder = managed::Pool::<Manager>::builder(Manager { server, on_connect: setup.on_connect() })
         .runtime(Runtime::Tokio1)
         .max_size(options.pool_size.min(10_000))
-        .wait_timeout(Some(options.lock_timeout))
-        .create_timeout(Some(connect_timeout));
-    if let Some(script) = setup.on_connect() {
-        builder = builder.post_create(Hook::async_fn(move |client, _| {
-            let script = script.clone();
-            Box::pin(async move { client.batch_execute(&script).await.map_err(HookError::Backend) })
-        }));
-    }
+        .wait_timeout(Some(options.lock_timeout));
     let unusable = |cause| Error::new(ErrorCode::Database, format!("cannot set up the pool: {cause}"));
     Ok(Box::new(builder.build().map_err(unusable)?))
 }
 
-impl Pool for deadpool_postgres::Pool {
+impl Pool for managed::Pool<Manager> {
     fn most_connections(&self) -> usize {
         self.status().max_size
     }
@@ -48,10 +66,8 @@ impl Pool for deadpool_postgres::Pool {
         Box::pin(async {
             match self.get().await {
                 Ok(client) => Ok(Box::new(client) as Box<dyn Connection>),
-                Err(PoolError::Backend(cause) | PoolError::PostCreateHook(HookError::Backend(cause))) => {
-                    Err(failure(cause))
-                }
-                Err(PoolError::Timeout(TimeoutType::Wait)) => Err(no_connection_came_free()),
+                Err(PoolError::Backend(error)) => Err(error),
+                Err(PoolError::Timeout(_)) => Err(no_connection_came_free()),
                 Err(PoolError::Closed) => Err(Error::closed()),
                 Err(other) => Err(Error::new(ErrorCode::Database, format!("cannot connect to Postgres: {other}"))),
             }
@@ -64,6 +80,16 @@ impl Pool for deadpool_postgres::Pool {
 
     fn close(&self) {
         Self::close(self);
+    }
+}
+
+impl Link for Object {
+    fn form(&self) -> Form {
+        ClientWrapper::form(self)
+    }
+
+    fn send(&self, step: Step) -> BoxFuture<'_, Result<Answer>> {
+        ClientWrapper::send(self, step)
     }
 }
 
@@ -99,47 +125,22 @@ async fn send(client: &Client, sql: CallerSql) -> Result<RowStream> {
     client.query_typed_raw(&sql.text, values).await.map_err(failure)
 }
 
-type Message = Result<AsyncMessage, tokio_postgres::Error>;
+impl ListenTo for Arc<Server> {
+    fn application_name(&self) -> &str {
+        &self.address.application_name
+    }
 
-struct Listener {
-    client: Client,
-    /// Reading these is what drives the connection.
-    messages: BoxStream<'static, Message>,
-}
-
-impl ListenTo for Server {
     fn connect(&self) -> BoxFuture<'_, Result<Box<dyn Listening>>> {
-        Box::pin(async {
-            let connected = tokio::time::timeout(self.connect_timeout(), self.config.connect(self.tls.clone())).await;
-            let (client, mut connection) = connected.map_err(|_| listener_is_silent())?.map_err(failure)?;
-            let messages = stream::poll_fn(move |cx| connection.poll_message(cx)).boxed();
-            Ok(Box::new(Listener { client, messages }) as Box<dyn Listening>)
-        })
+        Box::pin(async { Ok(Box::new(self.find().await?) as Box<dyn Listening>) })
     }
 }
 
-impl Listening for Listener {
+impl Listening for Connected {
     fn hear_next<'a>(&'a mut self, hear: Hear<'a>) -> BoxFuture<'a, Result<()>> {
-        Box::pin(async move { pass_on(self.messages.next().await, hear) })
+        Box::pin(self.hear_next(hear))
     }
 
-    fn ask<'a>(&'a mut self, sql: &'a str, hear: Hear<'a>) -> BoxFuture<'a, Result<()>> {
-        Box::pin(async move {
-            let mut answer = std::pin::pin!(self.client.batch_execute(sql));
-            loop {
-                tokio::select! {
-                    biased;
-                    message = self.messages.next() => pass_on(message, hear)?,
-                    answered = &mut answer => return answered.map_err(failure),
-                }
-            }
-        })
+    fn ask<'a>(&'a mut self, sql: &'a str, hear: Hear<'a>) -> BoxFuture<'a, Result<Option<String>>> {
+        Box::pin(self.ask(sql, hear))
     }
-}
-
-fn pass_on(message: Option<Message>, hear: Hear<'_>) -> Result<()> {
-    if let AsyncMessage::Notification(sent) = message.ok_or_else(listener_was_closed)?.map_err(failure)? {
-        hear(sent.payload());
-    }
-    Ok(())
 }

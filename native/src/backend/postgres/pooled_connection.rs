@@ -1,5 +1,7 @@
 //! A connection out of the pool, which goes back only when it is known to be clean.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use quaystore_core::postgres::{ROLLBACK, Step};
 
 use super::driver::Connection;
@@ -9,29 +11,45 @@ use crate::{
 };
 
 /// Unless it is ended or given back, a transaction or a statement may still be open on it.
-pub(super) struct PooledConnection(Option<Box<dyn Connection>>);
+pub(super) struct PooledConnection {
+    connection: Option<Box<dyn Connection>>,
+    is_retired: AtomicBool,
+}
 
 impl PooledConnection {
     pub(super) fn new(connection: Box<dyn Connection>) -> Self {
-        Self(Some(connection))
+        Self { connection: Some(connection), is_retired: AtomicBool::new(false) }
     }
 
     pub(super) fn get(&self) -> Result<&dyn Connection> {
-        self.0.as_deref().ok_or_else(Error::transaction_ended)
+        self.connection.as_deref().ok_or_else(Error::transaction_ended)
+    }
+
+    /// Has it closed, and not used again, once it is given back.
+    pub(super) fn retire(&self) {
+        self.is_retired.store(true, Relaxed);
+    }
+
+    /// Gives nothing if the connection is not to be used again.
+    fn take(&mut self) -> Option<Box<dyn Connection>> {
+        if self.is_retired.load(Relaxed) {
+            drop(Dirty(self.connection.take()));
+        }
+        self.connection.take()
     }
 
     /// After a step machine has run on it.
     pub(super) fn give_back(mut self, condition: Condition) {
         match condition {
-            Condition::Clean => self.0 = None,
-            Condition::Broken => drop(Dirty(self.0.take())),
+            Condition::Clean => drop(self.take()),
+            Condition::Broken => drop(Dirty(self.take())),
             Condition::Silent => drop(self),
         }
     }
 
     /// After a caller's transaction. If its commit failed, this waits for a rollback.
     pub(super) async fn end<T>(mut self, result: Result<T>) -> Result<T> {
-        let connection = self.0.take();
+        let connection = self.take();
         if result.is_err() {
             Dirty(connection).clean().await;
         }
@@ -41,7 +59,7 @@ impl PooledConnection {
 
 impl Drop for PooledConnection {
     fn drop(&mut self) {
-        let dirty = Dirty(self.0.take());
+        let dirty = Dirty(self.take());
         if let (Some(_), Ok(runtime)) = (&dirty.0, tokio::runtime::Handle::try_current()) {
             runtime.spawn(dirty.clean());
         }

@@ -190,13 +190,31 @@ fn column(row: &PgRow, index: usize) -> Result<Value, BoxDynError> {
     Ok(CallerValue::from_sql(&ty, raw.as_bytes()?)?.0)
 }
 
-impl ListenTo for PgPool {
+/// Where a store on a sqlx pool listens.
+pub(super) struct BesidePool {
+    pool: PgPool,
+    application_name: String,
+}
+
+impl BesidePool {
+    pub(super) fn new(pool: PgPool) -> Self {
+        let application_name = pool.connect_options().get_application_name().unwrap_or("quaystore").to_owned();
+        Self { pool, application_name }
+    }
+}
+
+impl ListenTo for BesidePool {
+    fn application_name(&self) -> &str {
+        &self.application_name
+    }
+
     fn connect(&self) -> BoxFuture<'_, Result<Box<dyn Listening>>> {
         Box::pin(async {
             // A listener never gives its connection back, so it gets a pool of its own.
             let options = PgPoolOptions::new().max_connections(1).idle_timeout(None).max_lifetime(None);
             let options = options.acquire_timeout(clock::duration(CONNECT_TIMEOUT_MS));
-            let own = options.connect_lazy_with((*self.connect_options()).clone());
+            let named = (*self.pool.connect_options()).clone().application_name(&self.application_name);
+            let own = options.connect_lazy_with(named);
             let mut listener = PgListener::connect_with(&own).await.map_err(failure)?;
             listener.eager_reconnect(false);
             Ok(Box::new(listener) as Box<dyn Listening>)
@@ -212,13 +230,13 @@ impl Listening for PgListener {
         })
     }
 
-    fn ask<'a>(&'a mut self, sql: &'a str, hear: Hear<'a>) -> BoxFuture<'a, Result<()>> {
+    fn ask<'a>(&'a mut self, sql: &'a str, hear: Hear<'a>) -> BoxFuture<'a, Result<Option<String>>> {
         Box::pin(async move {
-            self.execute(AssertSqlSafe(sql)).await.map_err(failure)?;
+            let rows = self.fetch_all(AssertSqlSafe(sql)).await.map_err(failure)?;
             while let Some(sent) = self.next_buffered() {
                 hear(sent.payload());
             }
-            Ok(())
+            rows.first().map(|row| row.try_get(0)).transpose().map_err(failure)
         })
     }
 }

@@ -51,26 +51,30 @@ impl Transaction {
         self.connection.get()
     }
 
+    fn noting<T>(&self, result: Result<T>) -> Result<T> {
+        self.database.noting(&self.connection, result)
+    }
+
     pub(crate) async fn perform<R: Send + 'static>(&self, work: Box<dyn Work<R>>) -> Result<R> {
         let database = &self.database;
         let rules = in_session(&*work, database.state.options.inputs());
         let driving = drive(self.connection()?, &database.setup, Place::StoreTransaction, None, rules);
         let (result, _) = database.in_time(database.limit(), driving).await?;
-        let (output, effects) = result?;
+        let (output, effects) = self.noting(result)?;
         locked(&self.effects).absorb(effects);
         Ok(output)
     }
 
     pub(crate) async fn execute(&self, sql: CallerSql) -> Result<u64> {
-        self.connection()?.execute(sql).await
+        self.noting(self.connection()?.execute(sql).await)
     }
 
     pub(crate) async fn execute_batch(&self, sql: CallerSql) -> Result<()> {
-        self.connection()?.send(Step::Script(sql.text)).await.map(drop)
+        self.noting(self.connection()?.send(Step::Script(sql.text)).await.map(drop))
     }
 
     pub(crate) async fn query(&self, sql: CallerSql) -> Result<Vec<Row>> {
-        self.connection()?.query(sql).await
+        self.noting(self.connection()?.query(sql).await)
     }
 
     pub(crate) async fn commit(self) -> Result<Vec<Event>> {

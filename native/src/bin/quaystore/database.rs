@@ -21,12 +21,15 @@ use crate::{
 #[derive(Args)]
 #[command(next_help_heading = "Global options")]
 pub struct Database {
-    /// A SQLite file, or a postgres:// URL
+    /// A SQLite file, a postgres:// URL, or keywords such as "host=db dbname=app"
     #[arg(long, global = true, env = "QUAYSTORE_DB", hide_env_values = true, value_name = "PATH_OR_URL")]
     db: Option<OsString>,
     /// The Postgres schema that holds the tables [default: quaystore]
     #[arg(long, global = true, env = "QUAYSTORE_SCHEMA", hide_env_values = true, value_name = "NAME")]
     schema: Option<String>,
+    /// Let PGHOST, PGPORT, PGDATABASE and PGUSER fill in what a URL leaves out
+    #[arg(long, global = true)]
+    pg_environment: bool,
     /// How long to wait for a database lock [default: 5s]
     #[arg(long, global = true, value_parser = time::positive_duration, value_name = "DURATION")]
     lock_timeout: Option<Duration>,
@@ -57,15 +60,14 @@ impl Database {
         Ok(location)
     }
 
-    /// Whether a Postgres URL was given.
+    /// Whether a Postgres URL or keyword string was given.
     pub fn is_postgres(&self) -> bool {
-        let location = self.db.as_deref().unwrap_or_default().to_string_lossy().to_lowercase();
-        location.starts_with("postgres://") || location.starts_with("postgresql://")
+        quaystore::is_postgres(self.db.as_deref().unwrap_or_default())
     }
 
     /// The store's options.
     pub fn builder(&self) -> StoreBuilder {
-        let mut builder = Store::builder().max_payload_bytes(self.max_payload_bytes);
+        let mut builder = Store::builder().max_payload_bytes(self.max_payload_bytes).pg_environment(self.pg_environment);
         if let Some(schema) = &self.schema {
             builder = builder.schema(schema);
         }

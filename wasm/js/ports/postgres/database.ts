@@ -60,12 +60,16 @@ export class Database {
     );
   }
 
+  get connectTimeout(): number {
+    return this.lender.source.connectTimeout ?? this.settings.connectTimeout;
+  }
+
   async open(): Promise<void> {
-    const { migrate, lockTimeout, connectTimeout } = this.settings;
+    const { migrate, lockTimeout } = this.settings;
     // The first connection may have to wait for a server to wake, and a migration takes as long as it takes.
     const limits = {
       ...this.settings,
-      lockTimeout: lockTimeout + connectTimeout,
+      lockTimeout: lockTimeout + this.connectTimeout,
       queryTimeout: Number.POSITIVE_INFINITY,
     };
     const [refusal] = await this.#alone("call", () => this.#sessions.open(migrate, this.#now()), limits);

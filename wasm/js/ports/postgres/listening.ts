@@ -17,6 +17,9 @@ const NOTIFIED = "n";
 /** A connection that has never heard an echo gets this many chances, since a stalled process can miss one. */
 const CHANCES = 2;
 
+/** What listening comes to behind a transaction pooler. */
+const IS_SHARED = Symbol("sessions are shared");
+
 const DEAF = "LISTEN does not work through a transaction pooler; set the option listen to a direct URL";
 
 /** Resolves after `ms`, or when `signal` aborts. It lets the process exit. */
@@ -95,12 +98,12 @@ export class Listening {
     const { state, lender } = this.#database;
     const { signal } = this.#closed;
     for (let failures = 1; !signal.aborted && !lender.source.hasEnded; failures++) {
-      const error = await this.#listenUntilLost(listen).then(undefined, fromDriver);
+      const error = await this.#listenUntilLost(listen).catch(fromDriver);
       if (this.#connection) failures = 1;
       this.#connection = undefined;
       if (signal.aborted || hasCode(error, "Closed")) return;
       void this.#poll();
-      if (!this.#hasEverHeard && this.#unheardEchoes === CHANCES) return this.#giveUp();
+      if (error === IS_SHARED || (!this.#hasEverHeard && this.#unheardEchoes === CHANCES)) return this.#giveUp();
       if (this.#hasEverHeard || this.#unheardEchoes === 0) state.survived("listen", error);
       await idle(afterFailures(failures), signal);
     }
@@ -118,8 +121,8 @@ export class Listening {
     this.#joiners.clear();
   }
 
-  /** It ends only by rejecting. */
-  async #listenUntilLost(listen: Listen): Promise<never> {
+  /** It ends by rejecting, unless it finds that it cannot listen at all. */
+  async #listenUntilLost(listen: Listen): Promise<typeof IS_SHARED> {
     const { state, settings } = this.#database;
     const connection = new AbortController();
     const forget = onAbort(this.#closed.signal, () => connection.abort(closed()));
@@ -128,7 +131,8 @@ export class Listening {
       lost: (error) => connection.abort(error),
     });
     try {
-      await Promise.race([starting, idle(settings.connectTimeout + settings.answerWithin, connection.signal)]);
+      const tooLong = idle(this.#database.connectTimeout + settings.answerWithin, connection.signal);
+      if (await Promise.race([starting.then((end) => end === undefined), tooLong])) return IS_SHARED;
       if (await this.#echo(connection)) this.#trust(connection);
       while (!connection.signal.aborted) {
         await idle(settings.pingEvery, connection.signal);
@@ -142,7 +146,7 @@ export class Listening {
       connection.abort();
       await atMost(
         settings.stopGrace,
-        starting.then((end) => end()),
+        starting.then((end) => end?.()),
       );
     }
   }

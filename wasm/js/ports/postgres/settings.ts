@@ -5,6 +5,7 @@ export interface PostgresSettings extends Settings {
   schema: string;
   migrate: boolean;
   transactionPooler: boolean;
+  pgEnvironment: boolean;
   queryTimeout: number;
   connectTimeout: number;
   cleanUpWithin: number;

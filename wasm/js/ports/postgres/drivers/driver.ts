@@ -41,8 +41,11 @@ export interface Ear {
   lost(error: unknown): void;
 }
 
-/** Starts listening on `channels`, and gives the function that ends it. That never fails. */
-export type Listen = (channels: string[], ear: Ear) => Promise<() => Promise<void>>;
+/**
+ * Starts listening on `channels`, and gives the function that ends it. That never fails. It gives `undefined` if it
+ * has found a transaction pooler in the way.
+ */
+export type Listen = (channels: string[], ear: Ear) => Promise<(() => Promise<void>) | undefined>;
 
 /** A pool of connections. */
 export interface Source {
@@ -52,6 +55,8 @@ export interface Source {
   readonly isInProcess: boolean;
   /** Whether it is set up to keep no prepared statements. */
   readonly isBehindPooler: boolean;
+  /** How long it may take to find a server, if that is known. */
+  readonly connectTimeout?: number;
   /** Whether its owner has ended it, as far as can be seen. */
   readonly hasEnded: boolean;
   /** Gives `undefined` if the pool itself has tired of waiting. */

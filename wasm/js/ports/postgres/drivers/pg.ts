@@ -1,7 +1,8 @@
 // node-postgres.
 
-import { listenSql } from "../../../generated/postgres.js";
-import type { Connection, Ear, Link, Source, Table, Text } from "./driver.js";
+import { isReadOnly, listenSql, PoolerProbe } from "../../../generated/postgres.js";
+import { reading } from "../failures.js";
+import type { Connection, Ear, Link, Listen, Source, Table, Text } from "./driver.js";
 
 interface Result {
   command: string | null;
@@ -13,12 +14,13 @@ interface Result {
 /** The part of a `pg.Client` that we use. */
 export interface PgClient {
   query(query: object | string): Promise<unknown>;
-  connect(): Promise<unknown>;
+  connect(done?: (error?: unknown) => void): Promise<unknown>;
   end(): Promise<void>;
   on(event: "error", listener: (error: unknown) => void): unknown;
   on(event: "notification", listener: (sent: { channel: string; payload?: string }) => void): unknown;
   off(event: "error", listener: () => void): unknown;
   unref?(): void;
+  getStartupConf?(): { application_name?: string };
   readonly readyForQuery?: boolean;
   getTransactionStatus?(): string | null;
 }
@@ -57,7 +59,6 @@ export function pgLink(client: PgClient): Link {
 
 class PgConnection implements Connection {
   isLost = false;
-  readonly cell: Link["cell"];
   readonly #client: PoolClient;
   readonly #lose = (): void => {
     this.isLost = true;
@@ -65,19 +66,29 @@ class PgConnection implements Connection {
 
   constructor(client: PoolClient) {
     this.#client = client;
-    this.cell = pgLink(client).cell;
     // The pool does not watch a client that is out, and an error that nobody listens for ends the process.
     client.on("error", this.#lose);
   }
 
+  /** After a failover its server may be a standby, and a new connection may find the primary. */
+  readonly #loseIfReadOnly = (error: unknown): never => {
+    this.isLost ||= isReadOnly(reading(error)[0]);
+    throw error;
+  };
+
+  async cell(sql: string, values: Text[], name?: string): Promise<unknown> {
+    return (await query(this.#client, sql, values, name).catch(this.#loseIfReadOnly)).rows[0]?.[0];
+  }
+
   async script(text: string): Promise<Pick<Table, "command" | "count">> {
-    const results = (await this.#client.query({ text, types: AS_SENT })) as Result | Result[];
+    const sent = this.#client.query({ text, types: AS_SENT });
+    const results = (await sent.catch(this.#loseIfReadOnly)) as Result | Result[];
     const last = Array.isArray(results) ? results.at(-1) : results;
     return { command: last?.command ?? "", count: last?.rowCount ?? 0 };
   }
 
   async table(sql: string, values: Text[]): Promise<Table> {
-    const { command, rowCount, fields, rows } = await query(this.#client, sql, values);
+    const { command, rowCount, fields, rows } = await query(this.#client, sql, values).catch(this.#loseIfReadOnly);
     const columns = fields.map(({ name, dataTypeID }) => ({ name, type: dataTypeID }));
     return { command: command ?? "", count: rowCount ?? 0, columns, rows };
   }
@@ -88,22 +99,51 @@ class PgConnection implements Connection {
   }
 }
 
-export function pgSource(pool: PgPool, connectTimeout: number, isBehindPooler = false): Source {
-  const clientBesidePool = (): PgClient => {
-    // The pool hides the password from a spread, and by default waits for a silent server for ever.
-    const { password, connectionTimeoutMillis: own } = pool.options;
-    return new pool.Client({ ...pool.options, password, connectionTimeoutMillis: own || connectTimeout });
-  };
+interface Reach {
+  connectTimeout: number;
+  isBehindPooler?: boolean;
+  /** Goes round each making of a connection, and may repeat it. */
+  connecting?<T>(connect: () => Promise<T>): Promise<T>;
+}
+
+/** A server that has gone silent would never acknowledge the end. */
+function hangUp(client: PgClient): void {
+  client.end().catch(() => {});
+}
+
+export function pgSource(pool: PgPool, reach: Reach): Source {
+  const { connectTimeout, isBehindPooler = false, connecting = (connect) => connect() } = reach;
+  const connectBesidePool = (): Promise<PgClient> =>
+    connecting(async () => {
+      // The pool hides the password from a spread, and by default waits for a silent server for ever.
+      const { password, connectionTimeoutMillis: own } = pool.options;
+      const client = new pool.Client({
+        fallback_application_name: "quaystore",
+        ...pool.options,
+        password,
+        connectionTimeoutMillis: own || connectTimeout,
+      });
+      // An error may come while it closes.
+      client.on("error", () => {});
+      try {
+        await client.connect();
+        return client;
+      } catch (error) {
+        hangUp(client);
+        throw error;
+      }
+    });
   return {
     size: pool.options.max,
     isInProcess: false,
     isBehindPooler,
+    connectTimeout,
     get hasEnded() {
       return pool.ending;
     },
     async take() {
       try {
-        return new PgConnection(await pool.connect());
+        return new PgConnection(await connecting(() => pool.connect()));
       } catch (error) {
         // The error has no code.
         if (Object(error).message === "timeout exceeded when trying to connect") return undefined;
@@ -111,39 +151,52 @@ export function pgSource(pool: PgPool, connectTimeout: number, isBehindPooler = 
       }
     },
     async openSpare() {
-      const client = clientBesidePool();
-      const close = (): void => void client.end().catch(() => {});
-      const spare = new PgConnection(Object.assign(client, { release: close }));
-      // An error may come while it closes.
-      client.on("error", () => {});
+      const client = await connectBesidePool();
+      const spare = new PgConnection(Object.assign(client, { release: () => hangUp(client) }));
       try {
-        await client.connect();
         // The application's hooks may set a role.
         await pool.options.onConnect?.(client);
         pool.emit("connect", client);
         return spare;
       } catch (error) {
-        close();
+        hangUp(client);
         throw error;
       }
     },
-    listen: (channels, ear) => listenWith(clientBesidePool(), channels, ear),
+    listen: (channels, ear) => listenWith(connectBesidePool, channels, ear),
   };
 }
 
 /** The client is beside the pool, which thus loses no connection for good. */
-async function listenWith(client: PgClient, channels: string[], ear: Ear): Promise<() => Promise<void>> {
-  // A server that has gone silent would never acknowledge it.
-  const end = async (): Promise<void> => void client.end().catch(() => {});
+async function listenWith(connect: () => Promise<PgClient>, channels: string[], ear: Ear): ReturnType<Listen> {
+  const client = await connect();
   client.on("error", ear.lost);
   client.on("notification", ({ channel, payload = "" }) => ear.hear(channel, payload));
   try {
-    await client.connect();
+    // Behind a transaction pooler, a LISTEN would stay on a session that other clients use.
+    if (await sharesSessions(client, connect)) return void hangUp(client);
     await client.query(channels.map((channel) => listenSql(channel, true)).join("; "));
   } catch (error) {
-    await end();
+    hangUp(client);
     throw error;
   }
   client.unref?.();
-  return end;
+  return async () => hangUp(client);
+}
+
+async function sharesSessions(first: PgClient, connect: () => Promise<PgClient>): Promise<boolean> {
+  const probe = new PoolerProbe(first.getStartupConf?.().application_name ?? "");
+  const clients = [first];
+  try {
+    let next: number | boolean = 0;
+    while (typeof next === "number") {
+      const client: PgClient = clients[next] ?? (await connect());
+      clients[next] = client;
+      next = probe.answer(String(await pgLink(client).cell(probe.question(), [])));
+    }
+    return next;
+  } finally {
+    probe.free();
+    clients.slice(1).forEach(hangUp);
+  }
 }

@@ -21,7 +21,7 @@ function isPglite(value: unknown): value is Pglite {
 }
 
 export function sourceOf(pool: unknown, { connectTimeout, rollback }: PostgresSettings): Source {
-  if (isPgPool(pool)) return pgSource(pool, connectTimeout);
+  if (isPgPool(pool)) return pgSource(pool, { connectTimeout });
   if (isSqlPool(pool)) return sqlSource(pool, rollback);
   if (isPglite(pool)) return pgliteSource(pool);
   throw invalid(
