@@ -6,9 +6,10 @@ use super::{
     missed::Missed,
     recover::Upcoming,
     spec::{self, Spec, Zone},
+    zone_names,
 };
 use crate::{
-    Access, Context, Executor, Name, Operation, Payload, Result, Topic, ZoneOffset,
+    Access, Context, Event, Executor, Name, Operation, Payload, Result, Topic, ZoneOffset,
     number::MAX,
     queue::{EnqueueOptions, Queue, QueueOptions},
     sql::{Row, params, statement},
@@ -146,6 +147,22 @@ impl Register {
         let next = Spec::parse(text, Zone { name: self.zone(), offsets })?.next(now, now);
         next.ok_or_else(|| spec::invalid(text, "it can never fire"))
     }
+
+    /// Version 0.1 took any name that the host knew, and a schedule that has such a name may keep it.
+    async fn refuse_new_zone_unless_iana<E: Executor>(&self, cx: &mut Context<E>) -> Result<()> {
+        if zone_names::is_iana(self.zone()) {
+            return Ok(());
+        }
+        match cx.query(&GET, params![&self.name]).await?.map(Schedule::read)?.pop() {
+            Some(stored) if stored.time_zone == self.zone() => Ok(()),
+            _ => Err(zone_names::refusal(self.zone(), cx.inputs.zone_offset)),
+        }
+    }
+
+    fn doubts(&self, offsets: ZoneOffset) -> Result<impl Iterator<Item = String> + use<>> {
+        let spec = Spec::parse(&self.definition.spec, Zone { name: self.zone(), offsets })?;
+        Ok(spec.doubt().into_iter().chain(zone_names::doubt(self.zone(), offsets)))
+    }
 }
 
 impl Operation for Register {
@@ -155,6 +172,10 @@ impl Operation for Register {
     async fn run<E: Executor>(&self, cx: &mut Context<E>) -> Result<Schedule> {
         let Definition { spec, missed, queue, payload, job, .. } = &self.definition;
         let next_at = self.first_boundary(cx.now().await?, cx.inputs.zone_offset)?;
+        self.refuse_new_zone_unless_iana(cx).await?;
+        for doubt in self.doubts(cx.inputs.zone_offset)? {
+            cx.report(Event::warning(&self.name, doubt));
+        }
         let stamps = QueueOptions { max_attempts: job.max_attempts.or(queue.options.max_attempts), ..queue.options };
         let params = stamps.appended_to(params![
             &self.name,

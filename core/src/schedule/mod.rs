@@ -1,10 +1,12 @@
 //! Schedules: rows that enqueue a job at each boundary of a spec.
 
+mod cron;
 mod manage;
 mod missed;
 mod recover;
 mod spec;
 mod tick;
+mod zone_names;
 
 pub use manage::{Definition, ListSchedules, Register, Schedule, SetPaused, Unschedule};
 pub use missed::Missed;

@@ -10,6 +10,7 @@ use croner::{
 };
 use jiff::{Timestamp, civil, tz::Offset};
 
+use super::{cron, zone_names};
 use crate::{Error, ErrorCode, Result, ZoneOffset, error::quoted, number::MAX};
 
 const MAX_SPEC_BYTES: usize = 1_024;
@@ -18,38 +19,35 @@ const DAY_S: i64 = 86_400;
 /// A parsed spec.
 pub(super) enum Spec<'a> {
     Every { interval_ms: i64 },
-    Cron { cron: Box<Cron>, zone: Zone<'a> },
+    Cron { cron: Box<Cron>, zone: Zone<'a>, doubt: Option<String> },
 }
 
 impl<'a> Spec<'a> {
     pub(super) fn parse(text: &str, zone: Zone<'a>) -> Result<Self> {
         if zone.offset_s(0).is_none() {
-            let message =
-                format!("the time zone {} is unknown; use an IANA name such as Europe/Paris", quoted(zone.name));
-            return Err(Error::new(ErrorCode::InvalidSpec, message));
+            return Err(zone_names::refusal(zone.name, zone.offsets));
         }
         if text.len() > MAX_SPEC_BYTES || text.contains('\0') {
             return Err(invalid(text, "it is too long or holds a NUL"));
         }
-        let fields: Vec<_> = text.split_whitespace().collect();
-        let hour = match fields[..] {
-            ["@every", interval] => {
-                return parse_interval(interval)
-                    .ok_or_else(|| invalid(text, "the interval must be one whole number above zero, with one unit"));
-            }
-            [nickname] if nickname.eq_ignore_ascii_case("@hourly") => "*",
-            [nickname] if nickname.starts_with('@') => "0",
-            [_, hour, _, _, _] | [_, _, hour, _, _, _] => hour,
-            _ => return Err(invalid(text, "it has the wrong number of fields")),
-        };
-        if fields.len() > 1 && !fields.iter().all(|field| is_plain(field)) {
-            return Err(invalid(text, "a field holds more than numbers, three-letter names, ranges and steps"));
+        if let ["@every", interval] = text.split_whitespace().collect::<Vec<_>>()[..] {
+            let cure = "the interval must be one whole number above zero, with one unit of s, m, h or d, such as 90m";
+            return parse_interval(interval).ok_or_else(|| invalid(text, cure));
         }
+        let plain = cron::read(text).map_err(|why| invalid(text, &why))?;
         // Across a daylight-saving change, a wildcard hour follows real time and any other fires once.
-        let rule = if hour.starts_with('*') { FixedTimeRule::SingleValue } else { FixedTimeRule::All };
-        let parser = CronParser::builder().seconds(Seconds::Optional).year(Year::Disallowed).fixed_time_rule(rule);
-        let cron = parser.build().parse(text).map_err(|cause| invalid(text, &cause.to_string()))?;
-        Ok(Self::Cron { cron: Box::new(cron), zone })
+        let rule = if plain.has_any_hour { FixedTimeRule::SingleValue } else { FixedTimeRule::All };
+        let parser = CronParser::builder().seconds(Seconds::Required).year(Year::Disallowed).fixed_time_rule(rule);
+        let cron = parser.build().parse(&plain.text).map_err(|cause| invalid(text, &cause.to_string()))?;
+        Ok(Self::Cron { cron: Box::new(cron), zone, doubt: plain.doubt })
+    }
+
+    /// What it may have been meant to do, and does not.
+    pub(super) fn doubt(self) -> Option<String> {
+        match self {
+            Self::Every { .. } => None,
+            Self::Cron { doubt, .. } => doubt,
+        }
     }
 
     /// The first boundary after `after`, if there is one. An interval counts from `boundary`, which
@@ -60,7 +58,7 @@ impl<'a> Spec<'a> {
                 let steps = (after - boundary).div_euclid(*interval_ms) + 1;
                 Some(boundary + steps * interval_ms).filter(|next| *next < MAX)
             }
-            Self::Cron { cron, zone } => {
+            Self::Cron { cron, zone, .. } => {
                 let start = Local::at(*zone, after.div_euclid(1_000))?;
                 Some(cron.find_next_occurrence(&start, false).ok()?.epoch_s * 1_000)
             }
@@ -68,19 +66,8 @@ impl<'a> Spec<'a> {
     }
 }
 
-/// The parser also takes `L`, `W`, `#` and `?`, on whose meaning cron's dialects differ.
-fn is_plain(field: &str) -> bool {
-    let is_name = |word: &str| word.len() == 3 && word.bytes().all(|byte| byte.is_ascii_alphabetic());
-    field.split([',', '-', '/', '*']).all(|word| is_name(word) || word.bytes().all(|byte| byte.is_ascii_digit()))
-}
-
 pub(super) fn invalid(spec: &str, why: &str) -> Error {
-    let message = format!(
-        "the spec {} cannot be used: {}; write @every <n><s|m|h|d>, or cron with 5 or 6 fields",
-        quoted(spec),
-        why.trim_end_matches('.').escape_debug()
-    );
-    Error::new(ErrorCode::InvalidSpec, message)
+    Error::new(ErrorCode::InvalidSpec, format!("the spec {} cannot be used: {why}", quoted(spec)))
 }
 
 fn parse_interval(text: &str) -> Option<Spec<'static>> {
