@@ -28,8 +28,8 @@ WITH_POSTGRES := $(CURDIR)/tests/tools/postgres with
 CORE_SQL := $(filter-out core/sql/rendered/%,$(shell find core -path 'core/sql/*' -type f))
 WASM_FEATURES := $(addprefix --enable-,bulk-memory multivalue nontrapping-float-to-int reference-types sign-ext)
 
-.PHONY: demo package check test lint test-source test-rust test-js test-release test-neighbours soak soak-simulator soak-crashes \
-	soak-resources mutants fixture bench toolchain hosts actor
+.PHONY: demo package check test lint test-source test-rust test-js test-release test-neighbours test-toolchains \
+	test-firefox test-postgres-versions soak soak-simulator soak-crashes soak-resources mutants fixture bench toolchain hosts actor
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -86,6 +86,24 @@ test-release: $(RELEASE_PACKAGE) $(QUAYSTORE_RELEASE)/bin tests/js/node_modules/
 # It compiles quaystore again, several SQLites and the newest of other people's crates, so it is no part of `make test`.
 test-neighbours: tests/js/node_modules/quaystore | hosts
 	cd tests/js && $(WITH_POSTGRES) $(NODE_TEST) neighbours/*.test.js
+
+# Bundlers, frameworks and test runners, each with a project of its own.
+test-toolchains: tests/js/toolchains/node_modules/quaystore tests/js/node_modules/quaystore | hosts
+	cd tests/js && $(WITH_POSTGRES) $(NODE_TEST) toolchains/*.test.js
+
+test-firefox: tests/js/node_modules/quaystore | hosts
+	@$(INSTALL) firefox
+	cd tests/js && QUAYSTORE_BROWSER=firefox $(NODE_TEST) hosts/browser.test.js
+
+# The tests that need Postgres, on the oldest and the newest version that is supported.
+test-postgres-versions: test-postgres-13 test-postgres-18
+
+test-postgres-%: export QUAYSTORE_POSTGRES_BIN = $(QUAYSTORE_TOOLS)/postgres-$*/bin
+test-postgres-%: tests/js/node_modules/quaystore actor | hosts
+	@$(INSTALL) postgres-$*
+	$(WITH_POSTGRES) cargo test --locked $(NATIVE) --no-fail-fast --test native --test cli -- \
+		--quiet --test-threads 4 --skip ::Memory --skip ::File
+	cd tests/js && $(WITH_POSTGRES) $(NODE_TEST) --test-concurrency=3 postgres/*.test.js
 
 # Its parts can be run alone, and made shorter: make soak-crashes KILLS=20
 soak: soak-simulator soak-crashes soak-resources
@@ -152,6 +170,8 @@ define wasm_module
 cargo build --quiet --locked -p quaystore-wasm --target wasm32-unknown-unknown --profile wasm --no-default-features --features $(1)
 cargo run --quiet --locked -p quaystore-bindgen -- $(BUILD)/wasm32-unknown-unknown/wasm/quaystore_wasm.wasm $@.new $(2)
 $(TOOLS)/wasm-opt -O1 --strip-debug $(WASM_FEATURES) $@.new/$(2)_bg.wasm -o $@.new/$(2)_bg.wasm
+node -p '`export default "$${fs.readFileSync("$@.new/$(2)_bg.wasm", "base64")}";`' >$@.new/$(2)-inlined.js
+echo 'declare const base64: string; export default base64;' >$@.new/$(2)-inlined.d.ts
 endef
 
 wasm/js/generated: Cargo.toml Cargo.lock $(shell find core/src wasm/src -type f) $(CORE_SQL) \
@@ -160,18 +180,26 @@ wasm/js/generated: Cargo.toml Cargo.lock $(shell find core/src wasm/src -type f)
 	$(call wasm_module,postgres,postgres)
 	rm -rf $@ && mv $@.new $@
 
+BUNDLE := $(TOOLS)/esbuild --bundle --platform=node --external:pg '--external:*.wasm' --log-level=warning --allow-overwrite
+# Jest has no `import()` unless it is asked to.
+AS_COMMONJS := --format=cjs --supported:dynamic-import=false
+
 wasm/dist: wasm/js/generated wasm/tsconfig.json $(shell find wasm/js -name '*.ts' -not -path '*/generated/*')
-	rm -rf $@ $@.new
+	rm -rf $@ $@.new $@.cjs
 	$(TOOLS)/tsc -p wasm --outDir $@.new
 	cp -R wasm/js/generated $@.new/generated
+	@# CommonJS has types of its own, which differ only in the package.json above them.
+	cd $@.new && mkdir ../dist.cjs && find . -name '*.d.ts' | tar -cT - | tar -xC ../dist.cjs && mv ../dist.cjs cjs
+	echo '{ "type": "commonjs" }' >$@.new/cjs/package.json
 	@# The entries for Postgres are bundles in which the shared code calls their module, and not SQLite's.
 	echo 'export * from "./postgres.js";' >$@.new/generated/quaystore.js
-	$(TOOLS)/esbuild $(patsubst %,$@.new/hosts/postgres-%.js,node web workerd) --bundle --platform=node --format=esm \
-		--external:pg '--external:*.wasm' --log-level=warning --outdir=$@.new/hosts --allow-overwrite
+	$(BUNDLE) $@.new/hosts/postgres-node.js $(AS_COMMONJS) --outfile=$@.new/cjs/postgres.js
+	$(BUNDLE) $(patsubst %,$@.new/hosts/postgres-%.js,node web workerd) --format=esm --outdir=$@.new/hosts
 	cp wasm/js/generated/quaystore.js $@.new/generated
 	@# Node loads one file in a third of the time that it takes for forty.
-	$(TOOLS)/esbuild $@.new/hosts/node.js --bundle --platform=node --format=esm --log-level=warning \
-		--outfile=$@.new/hosts/node.js --allow-overwrite
+	$(BUNDLE) $@.new/hosts/node.js $(AS_COMMONJS) --outfile=$@.new/cjs/index.js
+	$(BUNDLE) $@.new/hosts/node.js --format=esm --outfile=$@.new/hosts/node.js
+	rm $@.new/generated/*-inlined.*
 	mv $@.new $@
 
 # The JavaScript tests, the examples and the demo page all use the package as users get it.
@@ -180,10 +208,11 @@ wasm/dist: wasm/js/generated wasm/tsconfig.json $(shell find wasm/js -name '*.ts
 	tar -xzf $(TARBALL) -C $@ --strip-components 1 --touch
 
 tests/js/node_modules/quaystore: tests/js/node_modules/.installed
+tests/js/toolchains/node_modules/quaystore: tests/js/toolchains/node_modules/.installed
 tests/bench/js/node_modules/quaystore: tests/bench/js/node_modules/.installed tests/js/node_modules/quaystore
 
 # better-sqlite3 must be installed by the Node that will load it.
-ON_NODE_24 := tests/js/node_modules/.installed tests/bench/js/node_modules/.installed
+ON_NODE_24 := tests/js/node_modules/.installed tests/js/toolchains/node_modules/.installed tests/bench/js/node_modules/.installed
 $(ON_NODE_24): private NPM := PATH="$$(dirname "$$(node24 -p process.execPath)"):$$PATH" npm
 $(ON_NODE_24): | hosts
 

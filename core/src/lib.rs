@@ -15,6 +15,7 @@ mod clock_fault;
 pub mod due;
 mod error;
 mod exec;
+pub mod file;
 pub mod limits;
 pub mod lock;
 mod name;

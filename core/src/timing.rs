@@ -45,3 +45,11 @@ pub fn after_failures_ms(failures: u32) -> i64 {
 
 /// How long a browser tab's transaction may stand idle before the owner rolls it back.
 pub const IDLE_TRANSACTION_MS: i64 = 10_000;
+
+/// The soonest that an alarm rings again after this many runs in a row have failed: 1 s, doubling up to a minute.
+pub fn alarm_after_failures_ms(failures: u32) -> i64 {
+    (1_000_i64 << failures.saturating_sub(1).min(6)).min(60_000)
+}
+
+/// How long one of the store's own calls may go unanswered, by Postgres or by the tab that owns the database.
+pub const QUERY_TIMEOUT_MS: i64 = 60_000;

@@ -2,7 +2,9 @@
 
 use quaystore_core::{
     Result,
-    postgres::{Address, AddressOptions, Environment, File, HostSearch, PoolerProbe, ProbeStep, SslMode, is_keyword_string},
+    postgres::{
+        Address, AddressOptions, Environment, File, HostSearch, PoolerProbe, ProbeStep, SslMode, is_keyword_string,
+    },
 };
 
 /// Names that start with `/` are files. Those with `public` in their name can be read by anyone.
@@ -83,7 +85,8 @@ fn a_password_file_is_read_as_editors_save_it_or_else_warned_of() {
     let address = read("postgres://a,b/db", &[("/home/.pgpass", lines)]).unwrap();
     assert_eq!(target(&address), "me fir:st@a:5432,second@b:5432 db");
     for (path, why) in [("/public", "chmod 600"), ("/utf-16", "not UTF-8"), ("/absent", "cannot be read")] {
-        let address = read("postgres://a/db", &[("PGPASSFILE", path), ("/public", lines), ("/utf-16", "*\0:\0")]).unwrap();
+        let address =
+            read("postgres://a/db", &[("PGPASSFILE", path), ("/public", lines), ("/utf-16", "*\0:\0")]).unwrap();
         assert!(address.hosts[0].password.is_none() && address.warnings[0].detail.as_ref().unwrap().contains(why));
     }
 }
@@ -130,7 +133,8 @@ fn a_name_with_an_equals_sign_can_still_be_a_file() {
 
 #[test]
 fn no_connection_string_panics_or_shows_its_password() {
-    let pieces = ["@", ":", "/", "?", "&", "=", "%", "%00", "%ff", "[", "]", ",", "#", " ", "é", "a", "99999", "'", "\\"];
+    let pieces =
+        ["@", ":", "/", "?", "&", "=", "%", "%00", "%ff", "[", "]", ",", "#", " ", "é", "a", "99999", "'", "\\"];
     let shapes = [
         "postgres://user:~SECRET~@~host:5432/db",
         "postgres://~user:SECRET@host~/db?sslmode=~",

@@ -42,6 +42,13 @@ impl Database {
         Ok(frames::gathering(sql, || statement.raw_execute()).map(drop)?)
     }
 
+    /// Writes a copy of the database to `files`, which are empty.
+    #[wasm_bindgen(js_name = vacuumInto)]
+    pub fn vacuum_into(&self, files: Files) -> Result<(), Thrown> {
+        let connection = self.connection()?;
+        Ok(vfs::opening(Some(files), |path, _| connection.execute_batch(&format!("VACUUM INTO '{path}'")))??)
+    }
+
     /// Runs one statement of the user's. If it has rows, gives the columns' names and then them.
     pub fn query(&self, sql: &str, values: &Array) -> Result<Array, Thrown> {
         let mut statement = self.connection()?.prepare_cached(sql)?;

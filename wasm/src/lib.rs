@@ -17,6 +17,8 @@ mod convert;
 mod database;
 mod failure;
 #[cfg(feature = "sqlite")]
+mod files;
+#[cfg(feature = "sqlite")]
 mod frames;
 #[cfg(feature = "postgres")]
 mod postgres;

@@ -55,6 +55,11 @@ fn store(method: &str, args: &mut Args) -> Result<Value> {
     if method == "connect" {
         settings["transactionTimeout"] =
             args.maybe("transactionTimeout", span)?.unwrap_or(timing::IDLE_TRANSACTION_MS).into();
+        settings["queryTimeout"] = args.maybe("queryTimeout", span)?.unwrap_or(timing::QUERY_TIMEOUT_MS).into();
+    }
+    if method == "attach" {
+        let join = args.maybe("join", |name, value| either(name, value, [("implicit", false), ("explicit", true)]))?;
+        settings["joinsExplicitly"] = join.unwrap_or(false).into();
     }
     Ok(settings)
 }
@@ -68,7 +73,7 @@ fn on_postgres(mut settings: Value, args: &mut Args) -> Result<Value> {
     settings["migrate"] = args.maybe("migrate", flag)?.unwrap_or(true).into();
     settings["transactionPooler"] = args.maybe("transactionPooler", flag)?.unwrap_or(false).into();
     settings["pgEnvironment"] = args.maybe("pgEnvironment", flag)?.unwrap_or(false).into();
-    settings["queryTimeout"] = args.maybe("queryTimeout", span)?.unwrap_or(postgres::QUERY_TIMEOUT_MS).into();
+    settings["queryTimeout"] = args.maybe("queryTimeout", span)?.unwrap_or(timing::QUERY_TIMEOUT_MS).into();
     settings["connectTimeout"] = postgres::CONNECT_TIMEOUT_MS.into();
     settings["cleanUpWithin"] = postgres::CLEAN_UP_WITHIN_MS.into();
     settings["spareAfter"] = postgres::SPARE_AFTER_MS.into();
@@ -138,6 +143,12 @@ pub fn lock_still_held(name: &str) -> JsValue {
 #[wasm_bindgen(js_name = afterFailures)]
 pub fn after_failures(failures: u32) -> f64 {
     timing::after_failures_ms(failures) as f64
+}
+
+/// The soonest that an alarm rings again after this many failures in a row.
+#[wasm_bindgen(js_name = alarmAfterFailures)]
+pub fn alarm_after_failures(failures: u32) -> f64 {
+    timing::alarm_after_failures_ms(failures) as f64
 }
 
 /// How long to wait before looking again at a file that has not changed for `quiet_ms`.

@@ -207,12 +207,10 @@ END;
 
 -- The SQL API: views with no rows, whose triggers take their inserts. Dropping a view drops its trigger.
 -- They need no extension, so the checks that Rust makes on names and payloads are made again here.
+-- Each view is on one line, because drizzle-kit gives up on a database that has any other kind.
 
 DROP VIEW IF EXISTS quaystore_enqueue;
-CREATE VIEW quaystore_enqueue AS
-SELECT NULL AS queue, NULL AS outbox, NULL AS payload, NULL AS delay_ms, NULL AS run_at, NULL AS priority,
-    NULL AS max_attempts, NULL AS expires_in_ms, NULL AS key, NULL AS dedupe_key, NULL AS on_duplicate
-WHERE 0;
+CREATE VIEW quaystore_enqueue AS SELECT NULL AS queue, NULL AS outbox, NULL AS payload, NULL AS delay_ms, NULL AS run_at, NULL AS priority, NULL AS max_attempts, NULL AS expires_in_ms, NULL AS key, NULL AS dedupe_key, NULL AS on_duplicate WHERE 0;
 CREATE TRIGGER quaystore_enqueue_insert INSTEAD OF INSERT ON quaystore_enqueue BEGIN
     SELECT RAISE(ABORT, 'InvalidName: give either queue or outbox') WHERE (NEW.queue IS NULL) = (NEW.outbox IS NULL);
     SELECT RAISE(ABORT, 'InvalidName: queue must be 1 to 255 bytes of UTF-8 text, not blank and with no NUL')

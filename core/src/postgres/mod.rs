@@ -33,12 +33,10 @@ pub use address::{
     SessionKind, SslMode, TlsOptions, is_keyword_string, is_url, starts_with_keyword,
 };
 pub use host_search::{Attempt, HostSearch, no_host_will_do, no_session_in_time, wrong_kind_of_session};
-pub use pooler::{PROBE_WITHIN_MS, PoolerProbe, ProbeStep, WHO_SERVES, found_pooler};
 pub use machine::{Answer, CLEAN_UP_WITHIN_MS, Next, OwnedParam, Step, StepMachine, TextQuery, TypedQuery, Wire};
 pub use open::{Opened, open};
+pub use pooler::{PROBE_WITHIN_MS, PoolerProbe, ProbeStep, WHO_SERVES, found_pooler};
 pub use session::{Form, Place, Session, Task};
-pub use setup::{
-    COMMIT_FOR_CALLER, Mode, QUERY_TIMEOUT_MS, ROLLBACK, SPARE_AFTER_MS, Setup, no_answer, no_connection_came_free,
-};
+pub use setup::{COMMIT_FOR_CALLER, Mode, ROLLBACK, SPARE_AFTER_MS, Setup, no_answer, no_connection_came_free};
 pub use shared_enqueues::{Group, Lane, SharedEnqueues, SharedJobs, enqueue_together};
 pub use wakes::{ANSWER_WITHIN_MS, Echo, PING_EVERY_MS, POLL_WITHOUT_LISTEN_MS, UnsentWakes, listen_sql};

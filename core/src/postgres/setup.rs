@@ -14,9 +14,6 @@ use crate::{
     sql::{Bound, SchemaName, StatementKey},
 };
 
-/// How long one of the store's own operations may go unanswered before its connection is taken for dead.
-pub const QUERY_TIMEOUT_MS: i64 = 60_000;
-
 /// How long an operation waits for the application's pool before it turns to the store's spare connection.
 pub const SPARE_AFTER_MS: i64 = 50;
 

@@ -1,6 +1,7 @@
 //! The store: its backend, its workers, and closing it.
 
 use std::{
+    path::Path,
     sync::{Arc, Mutex},
     time::Duration,
 };
@@ -74,6 +75,14 @@ impl Store {
         self.state().closed.cancel();
         self.state().end_listening();
         self.backend().close().await;
+    }
+
+    /// Copies one snapshot of a SQLite database to a new file, your own tables included, while this store and
+    /// others go on working. The copy gets its name only once it is whole, and nothing is overwritten.
+    ///
+    /// Cancel-safe: the copy stops, and is removed. Closing the store does the same.
+    pub async fn backup(&self, path: impl AsRef<Path>) -> Result<()> {
+        telemetry::timed("backup", self.backend().back_up(path.as_ref(), self.state())).await
     }
 
     pub(crate) fn state(&self) -> &Arc<StoreState> {

@@ -6,7 +6,10 @@ use std::{
     sync::{Arc, Weak},
 };
 
-use quaystore_core::{Effects, Event, postgres::{is_keyword_string, is_url}};
+use quaystore_core::{
+    Effects, Event,
+    postgres::{is_keyword_string, is_url},
+};
 
 #[cfg(feature = "postgres")]
 use super::postgres::{self, Postgres};
@@ -101,6 +104,16 @@ impl Backend {
 
     pub(crate) async fn listen(&self, inbox: Weak<Inbox>) -> Result<()> {
         on_either!(self, backend => backend.listen(inbox).await)
+    }
+
+    #[cfg_attr(not(feature = "sqlite"), allow(unused_variables))]
+    pub(crate) async fn back_up(&self, target: &Path, state: &Arc<StoreState>) -> Result<()> {
+        match self {
+            #[cfg(feature = "sqlite")]
+            Self::Sqlite(backend) => backend.back_up(target.to_owned(), state.clone()).await,
+            #[cfg(feature = "postgres")]
+            Self::Postgres(_) => Err(Error::invalid("backup copies SQLite databases; for Postgres, use pg_dump")),
+        }
     }
 
     pub(crate) async fn close(&self) {

@@ -74,7 +74,9 @@ fn a_password_is_never_shown() {
         "postgress://me:hunter2@localhost/db",
         "postgres:/me:hunter2@localhost",
         "me:hunter2@localhost",
-        "host=localhost password=hunter2",
+        "host=localhost port=none password=hunter2",
+        "host=localhost password=a hunter2=b",
+        "password=hunter2",
     ] {
         for arguments in ["", "--help", "help stats", "stats --help", "stats --nonsense", "stats -v", "migrate"] {
             check(Ran::of(sandbox.command(arguments).env("QUAYSTORE_DB", url)));
@@ -85,4 +87,27 @@ fn a_password_is_never_shown() {
         check(Ran::of(sandbox.command("stats").arg(format!("--database={url}"))));
     }
     assert_eq!(sandbox.files(), files);
+}
+
+#[test]
+fn a_keyword_string_is_postgres_unless_there_is_such_a_file() {
+    let sandbox = Sandbox::new();
+    let enqueue = |db: &str| Ran::of(sandbox.command("enqueue q").env("QUAYSTORE_DB", db));
+    // Its port is no number, so nothing is dialled.
+    let keywords = "host=127.0.0.1 port=none dbname=app";
+    enqueue(keywords).fails(2, "port must be a number");
+    assert!(sandbox.files().is_empty());
+    sandbox.touch(keywords);
+    enqueue(keywords).ok();
+}
+
+#[test]
+fn what_a_shell_or_an_editor_left_in_an_argument_is_warned_of() {
+    let sandbox = Sandbox::new();
+    for (db, warning) in
+        [("sqlite:app.db", "/sqlite:app.db"), ("'app.db'", "quotes"), ("app.db\r", "QUAYSTORE_DB ends")]
+    {
+        Ran::of(sandbox.command("enqueue q").env("QUAYSTORE_DB", db)).fails(0, warning);
+    }
+    Ran::of(sandbox.command("enqueue").arg("emails\r")).fails(0, "Windows line ends");
 }

@@ -42,6 +42,7 @@ const commands = {
     }
   },
   relay: () => void store.queue("to js").work((job) => store.queue("from js").enqueue(job.payload)),
+  hang: () => new Promise((started) => store.queue("q").work(() => new Promise(() => started()))),
   listen: () => store.listen("c").then(() => 1),
   /** Works `q`, and records who did each job. */
   work() {

@@ -9,6 +9,7 @@ import { integer, sqliteTable } from "drizzle-orm/sqlite-core";
 import { attach, ManualClock, open } from "quaystore";
 import { sleep, until } from "../contract/expect.js";
 import { freshFile } from "../support/files.js";
+import { runExample } from "../support/manual.js";
 
 test("writes join a Drizzle transaction", async () => {
   const sqlite = new Database(":memory:");
@@ -304,4 +305,86 @@ test("runOnce starts no handler inside another's transaction", async () => {
   await Promise.all([q.runOnce(handler), q.runOnce(handler)]);
   assert.deepEqual([seen.flat(), q.list()], [[false, false, false, false], []]);
   await store.close();
+});
+
+test('with join: "explicit", only a write that is made within(db) joins the transaction of somebody else', async () => {
+  for (const db of [new DatabaseSync(":memory:"), new Database(":memory:")]) {
+    const store = attach(db, { join: "explicit" });
+    const [q, s] = [store.queue("q"), store.stream("s")];
+    store.run("CREATE TABLE orders (n)");
+    q.enqueueMany(["first", "second"]);
+    const [first, second] = q.claim(2);
+    assert.throws(() => q.within(db).enqueue("alone"), { code: "InvalidArgument", message: /needs a transaction/ });
+    assert.throws(() => q.within(new DatabaseSync(":memory:")), { code: "InvalidArgument" });
+
+    db.exec("BEGIN");
+    for (const write of [
+      () => q.enqueue("lost"),
+      () => q.cancel(first.id),
+      () => q.pause(),
+      () => first.ack(),
+      () => s.publish("lost"),
+      () => store.notify("c"),
+      () => store.rateLimit("r", { limit: 1, per: 1 }),
+      () => store.schedule("n", { spec: "@daily", queue: q }),
+      () => store.run("INSERT INTO orders VALUES (1)"),
+      () => store.all("INSERT INTO orders VALUES (1) RETURNING n"),
+      () => store.transaction((tx) => q.within(tx).enqueue("lost")),
+    ]) {
+      assert.throws(write, { code: "Busy", retryable: true, message: /within\(db\)/ }, String(write));
+    }
+    q.within(db).enqueue("joined");
+    s.within(db).publish("joined");
+    second.within(db).ack();
+    assert.deepEqual([q.list().length, store.all("SELECT * FROM orders")], [2, []]);
+    db.exec("COMMIT");
+
+    store.transaction(() => q.enqueue("in the store's own"));
+    const payloads = (all) => all.map((each) => each.payload);
+    assert.deepEqual([payloads(q.list()), payloads(s.read())], [["first", "joined", "in the store's own"], ["joined"]]);
+    await store.close();
+  }
+});
+
+test("a handler's ack within(db) that is rolled back retries its job, and a refused one does not", async () => {
+  const db = new DatabaseSync(":memory:");
+  const store = attach(db, { join: "explicit" });
+  const q = store.queue("q");
+  q.enqueueMany(["rolled back", "refused"]);
+  const handler = (job) => {
+    db.exec("BEGIN");
+    if (job.payload === "refused") assert.throws(() => job.ack(), { code: "Busy" });
+    else job.within(db).ack();
+    db.exec("ROLLBACK");
+  };
+  for (const _ of q.list()) await q.runOnce(handler);
+  assert.deepEqual(
+    q.list().map(({ payload, state }) => [payload, state]),
+    [["rolled back", "pending"]],
+  );
+  await store.close();
+});
+
+test("better-sqlite3 is backed up, with a WAL and without", async () => {
+  for (const mode of ["WAL", "DELETE"]) {
+    const [db, copy] = [new Database(freshFile()), freshFile()];
+    db.pragma(`journal_mode = ${mode}`);
+    const store = attach(db);
+    store.queue("q").enqueue(mode);
+    await store.backup(copy);
+    await using restored = await open(copy);
+    assert.equal(restored.queue("q").claimOne().payload, mode);
+    await store.close();
+  }
+});
+
+test("a SQLite with the WAL-reset bug is warned of once, where the file has a WAL", () => {
+  const program = `import Database from "better-sqlite3";
+    import { attach } from "quaystore";
+    for (const [name, version, mode] of [["a", "3.51.3", "WAL"], ["b", "3.49.1", "DELETE"], ["c", "3.49.1", "WAL"], ["d", "3.49.1", "WAL"]]) {
+      const db = new Database(name).function("sqlite_version", () => version);
+      db.pragma("journal_mode = " + mode);
+      attach(db, { onEvent: ({ type, detail }) => type === "warning" && console.log(name, detail) });
+    }`;
+  assert.match(runExample(program), /^c SQLite 3.49.1 [^\n]*3.51.3 or later$/);
 });

@@ -1,21 +1,14 @@
-// Real Chromium, with no bundler: OPFS in a worker, and tabs that share it.
+// A real browser, with no bundler: OPFS in a worker, and tabs that share it.
 
 import assert from "node:assert/strict";
 import { after, afterEach, test } from "node:test";
-import { launch, serve } from "../support/browser.js";
+import { isFirefox, launch, serve } from "../support/browser.js";
 import { freshFolder, inTests, rowsText } from "../support/files.js";
 
 const [origin, profile] = [await serve(inTests("")), freshFolder()];
 let browser = await launch(profile);
 after(() => browser.close());
-afterEach(() =>
-  Promise.all(
-    browser
-      .pages()
-      .slice(1)
-      .map((page) => page.close()),
-  ),
-);
+afterEach(async () => Promise.all((await browser.pages()).slice(1).map((page) => page.close())));
 
 async function blankTab() {
   const page = await browser.newPage();
@@ -28,6 +21,12 @@ async function connected(page, name, options) {
   await page.evaluate(
     async ([name, options]) => {
       globalThis.events = [];
+      globalThis.workers = [];
+      globalThis.Worker = class extends Worker {
+        constructor(...args) {
+          workers.push(super(...args));
+        }
+      };
       globalThis.store = await connect(name, {
         safetyPoll: 60_000,
         onEvent: ({ type }) => events.push(type),
@@ -101,7 +100,8 @@ async function freeze(page, state) {
 
 for (const [fate, befall] of [
   ["closes", (page) => page.close()],
-  ["freezes", (page) => freeze(page, "frozen")],
+  // Only Chromium freezes pages.
+  ...(isFirefox ? [] : [["freezes", (page) => freeze(page, "frozen")]]),
 ]) {
   test(`when the owner ${fate} in the middle of a job, another takes over, and no enqueue is lost or doubled`, async () => {
     const [owner, ...others] = await tabs(4, fate);
@@ -248,11 +248,40 @@ test("a second opener, a page that opens a file and a browser with no OPFS are t
   assert.match(await page.evaluate(withoutOpfs), /no OPFS/);
 });
 
+test("a held file is Locked under Safari's name for that too", async () => {
+  assert.equal(await inWorker(await blankTab(), { name: "safari", refusal: "InvalidStateError" }), "Locked");
+});
+
+test("an owner that keeps its lock and says nothing gives an error, and calls work once it is gone", async () => {
+  const [owner, page] = await tabs(2, "silent", { lockTimeout: 200, queryTimeout: 1500 });
+  // As Safari leaves a tab that it has suspended.
+  await owner.evaluate(() => {
+    globalThis.workers[0].terminate();
+  });
+  await page.evaluate(() =>
+    until(() =>
+      q.list().then(
+        () => false,
+        () => true,
+      ),
+    ),
+  );
+  const { code, message } = await page.evaluate(() => q.enqueue(1).catch(({ code, message }) => ({ code, message })));
+  assert.deepEqual([code, /has not answered.*may yet commit/.test(message)], ["Database", true]);
+  await owner.close();
+  await page.evaluate(() => until(() => events.includes("reconnected")));
+  assert.deepEqual(await payloads(page), []);
+});
+
 test("a full quota is named, and loses nothing", async () => {
-  const page = await browser.newPage();
+  await using small = isFirefox
+    ? await launch(freshFolder(), { extraPrefsFirefox: { "dom.quotaManager.temporaryStorage.fixedLimit": 4096 } })
+    : undefined;
+  const page = await (small ?? browser).newPage();
   const own = await serve(inTests(""));
   await page.goto(`${own}/browser/`);
-  await (await browser.newCDPSession(page)).send("Storage.overrideQuotaForOrigin", { origin: own, quotaSize: 4 << 20 });
+  const session = small ? undefined : await browser.newCDPSession(page);
+  await session?.send("Storage.overrideQuotaForOrigin", { origin: own, quotaSize: 4 << 20 });
   const [count, message] = await (await connected(page, "quota")).evaluate(async () => {
     for (let count = 0; count < 500; count++) {
       const refusal = await q.enqueue("x".repeat(100_000)).catch((error) => error.message);

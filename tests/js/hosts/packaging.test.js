@@ -20,6 +20,15 @@ test("the tarball has no dependency or install script, and runs the demo on ever
   for (const runtime of Object.values(runtimes)) assert.equal(run([...runtime, "orders.js"], { cwd }), SHOP_PRINTS);
 });
 
+test("a bundle of the demo runs with nothing beside it, and so does the CommonJS build", () => {
+  const program = 'require("quaystore").open("app.db").then((store) => console.log(store.queue("q").enqueue(1)));';
+  const [cwd, elsewhere] = [app(tarball, { ...shop, "main.cjs": program }), freshFolder()];
+  const esbuild = [path.join(repository, "tests/tools/node_modules/.bin/esbuild"), "--bundle", "--platform=node"];
+  run([...esbuild, "orders.js", "--format=esm", `--outfile=${elsewhere}/orders.mjs`], { cwd });
+  assert.equal(run([...runtimes.node20, "orders.mjs"], { cwd: elsewhere }), SHOP_PRINTS);
+  assert.equal(run([...runtimes.node24, "--no-experimental-require-module", "main.cjs"], { cwd }), "1");
+});
+
 test("without the pg package, a URL says what to install", () => {
   const program = `import { connect } from "quaystore/postgres";
     await connect("postgres://me:secret@127.0.0.1/db").catch(({ code, message }) => console.log(code, message));`;
@@ -30,7 +39,8 @@ test("without the pg package, a URL says what to install", () => {
 
 test("publint and Are the Types Wrong find nothing", () => {
   assert.match(run([...tool("publint"), "--strict", tarball]), /All good/);
-  run([...tool("attw"), "--profile", "esm-only", tarball]);
+  run([...tool("attw"), tarball, "--exclude-entrypoints", "browser"]);
+  run([...tool("attw"), tarball, "--profile", "esm-only"]);
 });
 
 test("the types check a strict program, and refuse wrong ones", () => {

@@ -2,11 +2,12 @@
 
 import assert from "node:assert/strict";
 import fs from "node:fs";
+import path from "node:path";
 import { test } from "node:test";
 import { open } from "quaystore";
 import { until } from "../contract/expect.js";
-import { freshFile } from "../support/files.js";
-import { actor, Child, rustActor } from "../support/processes.js";
+import { freshFile, freshFolder } from "../support/files.js";
+import { actor, Child, run, rustActor } from "../support/processes.js";
 
 const shared = (file) => open(file, { shared: true, safetyPoll: 60_000, lockTimeout: 20_000 });
 const askAll = (actors, line) => Promise.all(actors.map((one) => one.ask(line)));
@@ -71,23 +72,54 @@ test("ten processes open one empty file at once, then read and write in turn, an
   await killAll([holder, ...all]);
 });
 
-test("after an owner's crash, a shared open recovers the file and the native crate says how", async () => {
+test("after an owner's crash, shared opens and the crate all recover the file at once", async () => {
   const file = freshFile();
   const [owner, rust] = [actor("node20", file), new Child([rustActor, file])];
   await owner.ask("open");
   await owner.ask("enqueue kept");
   await assert.rejects(shared(file), { code: "Locked" });
+  assert.match(await rust.ask("open"), new RegExp(`^Locked.*process ${owner.process.pid},.*shared: true`));
   await owner.kill();
-  assert.match(await rust.ask("open"), /^Locked.*open and close it once/);
   const others = actors(3, file);
   await askAll(others, "close");
+  others.push(rust, new Child([rustActor, file]));
   const [store, answers] = await Promise.all([shared(file), askAll(others, "open shared")]);
-  assert.deepEqual(answers, Array(3).fill('"ok"'));
-  await killAll(others);
-  assert.equal(await rust.ask("open"), '"ok"');
+  assert.deepEqual(answers, Array(5).fill('"ok"'));
+  await killAll(others.filter((other) => other !== rust));
   assert.equal(await rust.ask("query SELECT payload FROM quaystore_jobs"), '[["\\"kept\\""]]');
   await rust.kill();
   await store.close();
+});
+
+test("after Ctrl-C the command recovers the file, and the dead worker's job is ready at once", async () => {
+  const folder = path.join(freshFolder(), "a folder with a long name ".repeat(7));
+  fs.mkdirSync(folder);
+  const file = path.join(folder, "app.db");
+  const command = (...args) => run([path.join(path.dirname(rustActor), "quaystore"), "--db", file, ...args]);
+  const owner = actor("node24", file);
+  for (const line of ["open", "enqueue kept", "hang"]) await owner.ask(line);
+  owner.process.kill("SIGINT");
+  await owner.ended;
+  // What a recovery leaves if it is cut off.
+  fs.mkdirSync(`${file}-wal/recovery`);
+  fs.linkSync(file, `${file}-wal/recovery/db`);
+
+  fs.renameSync(file, `${file}.moved`);
+  assert.throws(() => command("stats"), /is missing, but its last owner's WAL is there/);
+  fs.renameSync(`${file}.moved`, file);
+  assert.equal(command("work", "q", "--drain", "--", "sh", "-c", "cat; echo $QUAYSTORE_ATTEMPT"), '"kept"\n2');
+  assert.deepEqual([fs.readdirSync(folder), fs.statSync(file).nlink], [["app.db"], 1]);
+});
+
+test("the crate and a shared open stay out of an owned file that has another name", async () => {
+  const [file, link] = [freshFile(), freshFile()];
+  const [store, rust] = [await open(file), new Child([rustActor, link])];
+  fs.linkSync(file, link);
+  assert.match(await rust.ask("open"), /^Locked.*under another name/);
+  await assert.rejects(shared(link), { code: "Locked", message: /under another name/ });
+  await store.close();
+  assert.equal(await rust.ask("open"), '"ok"');
+  await rust.kill();
 });
 
 test("a shared open survives a fence that goes up just after it has looked for one", async (t) => {

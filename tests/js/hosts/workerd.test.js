@@ -76,6 +76,70 @@ test("an object restarted with overdue jobs and no alarm runs them, and sets the
   assert.deepEqual(await ran("worker 2"), ["overdue 1"]);
 });
 
+test("nothing that an async transaction rolls back runs, or keeps a later job from its alarm", async () => {
+  for (const name of ["worker rollback", "own rollback"]) {
+    const later = Date.now() + 3_600_000;
+    await call(name, "orderSlowly", "rolled back", {}, false);
+    await call(name, "orderSlowly", "rolled back", { runAt: later - 1 }, false);
+    await call(name, "orderSlowly", "later", { runAt: later }, true);
+    await until(async () => {
+      const { alarm, told } = await call(name, "state");
+      return (alarm ?? told[0]) === later;
+    });
+    await call(name, "orderSlowly", "committed", {}, true);
+    await until(async () => (await ran(name)).length > 0);
+    assert.deepEqual(await ran(name), ["committed 1"]);
+  }
+});
+
+test("while a schedule cannot fire the alarm backs off, and other jobs still run", async () => {
+  const name = "worker refusing";
+  await call(name, "enqueue", ["delayed", { delay: 1200 }]);
+  await call(name, "sql", "CREATE TRIGGER no BEFORE INSERT ON quaystore_jobs BEGIN SELECT RAISE(ABORT, 'no'); END");
+  const since = Date.now();
+  await call(name, "schedule", "@every 1s");
+  await until(async () => (await ran(name)).length > 0);
+  const { alarms } = await call(name, "counts");
+  assert.ok(alarms <= 2 + (Date.now() - since) / 1000, `${alarms} alarms`);
+  await call(name, "sql", "DROP TRIGGER no");
+  await until(async () => (await ran(name)).includes("scheduled 1"));
+});
+
+test("after deleteAll() in a handler the object stays empty, until a write installs the store again", async () => {
+  const name = "worker deleting";
+  const tables = async () =>
+    (await call(name, "sql", "SELECT name FROM sqlite_master WHERE instr(name, 'quaystore')")).length;
+  await call(name, "enqueue", ["deletes all"], ["deleted", { delay: 300 }]);
+  await until(async () => (await tables()) === 0);
+  await call(name, "sql", "CREATE TABLE ran (what, attempts, at)");
+  await until(async () => (await call(name, "state")).alarm === null);
+  await sleep(500);
+  const { errors, jobs } = await call(name, "counts");
+  assert.deepEqual([errors, jobs, await tables()], [[], [], 0]);
+
+  await call(name, "enqueue", ["new", { delay: 1000 }]);
+  assert.deepEqual((await call(name, "counts")).jobs, [3]);
+  await until(async () => (await ran(name)).length > 0);
+  assert.deepEqual(await ran(name), ["new 1"]);
+});
+
+test("a job that runDue() began in a request has an alarm, and so runs again after a reset", async () => {
+  const name = "worker by runDue";
+  await call(name, "hangInRunDue");
+  await until(async () => (await call(name, "state")).jobs.includes("processing"));
+  assert.notEqual((await call(name, "state")).alarm, null);
+  await call(name, "evict").catch(() => {});
+  await until(async () => (await ran(name)).includes("hangs 2"));
+});
+
+test("a job in the far future has an alarm that the runtime takes", async () => {
+  await call("worker far", "enqueue", ["x", { runAt: Number.MAX_SAFE_INTEGER - 1 }]);
+  assert.deepEqual(
+    [(await call("worker far", "state")).alarm, (await call("worker far", "counts")).errors],
+    [Date.UTC(2150, 0), []],
+  );
+});
+
 test("with onNextDue the alarm is left to its owner", async () => {
   const later = Date.now() + 3_600_000;
   for (const runAt of [later, later + 1, later - 1]) await call("own", "enqueue", ["x", { runAt }]);

@@ -80,6 +80,10 @@ test("connecting as psql does", async (t) => {
     const home = (file) => ({ files: { ".postgresql/root.crt": fs.readFileSync(file) } });
     await check(`${byName}?sslmode=verify-full`, {}, TLS, home(root));
     await check(`${url}?sslmode=require`, {}, UNTRUSTED, home(stranger));
+    const fromWindows = `\ufeff${fs.readFileSync(root, "utf8").replaceAll("\n", "\r\n")}`;
+    const files = { "bom.crt": fromWindows, "wide.crt": Buffer.from(fromWindows, "utf16le") };
+    await check(`${byName}?sslmode=verify-full&sslrootcert=bom.crt`, {}, TLS, { files });
+    await check(`${byName}?sslmode=verify-full&sslrootcert=wide.crt`, {}, /sslrootcert.*PEM file in UTF-8/, { files });
     await check(url, { PGSSLMAXPROTOCOLVERSION: "TLSv1.2" }, "postgres postgres TLSv1.2");
     await check(`${byName}?hostaddr=127.0.0.1&sslmode=verify-full&sslrootcert=${root}`, {}, TLS);
     await check(`${url}?host=wrong.invalid&hostaddr=127.0.0.1&sslmode=verify-full&sslrootcert=${root}`, {}, UNTRUSTED);
@@ -89,7 +93,11 @@ test("connecting as psql does", async (t) => {
   await t.test("what bears on security is honoured or refused by name", async () => {
     await check(`${url}?sslmode=require&channel_binding=require`, {}, TLS);
     await check(`${url}?sslmode=disable`, { PGCHANNELBINDING: "require" }, /channel.binding/);
-    await check(`${keywords} user=old password='a:b\\\\c d\\'e' dbname=other channel_binding=require`, {}, /channel.binding/);
+    await check(
+      `${keywords} user=old password='a:b\\\\c d\\'e' dbname=other channel_binding=require`,
+      {},
+      /channel.binding/,
+    );
     await check(`${url}?require_auth=scram-sha-256`, {}, /require_auth is not supported/, { ours: true });
     await check(url, { PGGSSENCMODE: "require" }, /PGGSSENCMODE is not supported/);
     await check(url, { PGSSLMODE: "verify_full" }, /PGSSLMODE must be one of/);
@@ -101,14 +109,20 @@ test("connecting as psql does", async (t) => {
     await check(url, { PGPASSWORD: "wrong" }, TLS);
     const lines = `# mine\r\nlocalhost:*:*:*:wrong\r\n*:${port}:other:old:a\\:b\\\\c d'e\r\n127.0.0.1:*:*:postgres:${PASSWORD}\r\n`;
     await check(bare, {}, TLS, { files: { ".pgpass": lines } });
-    await check(`postgres://old@127.0.0.1:${port}/other?passfile=mine`, {}, "old other TLSv1.3", { files: { mine: lines } });
+    await check(`postgres://old@127.0.0.1:${port}/other?passfile=mine`, {}, "old other TLSv1.3", {
+      files: { mine: lines },
+    });
   });
 
   await t.test("which database", async () => {
     const elsewhere = { PGDATABASE: "other", PGOPTIONS: "-c work_mem=7MB" };
     await check(keywords, elsewhere, "postgres other TLSv1.3 7MB");
     await check(url.replace(/\/postgres$/, ""), elsewhere, TLS, { ours: true });
-    await check(`dbname = other user='postgres'`, { PGHOSTADDR: "127.0.0.1", PGPORT: port, PGPASSWORD: PASSWORD }, "postgres other TLSv1.3");
+    await check(
+      `dbname = other user='postgres'`,
+      { PGHOSTADDR: "127.0.0.1", PGPORT: port, PGPASSWORD: PASSWORD },
+      "postgres other TLSv1.3",
+    );
     const services = `[first]\nhost=wrong.invalid\n\n[mine]\r\n${keywords.replaceAll(" ", "\r\n")}\r\nsslmode=disable\r\n`;
     await check("service=mine", {}, PLAIN, { files: { ".pg_service.conf": services } });
     await check(`${url}?target_session_attrs=primary`, {}, TLS, { ours: true });

@@ -6,7 +6,15 @@ import net from "node:net";
 import { test } from "node:test";
 import pg from "pg";
 import { until } from "../contract/expect.js";
-import { actorAt, freshDatabase, languages, ownServer, postgresTool, query, throughPooler } from "../support/postgres.js";
+import {
+  actorAt,
+  freshDatabase,
+  languages,
+  ownServer,
+  postgresTool,
+  query,
+  throughPooler,
+} from "../support/postgres.js";
 
 const everyLanguage = (each) => Promise.all(Object.keys(languages).map(each));
 

@@ -6,7 +6,7 @@ import path from "node:path";
 import process from "node:process";
 import { test as plainTest } from "node:test";
 import { open } from "quaystore";
-import { until } from "../contract/expect.js";
+import { observed, until } from "../contract/expect.js";
 import { freshFile, freshFolder, inTests } from "../support/files.js";
 import { actor, Child, run, runtimes, thisRuntime } from "../support/processes.js";
 
@@ -72,6 +72,66 @@ test("every path to a file leads to the same lock", async () => {
   const store = await open(link);
   await assert.rejects(open(file), { code: "Locked", message: /this very process/ });
   await store.close();
+});
+
+test("a hard link or a rename makes no second owner", async () => {
+  const [file, link, moved] = [freshFile(), freshFile(), freshFile()];
+  const { store, eventsOf } = await observed((options) => open(file, options));
+  store.queue("q").enqueue(1);
+  fs.linkSync(file, link);
+  fs.renameSync(file, moved);
+  // Those two have no name for an abstract socket in common.
+  const unseen = { node20: "bun", bun: "node20" }[thisRuntime];
+  for (const [index, runtime] of Object.keys(runtimes)
+    .filter((name) => name !== unseen)
+    .entries()) {
+    const other = actor(runtime, index % 2 ? link : moved);
+    assert.match(await other.ask("open"), /^Locked.*under another name/, runtime);
+    await other.kill();
+  }
+  await store.close();
+  assert.deepEqual([beside(link), jobsIn(moved), eventsOf("fileLost").length], [["app.db"], "ok\n1", 1]);
+  const again = await observed((options) => open(link, options));
+  await again.store.close();
+  assert.match(again.eventsOf("warning")[0].detail, /other hard links/);
+});
+
+test("a file that is deleted or replaced is reported once, and a backup rescues what it held", async () => {
+  for (const fate of ["deleted", "replaced"]) {
+    const [file, copy] = [freshFile(), freshFile()];
+    const { store, eventsOf } = await observed((options) => open(file, options));
+    store.queue("q").enqueue(1);
+    fs.rmSync(file);
+    if (fate === "replaced") fs.writeFileSync(file, "");
+    await until(() => eventsOf("fileLost").length > 0);
+    await store.backup(copy);
+    await store.close();
+    assert.deepEqual([eventsOf("fileLost"), jobsIn(copy)], [[{ type: "fileLost", name: file, detail: fate }], "ok\n1"]);
+  }
+});
+
+test("a path that looks like something else is a path, and making its file warns", async () => {
+  const [cwd, before] = [freshFolder(), process.cwd()];
+  process.chdir(cwd);
+  try {
+    for (const [given, warnings] of [
+      ["sqlite::memory:", 1],
+      ["sqlite::memory:", 0],
+      ["file:app.db", 1],
+      ["app.db", 0],
+    ]) {
+      const { store, eventsOf } = await observed((options) => open(given, options));
+      await store.close();
+      assert.equal(eventsOf("warning").filter(({ detail }) => detail.includes(path.join(cwd, given))).length, warnings);
+    }
+    await assert.rejects(open("host=127.0.0.1 dbname=app"), {
+      code: "InvalidArgument",
+      message: /quaystore\/postgres/,
+    });
+    assert.deepEqual(fs.readdirSync(cwd).sort(), ["app.db", "file:app.db", "sqlite::memory:"]);
+  } finally {
+    process.chdir(before);
+  }
 });
 
 test("of ten processes that open one empty file at once, exactly one gets it", async () => {

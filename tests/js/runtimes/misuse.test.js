@@ -162,3 +162,37 @@ test("no value makes a method trap or throw anything but a QuaystoreError", { ti
   assert.equal(store.queue("after").claimOne().id, id);
   await store.close();
 });
+
+test("a Date as a duration, and a payload that JSON would empty, are refused with the cure", async () => {
+  const store = await open(":memory:");
+  const q = store.queue("q", { resultTtl: 1000 });
+  for (const option of ["delay", "expiresIn"]) {
+    assert.throws(() => q.enqueue(1, { [option]: new Date() }), { code: "InvalidArgument", message: /runAt/ });
+  }
+  assert.throws(() => store.tryLock("l", { ttl: new Date() }), { code: "InvalidArgument" });
+  for (const payload of [Promise.resolve(1), new Map([[1, 2]]), new Set([1]), new Error("lost"), new ArrayBuffer(1)]) {
+    const calls = [() => q.enqueue(payload), () => q.enqueueMany([1, payload]), () => store.notify("c", payload)];
+    for (const call of calls) assert.throws(call, { code: "Codec", message: /first$/ });
+  }
+  assert.deepEqual(q.list(), []);
+  const id = q.enqueue(Object.assign(new Map(), { toJSON: () => ({}) }), { runAt: new Date(5) });
+  assert.equal(q.get(id).runAt, 5);
+  await q.runOnce(() => new Map());
+  assert.deepEqual(await q.waitFor(id), {});
+  await store.close();
+});
+
+test("a zone that is no IANA name is refused when new, and warned of where it is stored already", async () => {
+  const warnings = [];
+  const onEvent = ({ type, detail }) => type === "warning" && warnings.push(detail);
+  const store = await open(":memory:", { onEvent, clock: new ManualClock(0) });
+  const register = (name, timeZone) => store.schedule(name, { spec: "0 9 * * *", queue: "q", timeZone });
+  assert.throws(() => register("new", "AST"), { code: "InvalidSpec", message: /America\/Halifax/ });
+  assert.throws(() => register("new", "New York"), { code: "InvalidSpec", message: /America\/New_York/ });
+  for (const zone of Intl.supportedValuesOf("timeZone")) register("any", zone);
+  register("old", "Asia/Tokyo");
+  store.run("UPDATE quaystore_schedules SET time_zone = 'JST' WHERE name = 'old'");
+  assert.equal(register("old", "JST").nextAt, 86_400_000);
+  assert.match(warnings.at(-1), /"JST".*Asia\/Tokyo/);
+  await store.close();
+});

@@ -19,11 +19,21 @@ export async function serve(folder) {
   return `http://127.0.0.1:${server.address().port}`;
 }
 
-/** Starts Chromium on a profile folder, which keeps OPFS from one start to the next. */
+export const isFirefox = process.env.QUAYSTORE_BROWSER === "firefox";
+
+/** Starts the browser on a profile folder, which keeps OPFS from one start to the next. */
 export function launch(profile, options) {
+  if (isFirefox) return launchFirefox(profile, options);
   return chromium.launchPersistentContext(profile, {
     executablePath: process.env.CHROMIUM ?? run(["sh", "-c", "command -v chromium"]),
     args: ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"],
     ...options,
   });
+}
+
+/** Playwright drives only a Firefox of its own making. What the tests do with a page is the same in Puppeteer. */
+async function launchFirefox(profile, options) {
+  const { launch } = await import("puppeteer-core");
+  const executablePath = run(["sh", "-c", "command -v firefox-esr || command -v firefox"]);
+  return launch({ browser: "firefox", executablePath, userDataDir: profile, protocolTimeout: 900_000, ...options });
 }

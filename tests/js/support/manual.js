@@ -2,7 +2,7 @@
 
 import fs from "node:fs";
 import path from "node:path";
-import { freshFolder, inTests } from "./files.js";
+import { freshFolder, inTests, repository } from "./files.js";
 import { run, runtimes } from "./processes.js";
 
 /** The pages' paths, relative to `root`. */
@@ -20,10 +20,22 @@ export function examplesOf(root, language) {
   });
 }
 
-/** Runs a JavaScript example on today's package, and gives what it printed. It throws if that fails. */
-export function runExample(program, env) {
+/** The block of code that the manual gives as the file `name`. */
+export function recipe(name) {
+  const page = fs.readFileSync(path.join(repository, "docs/applications.md"), "utf8");
+  return page.split(`\`\`\`js ${name}\n`)[1].split("```")[0];
+}
+
+/** A folder with these files, from which today's package and the tests' others can be imported. */
+export function folderWithPackages(files) {
   const cwd = freshFolder();
   fs.symlinkSync(inTests("node_modules"), path.join(cwd, "node_modules"));
-  fs.writeFileSync(path.join(cwd, "example.mjs"), program);
+  for (const [name, text] of Object.entries(files)) fs.writeFileSync(path.join(cwd, name), text);
+  return cwd;
+}
+
+/** Runs a JavaScript example on today's package, and gives what it printed. It throws if that fails. */
+export function runExample(program, env) {
+  const cwd = folderWithPackages({ "example.mjs": program });
   return run([...runtimes.node24, "example.mjs"], { cwd, timeout: 60_000, env: { ...process.env, ...env } });
 }

@@ -1,11 +1,11 @@
 // Databases on the test server, and each driver's pool on them.
 
+import path from "node:path";
 import process from "node:process";
 import { after } from "node:test";
 import pg from "pg";
 import { repository } from "./files.js";
 import { Child, run, runtimes, rustActor } from "./processes.js";
-import path from "node:path";
 
 export const serverUrl = process.env.QUAYSTORE_TEST_POSTGRES;
 export const poolerUrl = process.env.QUAYSTORE_TEST_PGBOUNCER;

@@ -9,19 +9,27 @@ export class Shop extends DurableObject {
   constructor(ctx, env) {
     super(ctx, env);
     this.told = [];
+    this.alarms = 0;
+    this.errors = [];
     if (!/^(worker|own)/.test(ctx.id.name ?? "worker")) return;
     const onNextDue = ctx.id.name?.startsWith("own") ? (at) => void this.told.push(at) : undefined;
-    this.store = api.attach(ctx.storage, { onNextDue });
+    this.store = api.attach(ctx.storage, {
+      onNextDue,
+      onEvent: ({ error }) => error && this.errors.push(error.message),
+    });
     this.store.run("CREATE TABLE IF NOT EXISTS ran (what, attempts, at)");
     this.queue = this.store.queue("q", { backoffBase: 1500, visibilityTimeout: 1500 });
-    this.queue.work(({ payload, attempts }) => {
+    const handler = ({ payload, attempts }) => {
       if (attempts === 1 && payload === "retries") throw new Error("once");
       if (attempts === 1 && payload === "hangs") return new Promise(() => {});
+      if (payload === "deletes all") return this.ctx.storage.deleteAll();
       this.store.run("INSERT INTO ran VALUES (?, ?, ?)", [payload, attempts, Date.now()]);
-    });
+    };
+    this.queue.work(handler, { autoStart: !ctx.id.name?.endsWith("by runDue") });
   }
 
   alarm() {
+    this.alarms++;
     return this.store.runDue();
   }
 
@@ -52,6 +60,33 @@ export class Shop extends DurableObject {
     } catch (error) {
       if (commits) throw error;
     }
+  }
+
+  /** In the object's async transaction, whose body outlasts a timer. */
+  async orderSlowly(payload, options, commits) {
+    const body = async () => {
+      this.queue.enqueue(payload, options);
+      await scheduler.wait(50);
+      if (!commits) throw new Error("undo");
+    };
+    await this.ctx.storage.transaction(body).catch(() => {});
+  }
+
+  sql(sql) {
+    return this.ctx.storage.sql.exec(sql).toArray();
+  }
+
+  counts() {
+    return { alarms: this.alarms, errors: this.errors, jobs: this.queue.list().map(({ id }) => id) };
+  }
+
+  /** The store does not hear of this job, so it sets no alarm for it. */
+  hangInRunDue() {
+    this.ctx.storage.sql.exec(
+      `INSERT INTO quaystore_enqueue (queue, payload) VALUES ('q', '"hangs"');
+      UPDATE quaystore_jobs SET visibility_ms = 1500`,
+    );
+    this.store.runDue();
   }
 
   enqueueBySql() {

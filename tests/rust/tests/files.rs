@@ -4,7 +4,11 @@ use std::{fs, os::unix::fs::PermissionsExt, path::Path};
 
 use futures_util::future::join_all;
 use quaystore::{Durability, ErrorCode, Store, rusqlite};
-use quaystore_tests::{database::Database, on, process::Process};
+use quaystore_tests::{
+    database::{Database, Engine},
+    ms, on,
+    process::Process,
+};
 
 use crate::{actor, unopened_actor};
 
@@ -157,4 +161,53 @@ async fn a_plain_query_waits_for_no_writer(db: Database) {
     let tx = store.begin().await.unwrap();
     tx.execute("DELETE FROM t", &[]).await.unwrap();
     assert_eq!(store.query("select n from t where n = $1", &[&1]).await.unwrap().len(), 1);
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_backup_under_load_restores_to_a_shop_that_ships_each_order_once() {
+    fn shipping(store: &Store) -> quaystore::Worker {
+        let store = store.clone();
+        store.queue::<i64>("orders").unwrap().worker().spawn(move |job| {
+            let store = store.clone();
+            async move {
+                let tx = store.begin().await?;
+                tx.execute("INSERT INTO shipped VALUES ($1)", &[job.payload()]).await?;
+                job.within(&tx).ack().await?;
+                tx.commit().await
+            }
+        })
+    }
+    for engine in [Engine::File, Engine::Memory] {
+        let db = Database::new(engine);
+        let (store, copy) = (db.open().await, db.folder.path().join("copy.db"));
+        let tables = "CREATE TABLE orders (id INTEGER PRIMARY KEY); CREATE TABLE shipped (id UNIQUE);
+                      CREATE TABLE filler AS SELECT zeroblob(20000000)";
+        store.execute_batch(tables).await.unwrap();
+        let options = quaystore::QueueOptions::new().visibility_timeout(ms(1_000)).max_attempts(100);
+        let queue = store.queue::<i64>("orders").unwrap().with_options(options).unwrap();
+        let order = async || {
+            let tx = store.begin().await.unwrap();
+            let id = tx.query("INSERT INTO orders DEFAULT VALUES RETURNING id", &[]).await.unwrap()[0].get(0).unwrap();
+            queue.within(&tx).enqueue(&id).await.unwrap();
+            tx.commit().await.unwrap();
+        };
+        let _worker = shipping(&store);
+        order().await;
+        tokio::select! {
+            copied = store.backup(&copy) => copied.unwrap(),
+            () = async { loop { order().await } } => {}
+        }
+        assert!(store.backup(&copy).await.unwrap_err().to_string().contains("exists"));
+        store.close().await;
+        assert_eq!(store.backup(db.folder.path().join("late.db")).await.unwrap_err().code(), ErrorCode::Closed);
+
+        let restored = Store::open(&copy).await.unwrap();
+        let _worker = shipping(&restored);
+        crate::workers::drained(&restored.queue::<i64>("orders").unwrap()).await;
+        let check =
+            "SELECT (SELECT count(*) FROM orders), (SELECT count(*) FROM shipped), * FROM pragma_integrity_check";
+        let row = &restored.query(check, &[]).await.unwrap()[0];
+        let (orders, shipped): (i64, i64) = (row.get(0).unwrap(), row.get(1).unwrap());
+        assert!(orders > 0 && orders == shipped && row.get::<String>(2).unwrap() == "ok", "{orders} {shipped}");
+    }
 }

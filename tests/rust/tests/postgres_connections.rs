@@ -220,7 +220,8 @@ async fn a_sequence_that_is_behind_is_named_and_the_manual_cures_it(db: Database
     let queue = store.queue::<i32>("q").unwrap();
     queue.enqueue_many(&[1, 2, 3]).await.unwrap();
     let lock = store.try_lock("l", ms(60_000)).await.unwrap().unwrap();
-    psql(&db.direct, "ALTER SEQUENCE quaystore.job_ids RESTART; ALTER TABLE quaystore.locks ALTER token RESTART").unwrap();
+    psql(&db.direct, "ALTER SEQUENCE quaystore.job_ids RESTART; ALTER TABLE quaystore.locks ALTER token RESTART")
+        .unwrap();
     for error in [queue.enqueue(&4).await.unwrap_err(), queue.enqueue(&4).dedupe_key("d").await.unwrap_err()] {
         assert!(!error.retryable() && error.to_string().contains("is behind its table"), "{error}");
     }
@@ -234,7 +235,7 @@ async fn a_sqlx_pool_behind_a_pooler_that_nobody_mentions_does_not_listen(db: Da
     let store = Store::builder().open_sqlx(db.sqlx_pool(4)).await.unwrap();
     assert!(store.listen("c").await.unwrap_err().to_string().contains("listen_url"));
     let queue = store.queue::<i32>("q").unwrap();
-    futures_util::future::try_join_all((0..50).map(|n| queue.enqueue(&n).dedupe_key(n.to_string()).into_future()))
+    futures_util::future::try_join_all((0..50).map(|n| queue.enqueue(&n).dedupe_key(&n.to_string()).into_future()))
         .await
         .unwrap();
 }

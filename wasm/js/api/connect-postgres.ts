@@ -1,8 +1,8 @@
 import { Database } from "../ports/postgres/database.js";
-import type { Source } from "../ports/postgres/drivers/driver.js";
-import { sourceOf } from "../ports/postgres/drivers/recognise.js";
-import { sourceAt } from "../ports/postgres/drivers/own-pool.js";
 import type { Sockets } from "../ports/postgres/drivers/address.js";
+import type { Source } from "../ports/postgres/drivers/driver.js";
+import { sourceAt } from "../ports/postgres/drivers/own-pool.js";
+import { sourceOf } from "../ports/postgres/drivers/recognise.js";
 import { atMost, fromDriver } from "../ports/postgres/failures.js";
 import { Lender } from "../ports/postgres/lender.js";
 import { Listening } from "../ports/postgres/listening.js";

@@ -3,6 +3,7 @@
 import { needsAnotherRound } from "../generated/quaystore.js";
 import type { StorePort } from "../ports/port.js";
 import { optionalSignal, record } from "../runtime/encode.js";
+import { hasCode } from "../runtime/errors.js";
 import { checked } from "../runtime/options.js";
 import type { Request } from "../runtime/request.js";
 import { breathe, monotonic } from "../runtime/wait.js";
@@ -38,7 +39,11 @@ export async function runDue(
   const signal = optionalSignal(given);
   const until = monotonic() + checked<{ timeout: number }>("runDue", plain).timeout;
   signal?.throwIfAborted();
-  await port.background(TICK, signal, until);
+  // A schedule that cannot fire must not keep the jobs that are due from running.
+  const ticked = port.background(TICK, signal, until);
+  await ticked.catch((error) => {
+    if (!hasCode(error, "Database")) throw error;
+  });
   let ran = 0;
   let round: number;
   do {
@@ -47,6 +52,7 @@ export async function runDue(
     round = counts.reduce((sum, count) => sum + count, 0);
     ran += round;
   } while (needsAnotherRound(round, monotonic() < until));
+  await ticked;
   await breathe();
   return { ran, nextDueAt: await port.background(nextDueForWorkers(port), signal, until) };
 }

@@ -1,13 +1,17 @@
+import { doubtAboutSqlite } from "../generated/quaystore.js";
 import { AttachedDriver, type Connection } from "../ports/sqlite/drivers/attached.js";
 import { BundledDriver } from "../ports/sqlite/drivers/bundled.js";
 import type { Driver } from "../ports/sqlite/drivers/driver.js";
-import { DurableObjectDriver, type DurableStorage } from "../ports/sqlite/drivers/durable-object.js";
+import { DurableObjectDriver } from "../ports/sqlite/drivers/durable-object.js";
+import type { DurableStorage } from "../ports/sqlite/drivers/storage-watch.js";
+import { DurableEngine } from "../ports/sqlite/durable-engine.js";
 import { Engine } from "../ports/sqlite/engine.js";
 import { LocalPort } from "../ports/sqlite/local-port.js";
-import { callable, record } from "../runtime/encode.js";
-import { cannotOpen, invalid } from "../runtime/errors.js";
-import { type Settings, type StoreOptions, StoreState } from "../runtime/store-state.js";
-import { Alarm } from "./alarm.js";
+import { callable, pathText, record } from "../runtime/encode.js";
+import { cannotOpen, hasCode, invalid, QuaystoreError } from "../runtime/errors.js";
+import { type StoreOptions, StoreState } from "../runtime/store-state.js";
+import { monotonic } from "../runtime/wait.js";
+import { Alarm, bellOf } from "./alarm.js";
 import { Store } from "./store.js";
 
 /** The options of `open`. */
@@ -20,6 +24,12 @@ export interface OpenOptions extends StoreOptions {
 
 /** The options of `attach`. */
 export interface AttachOptions extends StoreOptions {
+  /**
+   * Which writes join a transaction that the store did not begin. By default all do, so one request's rollback can
+   * undo another's enqueue. With `explicit` only those made `within(db)` do, and any other throws `Busy`. Choose that
+   * if a transaction of yours can stay open across an `await`.
+   */
+  join?: "implicit" | "explicit";
   /** Told when `runDue()` should next be called, or `null` for never. With it, a Durable Object's alarm is left to you. */
   onNextDue?: (at: number | null) => unknown;
 }
@@ -28,7 +38,8 @@ export interface AttachOptions extends StoreOptions {
 export interface Host {
   /** Loads the WASM module, once. */
   load(): Promise<unknown> | undefined;
-  openFile(path: string, settings: Settings): Promise<Driver>;
+  openFile(path: string, state: StoreState): Promise<Driver>;
+  backUp?(driver: Driver, path: string): Promise<void>;
 }
 
 let host: Host;
@@ -44,16 +55,14 @@ export function useHost(given: Host): void {
  * second gets `Locked`.
  */
 export async function open(path: string, options?: OpenOptions): Promise<Store> {
-  if (typeof path !== "string" || path === "" || path.includes("\0") || !path.isWellFormed()) {
-    throw invalid('the path must be a file\'s name, or ":memory:"');
-  }
-  if (/^postgres(ql)?:\/\//i.test(path))
+  pathText(path);
+  if (/^\s*postgres(ql)?:\/\//i.test(path))
     throw invalid('open() is for SQLite; for Postgres, use connect() from "quaystore/postgres"');
   await host.load();
   const state = new StoreState("open", options);
   try {
-    const driver = path === ":memory:" ? new BundledDriver() : await host.openFile(path, state.settings);
-    return new Store(start(state, driver, (engine) => engine.configure(state.settings.pragmas)));
+    const driver = path === ":memory:" ? new BundledDriver() : await host.openFile(path, state);
+    return new Store(start(state, new Engine(driver), (engine) => engine.configure(state.settings.pragmas)));
   } catch (error) {
     state.end();
     throw cannotOpen(path, error);
@@ -76,33 +85,30 @@ export function attach(database: object, options?: AttachOptions): Store {
   }
   const storage = transactionSync ? (database as DurableStorage) : undefined;
   const state = new StoreState("attach", rest);
-  const port = start(
-    state,
-    storage ? new DurableObjectDriver(storage) : new AttachedDriver(database as Connection, false),
-  );
+  const engine = storage
+    ? new DurableEngine(new DurableObjectDriver(storage))
+    : new Engine(new AttachedDriver(database as Connection, false));
+  const port = start(state, engine);
 
   // A manual clock's times mean nothing to a real alarm.
-  const set = setAlarm ?? (storage && !state.clock ? alarmOf(storage) : undefined);
-  const alarm = set && new Alarm(port, set);
+  const ownBell = storage && !state.clock ? bellOf(storage) : undefined;
+  const bell = setAlarm ? { set: (at: number | null) => setAlarm(at) } : ownBell;
+  const alarm = bell && new Alarm(port, bell);
   state.isAlarmDriven = storage !== undefined && alarm !== undefined;
   alarm?.check();
   return new Store(port, alarm);
 }
 
-function alarmOf(storage: DurableStorage): (at: number | null) => Promise<void> {
-  // An alarm must be after the epoch.
-  return (at) => (at === null ? storage.deleteAlarm() : storage.setAlarm(Math.max(at, 1)));
-}
-
-function start(state: StoreState, driver: Driver, configure?: (engine: Engine) => void): LocalPort {
-  const engine = new Engine(driver);
+function start(state: StoreState, engine: Engine, configure?: (engine: Engine) => void): LocalPort {
   const port = new LocalPort(state, engine);
   try {
     port.patiently(() => configure?.(engine));
     const { now } = state.caller();
     const warning = engine.install(() => port.patiently(() => engine.migrate()), now);
     if (warning) state.report(warning);
-    if (driver.ownsFile) lapseAbandoned(engine, state, now);
+    if (engine.driver.ownsFile) lapseAbandoned(engine, state, now);
+    if (engine.driver.isWatched) port.patiently(() => warnOfOldSqlite(engine.driver, state));
+    if (host.backUp) port.backUp = oneAtATime((path) => backUp(port, engine, path));
     return port;
   } catch (error) {
     state.end();
@@ -118,4 +124,34 @@ function lapseAbandoned(engine: Engine, state: StoreState, now: number | undefin
   } catch (error) {
     state.survived("lapseAbandoned", error);
   }
+}
+
+let hasWarnedOfSqlite = false;
+
+function warnOfOldSqlite(driver: Driver, state: StoreState): void {
+  if (hasWarnedOfSqlite) return;
+  const doubt = doubtAboutSqlite(String(driver.query("SELECT sqlite_version() AS version", [])[0]?.version));
+  if (!doubt || driver.query("PRAGMA journal_mode", [])[0]?.journal_mode !== "wal") return;
+  hasWarnedOfSqlite = true;
+  state.report(doubt);
+}
+
+/** One backup's checkpoint would spoil another's copy. */
+function oneAtATime(backUp: (path: string) => Promise<void>): (path: string) => Promise<void> {
+  let last: Promise<unknown> = Promise.resolve();
+  return (path) => {
+    const next = last.then(() => backUp(path));
+    last = next.catch(() => {});
+    return next;
+  };
+}
+
+async function backUp(port: LocalPort, engine: Engine, path: string): Promise<void> {
+  const giveUpAt = monotonic() + port.state.settings.lockTimeout;
+  try {
+    while (engine.driver.inTransaction()) await port.whenFree(undefined, giveUpAt);
+  } catch (error) {
+    throw hasCode(error, "Timeout") ? new QuaystoreError("Busy", `${error.message}; back up once it has ended`) : error;
+  }
+  await host.backUp?.(engine.driver, path);
 }

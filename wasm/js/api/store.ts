@@ -1,7 +1,8 @@
 import { checkName } from "../generated/quaystore.js";
 import type { Answer, StorePort } from "../ports/port.js";
 import { type DriverTransaction, Statements, Transaction } from "../ports/transaction.js";
-import { argsText, callable, nameText } from "../runtime/encode.js";
+import { argsText, callable, nameText, pathText } from "../runtime/encode.js";
+import { invalid } from "../runtime/errors.js";
 import type { QueueOptions, Rate } from "../runtime/options.js";
 import { checked } from "../runtime/options.js";
 import { queueId } from "../runtime/queue-id.js";
@@ -161,6 +162,18 @@ export class Store<Remote extends boolean = false> extends Statements<Remote> im
   runDue(options?: { timeout?: number; signal?: AbortSignal }): Promise<RunDue> {
     const run = (): Promise<RunDue> => runDue(this.#port, options);
     return this.#alarm ? this.#alarm.during(run) : run();
+  }
+
+  /**
+   * Copies one snapshot of a SQLite database to a new file, your own tables included, while the store goes on working.
+   * The copy gets its name only once it is whole, and nothing is overwritten. It is for Node, Deno and Bun.
+   */
+  async backup(path: string): Promise<void> {
+    this.#port.state.refuseIfClosed();
+    if (!this.#port.backUp) {
+      throw invalid("backup() copies SQLite to a file, on Node, Deno and Bun; for Postgres, use pg_dump");
+    }
+    await this.#port.backUp(pathText(path));
   }
 
   /** Counts what is in the store. Its cost grows with the number of jobs. */

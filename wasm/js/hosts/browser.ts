@@ -17,6 +17,8 @@ export interface ConnectOptions extends StoreOptions {
   durability?: "normal" | "full";
   /** How long a transaction may stand idle before it is rolled back. The default is 10,000. */
   transactionTimeout?: number;
+  /** How long the owner may stay silent, beyond `lockTimeout`, before the calls that wait for it fail. Default 60,000. */
+  queryTimeout?: number;
 }
 
 /**

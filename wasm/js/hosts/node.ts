@@ -1,16 +1,20 @@
 // The entry for Node, Deno and Bun.
 
 import { useHost } from "../api/open.js";
-import { initSync } from "../generated/quaystore.js";
+import { doubtAboutLinks, doubtAboutNewFile, initSync, isKeywordString } from "../generated/quaystore.js";
+import inlined from "../generated/quaystore-inlined.js";
 import { AttachedDriver, type Connection, guarded } from "../ports/sqlite/drivers/attached.js";
 import { BundledDriver } from "../ports/sqlite/drivers/bundled.js";
 import type { Driver } from "../ports/sqlite/drivers/driver.js";
 import { Engine } from "../ports/sqlite/engine.js";
-import { fs, path, process, timers } from "../ports/sqlite/files/builtins.js";
+import { backUp } from "../ports/sqlite/files/backup.js";
+import { Buffer, builtin, fs, path, process, timers } from "../ports/sqlite/files/builtins.js";
 import { DiskFiles } from "../ports/sqlite/files/disk.js";
-import { codeOf, own, tolerating } from "../ports/sqlite/files/ownership.js";
+import { codeOf, tolerating } from "../ports/sqlite/files/errno.js";
+import { refuseIfInodeIsOwned, watchIdentity } from "../ports/sqlite/files/identity.js";
+import { own } from "../ports/sqlite/files/ownership.js";
 import { describe, hasCode, invalid, QuaystoreError } from "../runtime/errors.js";
-import type { Settings } from "../runtime/store-state.js";
+import type { Settings, StoreState } from "../runtime/store-state.js";
 import { monotonic, sleep, useTurn } from "../runtime/wait.js";
 
 export * from "../index.js";
@@ -25,14 +29,25 @@ useTurn(() => timers.scheduler.yield());
 
 useHost({
   load(): undefined {
-    if (!isLoaded) initSync({ module: fs.readFileSync(new URL("../generated/quaystore_bg.wasm", import.meta.url)) });
+    // The module is inside this file, because a server's bundler would leave one beside it behind.
+    if (!isLoaded) initSync({ module: Buffer.from(inlined, "base64") });
     isLoaded = true;
   },
 
-  async openFile(given: string, settings: Settings): Promise<Driver> {
+  backUp,
+
+  async openFile(given: string, state: StoreState): Promise<Driver> {
+    if (isKeywordString(given) && !fs.existsSync(given)) {
+      throw invalid('this is a Postgres connection string; use connect() from "quaystore/postgres"');
+    }
     try {
       const file = locate(given);
-      return await (settings.shared ? openShared(file, settings) : openOwned(file));
+      const isNew = !fs.existsSync(file);
+      const driver = await (state.settings.shared ? openShared(file, state.settings) : openOwned(file));
+      const doubt = isNew ? doubtAboutNewFile(given, file) : doubtAboutLinks(file, fs.statSync(file).nlink);
+      if (doubt) state.report(doubt);
+      state.feeds.add(watchIdentity(file, (detail) => state.report({ type: "fileLost", name: file, detail })));
+      return driver;
     } catch (cause) {
       if (cause instanceof QuaystoreError) throw cause;
       const why = ["EACCES", "EROFS", "EPERM"].includes(codeOf(cause) ?? "")
@@ -83,8 +98,8 @@ class OwnedDriver extends BundledDriver {
   }
 }
 
-async function openOwned(file: string): Promise<Driver> {
-  const files = new DiskFiles(file, await own(file));
+async function openOwned(file: string, isPassing = false): Promise<Driver> {
+  const files = new DiskFiles(file, await own(file, isPassing));
   try {
     const driver = new OwnedDriver(files);
     if (unclosed.size === 0) process.on("exit", closeAll);
@@ -96,20 +111,25 @@ async function openOwned(file: string): Promise<Driver> {
   }
 }
 
-async function openShared(file: string, { lockTimeout }: Settings): Promise<Driver> {
-  // In a variable, so that no bundler goes looking for it.
-  const builtin = process.versions.bun ? "bun:sqlite" : "node:sqlite";
-  const module = await import(/* @vite-ignore */ /* webpackIgnore: true */ builtin).catch(() => {
+function runtimesSqlite(): new (file: string) => Connection {
+  try {
+    return process.versions.bun ? builtin("bun:sqlite").Database : builtin("node:sqlite").DatabaseSync;
+  } catch {
     throw invalid(
       "{ shared: true } needs the runtime's own SQLite: use Node 22.16 or later, Deno or Bun, or attach() a better-sqlite3 database",
     );
-  });
+  }
+}
+
+async function openShared(file: string, { lockTimeout }: Settings): Promise<Driver> {
+  const Sqlite = runtimesSqlite();
   const started = monotonic();
   for (let unexplained = 0; ; await sleep(10)) {
     let opened: { close(): unknown } | undefined;
     try {
       if (isFenced(file)) await recover(file);
-      const connection: Connection = guarded(() => new (module.Database ?? module.DatabaseSync)(file));
+      else await refuseIfInodeIsOwned(file);
+      const connection: Connection = guarded(() => new Sqlite(file));
       opened = connection;
       const driver = new AttachedDriver(connection, true);
       opened = driver;
@@ -131,7 +151,7 @@ function isFenced(file: string): boolean {
 
 /** Only the bundled SQLite can reach the WAL that a crashed owner left behind its fence. Its claims end too. */
 async function recover(file: string): Promise<void> {
-  const engine = new Engine(await openOwned(file));
+  const engine = new Engine(await openOwned(file, true));
   try {
     engine.lapseAbandoned();
   } finally {

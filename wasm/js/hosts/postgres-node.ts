@@ -1,13 +1,15 @@
 // `quaystore/postgres` on Node, Deno and Bun.
 
+import { Buffer } from "node:buffer";
 import fs from "node:fs";
 import timers from "node:timers/promises";
 import tls from "node:tls";
-import { environment } from "./node-environment.js";
 import { usePostgresHost } from "../api/connect-postgres.js";
 import { initSync } from "../generated/postgres.js";
+import inlined from "../generated/postgres-inlined.js";
 import { importPg } from "../ports/postgres/drivers/import-pg.js";
 import { useTurn } from "../runtime/wait.js";
+import { environment } from "./node-environment.js";
 
 export * from "../postgres.js";
 
@@ -17,7 +19,8 @@ useTurn(() => timers.scheduler.yield());
 
 usePostgresHost({
   load(): void {
-    if (!isLoaded) initSync({ module: fs.readFileSync(new URL("../generated/postgres_bg.wasm", import.meta.url)) });
+    // The module is inside this file, because a server's bundler would leave one beside it behind.
+    if (!isLoaded) initSync({ module: Buffer.from(inlined, "base64") });
     isLoaded = true;
   },
   sockets: {

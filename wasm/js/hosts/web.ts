@@ -6,7 +6,7 @@ import type { Driver } from "../ports/sqlite/drivers/driver.js";
 import { openOpfs } from "../ports/sqlite/files/opfs.js";
 import { invalid } from "../runtime/errors.js";
 import { fetchModule } from "../runtime/fetch-module.js";
-import type { Settings } from "../runtime/store-state.js";
+import type { StoreState } from "../runtime/store-state.js";
 
 export * from "../index.js";
 
@@ -16,7 +16,7 @@ const PATIENCE = 1000;
 useHost({
   load: fetchModule,
 
-  async openFile(name: string, settings: Settings): Promise<Driver> {
+  async openFile(name: string, { settings }: StoreState): Promise<Driver> {
     if (settings.shared)
       throw invalid('a browser has no SQLite of its own; tabs share through connect() from "quaystore/browser"');
     return new BundledDriver(await openOpfs(name, PATIENCE));

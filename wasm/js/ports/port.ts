@@ -14,7 +14,7 @@ export interface Port<Remote extends boolean> {
   /** Checks the user's own SQL, if the engine is not SQLite. */
   readonly checkSql?: typeof callerSql;
   /** Gives a port into a transaction of the caller's driver or ORM, on an engine that can have one. */
-  into?(tx: unknown): Port<Remote>;
+  into?(tx: unknown): Port<Remote> | undefined;
   /** Builds a request and makes it. A failure to build is thrown or rejected like any other. */
   call<T, Output = T>(build: () => Request, read?: (output: Output) => T): Answer<T, Remote>;
 }
@@ -30,6 +30,8 @@ export interface StorePort<Remote extends boolean> extends Port<Remote> {
   transaction<T>(body: (port: Port<Remote>) => T | Promise<T>): Answer<T, Remote>;
   /** Sees to it that renewals find a connection, until the function that it gives is called once. Throws if it cannot. */
   reserveForRenewals?(): () => void;
+  /** Copies the database to a file, where the host has files. */
+  backUp?(path: string): Promise<void>;
   /** Called after each request that may have changed what is due. */
   onChange: (request: Request) => void;
   close(): Promise<void> | void;

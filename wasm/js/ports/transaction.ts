@@ -9,8 +9,12 @@ export interface OrmTransaction {
   readonly orm: string;
 }
 
-/** A Postgres transaction of your own: a `pg` client after `BEGIN`, or one of postgres.js, PGlite or an ORM. */
-export type DriverTransaction = OrmTransaction | { query: unknown } | { savepoint: unknown };
+/**
+ * A transaction of your own. On Postgres it is a `pg` client after `BEGIN`, or one of postgres.js, PGlite or an ORM.
+ * On SQLite it is the database that you gave to `attach`, while a transaction is open there.
+ */
+export type DriverTransaction =
+  OrmTransaction | { query: unknown } | { savepoint: unknown } | { prepare: unknown } | { transactionSync: unknown };
 
 /** What a store and its transactions can both do. */
 export class Statements<Remote extends boolean = false> {
@@ -56,7 +60,7 @@ export class Transaction<Remote extends boolean = false> extends Statements<Remo
     const port = typeof tx === "object" && tx !== null && #port in tx ? tx.#port : own.into?.(tx);
     if (port?.state !== own.state) {
       throw invalid(
-        "within() takes a transaction from this store's transaction(); inside a driver's or an ORM's, call the handle directly",
+        "within() takes a transaction from this store's transaction(), or to join a driver's or an ORM's, the database that you gave to attach()",
       );
     }
     return port;

@@ -14,6 +14,11 @@ export function nameText(what: string, name: unknown): string {
   return name.length > LONGEST_TEXT ? name.slice(0, LONGEST_TEXT).toWellFormed() : name;
 }
 
+export function pathText(path: unknown): string {
+  if (typeof path === "string" && path !== "" && !path.includes("\0") && path.isWellFormed()) return path;
+  throw invalid("the path must be a file's name, as a string");
+}
+
 function plain(name: string, value: unknown, depth: number): unknown {
   switch (typeof value) {
     case "undefined":
@@ -26,7 +31,7 @@ function plain(name: string, value: unknown, depth: number): unknown {
       return Math.max(-Number.MAX_VALUE, Math.min(value, Number.MAX_VALUE));
     case "object":
       if (value === null) return null;
-      if (value instanceof Date) return plain(name, value.getTime(), depth);
+      if (isDate(value)) return plain(name, instant(name, value), depth);
       if (depth < 4 && Array.isArray(value)) return Array.from(value, (item) => plain(name, item, depth + 1));
       if (depth < 4 && isRecord(value)) {
         // An undefined field must not reach WASM as null, which clears a setting.
@@ -35,6 +40,19 @@ function plain(name: string, value: unknown, depth: number): unknown {
       }
   }
   throw invalid(`${name} cannot be of this type`);
+}
+
+/** The options that are instants. As any other, a `Date` would be a span of over fifty years. */
+const INSTANTS = ["runAt", "until"];
+
+/** It may be of another realm, as under Jest. */
+function isDate(value: object): value is Date {
+  return Object.prototype.toString.call(value) === "[object Date]";
+}
+
+function instant(name: string, date: Date): number {
+  if (INSTANTS.includes(name)) return date.getTime();
+  throw invalid(`${name} cannot be a Date; durations are milliseconds, and runAt takes a new job's start`);
 }
 
 function label(key: string): string {
@@ -80,7 +98,17 @@ export function listOf<T>(what: string, items: Iterable<T>): T[] {
   return Array.from(items);
 }
 
+/** JSON writes a `Promise`, a `Map` and their like as `{}`, which would lose all that they hold. */
 export function payloadText(payload: unknown, maxBytes: number): string {
+  const text = jsonText(payload, maxBytes);
+  if (text !== "{}" || isRecord(payload) || "toJSON" in Object(payload)) return text;
+  const kind = Object.prototype.toString.call(payload).slice("[object ".length, -1);
+  const cure = kind === "Promise" ? "await it first" : "turn it into an object or an array first";
+  throw new QuaystoreError("Codec", `JSON cannot express a payload of type ${label(kind)}; ${cure}`);
+}
+
+/** A handler's result is taken as it comes, since to refuse it would have the job run again. */
+export function jsonText(payload: unknown, maxBytes: number): string {
   let text: string | undefined;
   try {
     text = JSON.stringify(payload);

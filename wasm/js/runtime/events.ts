@@ -28,6 +28,7 @@
  * | `reconnected` | this tab has reached a new owner of the database, or Postgres is listened to again |
  * | `polling` | nothing is heard from Postgres, so waiters poll; `detail` says what to do |
  * | `warning` | the setting, path or schedule `name` may not do what was meant; `detail` says why, and what to do |
+ * | `fileLost` | the file `name` was `deleted` or `replaced`, as `detail` says, so what is stored from now on is lost |
  * | `error` | background work, named in `detail`, met `error` and will try again |
  */
 export interface StoreEvent {

@@ -45,6 +45,8 @@ export interface Settings {
   catchUpWal: string;
   stepsBetweenCatchUps: number;
   transactionTimeout: number;
+  queryTimeout: number;
+  joinsExplicitly: boolean;
 }
 
 /** Something that runs until it is stopped or the store closes. @internal */
@@ -60,7 +62,7 @@ export class StoreState {
   readonly runners = new Set<Runner>();
   /** The bodies that run under locks. A close stops them after the runners, whose handlers may be among them. */
   readonly lockBodies = new Set<Runner>();
-  /** What ends the listeners and subscriptions. */
+  /** What ends the listeners, the subscriptions and the watch on the file. */
   readonly feeds = new Set<() => void>();
   /** Whether an alarm brings the store back when something is due, so that idle workers need no timers. */
   isAlarmDriven = false;

@@ -1,7 +1,7 @@
 import { Settled } from "../generated/quaystore.js";
 import type { Answer, Port } from "../ports/port.js";
 import { type DriverTransaction, nothing, Transaction } from "../ports/transaction.js";
-import { argsText, payloadText, record, withPayload } from "../runtime/encode.js";
+import { argsText, jsonText, record, withPayload } from "../runtime/encode.js";
 import { invalid } from "../runtime/errors.js";
 import type { Request } from "../runtime/request.js";
 import { describeChain } from "./thrown.js";
@@ -158,7 +158,7 @@ export function jobInfo<T>(row: JobRow): JobInfo<T> {
 
 /** @internal */
 export function resultText(job: JobInfo, result: unknown, maxBytes: number): string | undefined {
-  return job.resultTtl === null || result === undefined ? undefined : payloadText(result, maxBytes);
+  return job.resultTtl === null || result === undefined ? undefined : jsonText(result, maxBytes);
 }
 
 /** @internal */

@@ -1,11 +1,6 @@
 //! The core's readings of messages and failures.
 
-use quaystore_core::{
-    Error,
-    notify::Notification,
-    postgres,
-    sql::SchemaName,
-};
+use quaystore_core::{Error, notify::Notification, postgres, sql::SchemaName};
 use wasm_bindgen::prelude::*;
 
 use crate::{convert::to_js, failure::Thrown};

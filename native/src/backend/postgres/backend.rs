@@ -12,8 +12,8 @@ use super::{
     database::Database,
     driver::{ListenTo, Listening, Pool},
     enqueues, listen, own_pool, pooler,
-    transaction::Transaction,
     server::Server,
+    transaction::Transaction,
     wakes,
 };
 use crate::{

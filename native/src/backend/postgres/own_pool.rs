@@ -5,9 +5,7 @@ use std::sync::Arc;
 use deadpool::managed::{self, Metrics, PoolError, RecycleError, RecycleResult};
 use deadpool_postgres::{ClientWrapper, Runtime};
 use futures_util::{StreamExt, TryStreamExt, future::BoxFuture};
-use quaystore_core::postgres::{
-    Answer, Form, Setup, Step, no_connection_came_free, no_session_in_time,
-};
+use quaystore_core::postgres::{Answer, Form, Setup, Step, no_connection_came_free, no_session_in_time};
 use tokio_postgres::{Client, RowStream, types::Type};
 
 use super::{

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use quaystore_core::postgres::{Address, Host, Roots, SslMode as Mode};
+use quaystore_core::postgres::{Address, Host, PemFile, Roots, SslMode as Mode};
 use rustls::{
     CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme,
     client::{
@@ -40,9 +40,9 @@ pub(super) fn connector(address: &Address) -> Result<MakeRustlsConnect> {
         builder.map_err(unusable("the TLS set-up"))?.dangerous().with_custom_certificate_verifier(Arc::new(verifier));
     let mut config = match &options.identity {
         Some((certificate, key)) => {
-            let chain = CertificateDer::pem_file_iter(&certificate.path).and_then(Iterator::collect);
+            let chain = CertificateDer::pem_slice_iter(&read(certificate)?).collect::<Result<_, _>>();
             let chain = chain.map_err(unusable(&certificate.label))?;
-            let key = PrivateKeyDer::from_pem_file(&key.path).map_err(unusable(&key.label))?;
+            let key = PrivateKeyDer::from_pem_slice(&read(key)?).map_err(unusable(&key.label))?;
             builder.with_client_auth_cert(chain, key).map_err(unusable("sslcert with sslkey"))?
         }
         None => builder.with_no_client_auth(),
@@ -51,15 +51,21 @@ pub(super) fn connector(address: &Address) -> Result<MakeRustlsConnect> {
     Ok(MakeRustlsConnect::new(config))
 }
 
+/// The PEM reader does not pass over the byte-order mark that Windows editors write.
+fn read(file: &PemFile) -> Result<Vec<u8>> {
+    let bytes = std::fs::read(&file.path).map_err(unusable(&file.label))?;
+    Ok(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).to_vec())
+}
+
 fn load_roots(roots: &Roots) -> Result<Vec<CertificateDer<'static>>> {
     let (label, certificates): (_, Result<Vec<_>, _>) = match roots {
         Roots::System => ("the system's roots", Ok(rustls_native_certs::load_native_certs().certs)),
-        Roots::File(file) => (&file.label, CertificateDer::pem_file_iter(&file.path).and_then(Iterator::collect)),
+        Roots::File(file) => (&file.label, CertificateDer::pem_slice_iter(&read(file)?).collect()),
         Roots::Pem(pem) => ("root_certificate", CertificateDer::pem_slice_iter(pem).collect()),
     };
     let certificates = certificates.map_err(unusable(label))?;
     if certificates.is_empty() {
-        return Err(unusable(label)("no root certificate was found; point sslrootcert at a PEM file"));
+        return Err(unusable(label)("no root certificate was found; point sslrootcert at a PEM file in UTF-8"));
     }
     Ok(certificates)
 }

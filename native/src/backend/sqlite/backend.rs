@@ -1,9 +1,10 @@
 //! An open SQLite database, as its callers see it: mailboxes to send work to.
 
 use std::{
-    path::Path,
+    path::{Path, PathBuf},
     sync::{Arc, Mutex, Weak},
     thread::JoinHandle,
+    time::Instant,
 };
 
 use quaystore_core::{Access, Effects};
@@ -11,7 +12,8 @@ use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    connect,
+    backup::{self, Source},
+    busy, connect,
     mailbox::{Mailbox, Message},
     session::{self, Session},
     task,
@@ -21,10 +23,11 @@ use super::{
 use crate::{
     Result, Row,
     backend::work::Work,
-    runtime::{StoreState, listeners::Inbox, locked, value::CallerSql},
+    runtime::{StoreState, listeners::Inbox, locked, telemetry, value::CallerSql},
 };
 
 pub(crate) struct Sqlite {
+    file: Option<PathBuf>,
     writer: Arc<Mailbox<Session>>,
     reader: Option<Arc<Mailbox<Session>>>,
     ended: CancellationToken,
@@ -34,9 +37,14 @@ pub(crate) struct Sqlite {
 impl Sqlite {
     pub(crate) async fn open(path: &Path, state: &Arc<StoreState>) -> Result<Self> {
         let file = connect::locate(path)?;
-        let reader = file.is_some().then(Arc::default);
-        let backend =
-            Self { writer: Arc::default(), reader, ended: CancellationToken::new(), thread: Mutex::default() };
+        let doubt = file.as_ref().and_then(|file| connect::doubt(path, file));
+        let backend = Self {
+            file: file.clone(),
+            writer: Arc::default(),
+            reader: file.is_some().then(Arc::default),
+            ended: CancellationToken::new(),
+            thread: Mutex::default(),
+        };
         let (reply, opened) = oneshot::channel();
         let state = state.clone();
         let writer = backend.writer.clone();
@@ -47,7 +55,9 @@ impl Sqlite {
             session::live(file.as_deref().zip(reader), state, writer, reply);
         })?;
         *locked(&backend.thread) = Some(thread);
-        answer(opened).await.map(|()| backend)
+        answer(opened).await?;
+        telemetry::report(doubt);
+        Ok(backend)
     }
 
     pub(crate) async fn perform<R: Send + 'static>(&self, work: Box<dyn Work<R>>) -> Result<(R, Effects)> {
@@ -88,6 +98,24 @@ impl Sqlite {
         };
         self.reader.as_ref().unwrap_or(&self.writer).send(Message::Borrow(Box::new(join)));
         answer(joined).await
+    }
+
+    /// A file is copied on a thread and a connection of its own, so that the store goes on working.
+    pub(crate) async fn back_up(&self, target: PathBuf, state: Arc<StoreState>) -> Result<()> {
+        let (reply, copied) = oneshot::channel();
+        let copy = move |source: Result<Source<'_>>| {
+            let is_given_up = || reply.is_closed() || state.closed.is_cancelled();
+            let copy = |source| backup::back_up(&source, &target, &is_given_up);
+            let result = busy::until(Instant::now() + state.options.lock_timeout, || source.and_then(copy));
+            let _ = reply.send(result);
+        };
+        match self.file.clone() {
+            Some(file) => drop(spawn("backup", move || copy(Ok(Source::File(&file))))?),
+            None => self.writer.send(Message::Borrow(Box::new(move |session| {
+                copy(session.map(|session| Source::Memory(&session.connection)));
+            }))),
+        }
+        answer(copied).await
     }
 
     pub(crate) async fn close(&self) {

@@ -9,12 +9,12 @@ use std::{
 };
 
 use quaystore_core::{
-    Operation, run_ready,
+    Event, Operation, file, run_ready,
     schema::{self, Install, ReadVersion},
 };
 use rusqlite::{Connection, MAIN_DB, OpenFlags};
 
-use super::busy;
+use super::{busy, owner};
 use crate::{
     Durability, Error, ErrorCode, Result,
     backend::executors::sqlite::{context, failure, in_savepoint, in_transaction},
@@ -45,16 +45,39 @@ pub(super) fn writer(file: Option<&Path>, options: &Options) -> Result<Connectio
         let Some(file) = file else {
             return prepare(Connection::open_in_memory().map_err(failure)?, options);
         };
-        examine(file, options)?;
-        let create = if options.migrate { OpenFlags::SQLITE_OPEN_CREATE } else { OpenFlags::empty() };
-        let opened = open(file, create).and_then(|connection| prepare(connection, options));
-        opened.map_err(|error| match error.code() {
-            ErrorCode::Database => {
-                examine(file, options).err().unwrap_or_else(|| cannot_open(file, &error.to_string()).caused_by(error))
+        // Until our first read has made the WAL, a process that saw a fence can put it up again for a moment.
+        let mut opened = open_file(file, options);
+        for _ in 0..5 {
+            if opened.as_ref().is_err_and(|error| error.code() == ErrorCode::Database)
+                && owner::fence_of(file).is_some()
+            {
+                opened = open_file(file, options);
             }
-            _ => error,
-        })
+        }
+        opened
     })
+}
+
+fn open_file(file: &Path, options: &Options) -> Result<Connection> {
+    owner::make_sure_of_none(file, options)?;
+    examine(file, options)?;
+    let create = if options.migrate { OpenFlags::SQLITE_OPEN_CREATE } else { OpenFlags::empty() };
+    let opened = open(file, create).and_then(|connection| prepare(connection, options));
+    opened.map_err(|error| match error.code() {
+        ErrorCode::Database => cannot_open(file, &error.to_string()).caused_by(error),
+        _ => error,
+    })
+}
+
+/// What opening `file`, from the path `given`, may do that was not meant.
+pub(super) fn doubt(given: &Path, file: &Path) -> Option<Event> {
+    match file.metadata() {
+        Err(_) => file::doubt_about_new_file(&given.to_string_lossy(), &file.to_string_lossy()),
+        #[cfg(unix)]
+        Ok(found) => file::doubt_about_links(&file.to_string_lossy(), std::os::unix::fs::MetadataExt::nlink(&found)),
+        #[cfg(not(unix))]
+        Ok(_) => None,
+    }
 }
 
 /// Opens one more connection to a file that the writer has open.
@@ -118,16 +141,6 @@ pub(crate) fn install(connection: &Connection, options: &Options) -> Result<()> 
 
 /// Refuses what SQLite would explain badly, or not refuse at all.
 fn examine(file: &Path, options: &Options) -> Result<()> {
-    let mut wal = file.canonicalize().unwrap_or_else(|_| file.to_owned()).into_os_string();
-    wal.push("-wal");
-    if Path::new(&wal).is_dir() {
-        let message = format!(
-            "{file:?} is owned by a JavaScript process that called open() on it, or was when that process died. \
-             Close it there, or open and close it once from JavaScript to recover it. To use it from both at once, \
-             pass {{ shared: true }} there. Do not delete {wal:?}: it holds recent commits"
-        );
-        return Err(Error::new(ErrorCode::Locked, message));
-    }
     let why = match file.metadata() {
         Ok(found) if found.is_dir() => "it is a folder; name a file",
         // SQLite takes a file of one byte for an empty one, and would write over it.

@@ -9,10 +9,14 @@
 //! An in-memory database has only the writer.
 
 mod backend;
+mod backup;
 mod busy;
 mod connect;
 mod feed;
+#[cfg(unix)]
+mod fence;
 mod mailbox;
+mod owner;
 mod session;
 mod task;
 mod threads;

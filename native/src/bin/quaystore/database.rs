@@ -67,7 +67,8 @@ impl Database {
 
     /// The store's options.
     pub fn builder(&self) -> StoreBuilder {
-        let mut builder = Store::builder().max_payload_bytes(self.max_payload_bytes).pg_environment(self.pg_environment);
+        let mut builder =
+            Store::builder().max_payload_bytes(self.max_payload_bytes).pg_environment(self.pg_environment);
         if let Some(schema) = &self.schema {
             builder = builder.schema(schema);
         }

@@ -25,7 +25,7 @@ mod tail;
 mod time;
 mod work;
 
-use std::process::ExitCode;
+use std::{ffi::OsString, process::ExitCode};
 
 use clap::{Parser, Subcommand};
 use tracing::Level;
@@ -108,7 +108,20 @@ impl Command {
     }
 }
 
+/// A script or an `.env` file that was saved on Windows puts one at the end of a name, which is then another name.
+fn warn_of_carriage_returns() {
+    let ends_with_one = |text: &OsString| text.as_encoded_bytes().ends_with(b"\r");
+    let variables = std::env::vars_os().filter(|(_, value)| ends_with_one(value));
+    let variables = variables.filter_map(|(name, _)| name.into_string().ok());
+    let variables = variables.filter(|name| name.starts_with("QUAYSTORE_") || name.starts_with("PG"));
+    let argument = std::env::args_os().any(|argument| ends_with_one(&argument)).then(|| "an argument".to_owned());
+    for what in variables.chain(argument) {
+        output::note(&format!("warning: {what} ends with a carriage return; its file may have Windows line ends"));
+    }
+}
+
 fn main() -> ExitCode {
+    warn_of_carriage_returns();
     let outcome = match Cli::try_parse() {
         Ok(cli) => run(cli),
         Err(help) if !help.use_stderr() => help.print().map_err(Failure::of_output),

@@ -6,7 +6,6 @@ export interface PostgresSettings extends Settings {
   migrate: boolean;
   transactionPooler: boolean;
   pgEnvironment: boolean;
-  queryTimeout: number;
   connectTimeout: number;
   cleanUpWithin: number;
   spareAfter: number;

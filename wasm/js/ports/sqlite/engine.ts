@@ -10,6 +10,15 @@ import type { Driver } from "./drivers/driver.js";
 
 /** The caller of the requests that the engine makes for itself. Each is made whole, however many steps that takes. */
 const INTERNAL: Caller = { maxPayloadBytes: 0, wantsEvents: false };
+const NO_HOOKS: Hooks = {};
+
+/** What a request's maker may add to it. */
+export interface Hooks {
+  /** Called inside the transaction of a request that may have written. */
+  beforeCommit?(reply: Reply): void;
+  /** If there is one, the request may only read. It gives the error for one that would write. */
+  refuseWrite?(): Error;
+}
 
 export class Engine {
   #driver: Driver | undefined;
@@ -23,14 +32,14 @@ export class Engine {
     return this.#driver;
   }
 
-  /** `beforeCommit` is called inside the transaction of a request that may have written. */
-  perform(request: Request, caller: Caller = INTERNAL, beforeCommit?: (reply: Reply) => void): Reply {
+  perform(request: Request, caller: Caller = INTERNAL, { beforeCommit, refuseWrite }: Hooks = NO_HOOKS): Reply {
     const driver = this.driver;
     const finish = (reply: Reply): Reply => {
       beforeCommit?.(reply);
       return reply;
     };
     const { method, subject = "", args = "", text = "", own } = request;
+    if (own && refuseWrite) return this.#onlyReading(method, own, refuseWrite);
     if (own) {
       const run = (): Reply => finish(method === "sql.all" ? this.#all(own) : this.#run(own));
       // A statement is atomic by itself, and some, such as `VACUUM`, refuse a transaction.
@@ -51,6 +60,7 @@ export class Engine {
       const now = (): number => caller.now ?? storable(Date.now());
       const looked = call.look(driver.database, now());
       if (looked !== undefined) return JSON.parse(looked);
+      if (refuseWrite) throw refuseWrite();
       return driver.atomically(() => finish(JSON.parse(call.run(driver.database, now()) as string)));
     } finally {
       call.free();
@@ -59,10 +69,24 @@ export class Engine {
 
   /** The user's SQL may go through the SQL API, which reports no wakes. So if it changes a row, everyone is woken. */
   #all({ sql, values }: CallerSql): Reply {
-    const changes = (): unknown => this.driver.query("SELECT total_changes() AS n", [])[0]?.n;
-    const before = changes();
+    const before = this.totalChanges();
     const rows = this.driver.query(sql, values);
-    return [rows, changes() === before ? [] : [EVERYTHING], []];
+    return [rows, this.totalChanges() === before ? [] : [EVERYTHING], []];
+  }
+
+  /** Only running a query shows whether it writes, so it runs in a savepoint. */
+  #onlyReading(method: string, own: CallerSql, refuseWrite: () => Error): Reply {
+    if (method !== "sql.all") throw refuseWrite();
+    return this.driver.atomically(() => {
+      const reply = this.#all(own);
+      if (reply[1].length > 0) throw refuseWrite();
+      return reply;
+    });
+  }
+
+  /** How many rows the connection has changed. */
+  totalChanges(): unknown {
+    return this.driver.query("SELECT total_changes() AS n", [])[0]?.n;
   }
 
   #run({ sql, values, isScript }: CallerSql): Reply {

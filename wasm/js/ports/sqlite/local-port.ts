@@ -7,16 +7,21 @@ import { EVERYTHING, type Reply, type Request } from "../../runtime/request.js";
 import type { StoreState } from "../../runtime/store-state.js";
 import { after, block, monotonic, nextTask, sleep } from "../../runtime/wait.js";
 import type { Port, StorePort } from "../port.js";
-import type { Engine } from "./engine.js";
+import type { Engine, Hooks } from "./engine.js";
+import { joinedBy, notJoined, ONLY_READING } from "./joining.js";
 
 /** SQLite's own handler backs off so far that whoever has waited longest is the least likely to win. */
 const busyPause = (): number => 0.1 + Math.random() * 1.4;
+
+/** The events that stay true if their transaction rolls back. */
+const HOLDS_EITHER_WAY = ["refused", "eventsMissed", "warning"];
 
 export class LocalPort implements StorePort<false> {
   readonly state: StoreState;
   readonly isRemote = false;
   readonly holder: string | undefined;
   onChange = (_request: Request): void => {};
+  backUp?: (path: string) => Promise<void>;
   readonly #engine: Engine;
   /** The events of each of our open transactions, the outermost first. */
   readonly #open: StoreEvent[][] = [];
@@ -34,10 +39,24 @@ export class LocalPort implements StorePort<false> {
   }
 
   get isProvisional(): boolean {
+    if (this.state.settings.joinsExplicitly) return false;
     return this.#open.length > 0 ? this.#isInsideForeign : this.#engine.driver.inTransaction();
   }
 
+  /** Whether somebody else's transaction is open, which only a call that is made `within` it may join. */
+  get #isShutOut(): boolean {
+    return this.state.settings.joinsExplicitly && this.#open.length === 0 && this.#engine.driver.inTransaction();
+  }
+
+  into(connection: unknown): Port<false> | undefined {
+    return joinedBy(connection, this.#engine, this.state, (build, read) => this.#call(build, read));
+  }
+
   call<T, Output = T>(build: () => Request, read?: (output: Output) => T): T {
+    return this.#call(build, read, this.#isShutOut ? ONLY_READING : undefined);
+  }
+
+  #call<T, Output = T>(build: () => Request, read?: (output: Output) => T, hooks?: Hooks): T {
     const request = build();
     const since = monotonic();
     let output: unknown;
@@ -46,7 +65,7 @@ export class LocalPort implements StorePort<false> {
       do {
         // A script that met a lock half way cannot be run again.
         const reply = this.patiently(
-          () => this.#perform(request, progress),
+          () => this.#perform(request, progress, hooks),
           () => !request.own?.isScript,
         );
         output = reply[0];
@@ -128,9 +147,9 @@ export class LocalPort implements StorePort<false> {
     );
   }
 
-  #perform(request: Request, progress?: string): Reply {
+  #perform(request: Request, progress?: string, hooks?: Hooks): Reply {
     this.#refuseIfRolledBack();
-    const reply = this.#engine.perform(request, this.state.caller(progress));
+    const reply = this.#engine.perform(request, this.state.caller(progress), hooks);
     const [, wakes, events, cutShort] = reply;
     // Waiters look only once no transaction is open, so they can be woken before the commit.
     for (const topic of wakes) this.state.hub.wake(topic);
@@ -161,13 +180,14 @@ export class LocalPort implements StorePort<false> {
     const innermost = this.#open.at(-1);
     const isUncertain = this.#engine.driver.inTransaction();
     for (const event of events) {
-      if (!isUncertain || event.type === "refused" || event.type === "eventsMissed") this.state.report(event);
+      if (!isUncertain || HOLDS_EITHER_WAY.includes(event.type)) this.state.report(event);
       else innermost?.push(event);
     }
   }
 
   transaction<T>(body: (port: Port<false>) => T | Promise<T>): T {
     this.#refuseIfRolledBack();
+    if (this.#isShutOut) throw notJoined();
     const events: StoreEvent[] = [];
     const since = monotonic();
     let began = false;
@@ -221,7 +241,7 @@ export class LocalPort implements StorePort<false> {
   #poll(): void {
     const driver = this.#engine.driver;
     if (driver.inTransaction()) return;
-    const version = `${driver.query("PRAGMA data_version", [])[0]?.data_version} ${driver.query("SELECT total_changes() AS n", [])[0]?.n}`;
+    const version = `${driver.query("PRAGMA data_version", [])[0]?.data_version} ${this.#engine.totalChanges()}`;
     if (version === this.#version) return;
     if (this.#version !== undefined) this.#changedAt = monotonic();
     this.state.hub.wake(EVERYTHING);

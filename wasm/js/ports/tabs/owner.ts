@@ -106,10 +106,11 @@ export class Owner {
     // These do nothing, or fail, inside a transaction, and doing one twice does no harm.
     if (/^(pragma|vacuum)\b/i.test(request.own?.sql ?? "") && !request.own?.isScript)
       return this.#engine.perform(request, caller);
-    const reply = this.#engine.perform(request, caller, (reply) => {
+    const beforeCommit = (reply: Reply): void => {
       const onlyRead = request.method === "sql.all" && reply[1].length === 0;
       if (!onlyRead) keep(this.#engine, asked, reply);
-    });
+    };
+    const reply = this.#engine.perform(request, caller, { beforeCommit });
     this.#wake(reply[1]);
     return reply;
   }

@@ -8,6 +8,7 @@ import { freshId, monotonic, onAbort } from "../../runtime/wait.js";
 import type { Port, StorePort } from "../port.js";
 import { AT_ONCE, standForOwner } from "./election.js";
 import { type Action, type Answered, type Asked, type Broadcast, fromFailure, names } from "./protocol.js";
+import { Silence } from "./silence.js";
 
 interface Pending {
   action: Action;
@@ -32,6 +33,7 @@ export class TabPort implements StorePort<true> {
   /** By id, and so oldest first. */
   readonly #pending = new Map<number, Pending>();
   readonly #pastOwners = new Set<string>();
+  readonly #silence: Silence;
   #lastId = 0;
   #owner: BroadcastChannel | undefined;
   #ownersProtocol = FIRST_PROTOCOL;
@@ -41,12 +43,16 @@ export class TabPort implements StorePort<true> {
     this.state = state;
     this.#database = database;
     this.#names = names(database);
+    const { lockTimeout, queryTimeout } = state.settings;
+    const isWaiting = (): boolean => this.#pending.size > 0;
+    this.#silence = new Silence(lockTimeout + queryTimeout, isWaiting, (error) => this.#rejectAll(error));
     this.#everyone = new BroadcastChannel(this.#names.everyone);
     this.#everyone.onmessage = ({ data }: MessageEvent<Broadcast>) => this.#hear(data);
     this.#inbox = new BroadcastChannel(this.#names.tab(this.#tab));
     this.#inbox.onmessage = ({ data }: MessageEvent<Answered>) => {
       // The request has gone to the new owner since, and only that one's answer tells what stands.
       if (this.#owner?.name !== this.#names.owner(data.owner)) return;
+      this.#silence.heard();
       const pending = this.#pending.get(data.id);
       this.#pending.delete(data.id);
       if ("reply" in data) pending?.resolve(data.reply);
@@ -89,6 +95,7 @@ export class TabPort implements StorePort<true> {
     if (message.kind === "wakes") for (const topic of message.topics) this.state.hub.wake(topic);
     if (message.kind !== "owner" || this.#pastOwners.has(message.owner)) return;
     this.#pastOwners.add(message.owner);
+    this.#silence.heard();
     if (this.#owner) this.state.emit({ type: "reconnected" });
     this.#owner?.close();
     this.#owner = new BroadcastChannel(this.#names.owner(message.owner));
@@ -131,6 +138,7 @@ export class TabPort implements StorePort<true> {
       const pending = { action, within, wasSent: false, resolve, reject };
       this.#pending.set(id, pending);
       this.#post(id, pending);
+      this.#silence.expectAnswer();
     });
     return [id, reply];
   }
@@ -206,6 +214,7 @@ export class TabPort implements StorePort<true> {
 
   async close(): Promise<void> {
     this.#closed.abort();
+    this.#silence.end();
     this.#rejectAll(closed());
     for (const channel of [this.#everyone, this.#inbox, this.#owner]) channel?.close();
     this.#election?.withdraw.abort();

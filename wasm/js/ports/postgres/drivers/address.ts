@@ -71,7 +71,10 @@ export async function tlsOptions({ tls, hosts }: Address, sockets: Sockets): Pro
   if (!tls.allows12 && !sockets.hasProcess) throw invalid("ssl_min_protocol_version cannot be set in this runtime");
   const read = async (file: PemFile | null | undefined): Promise<string | undefined> => {
     try {
-      return file ? await sockets.readFile(file.path) : undefined;
+      const text = file ? await sockets.readFile(file.path) : undefined;
+      // Node would take such roots for none, and blame the server's certificate.
+      if (text?.includes("-----BEGIN") === false) throw new Error("it is no PEM file in UTF-8");
+      return text;
     } catch (error) {
       throw invalid(`${file?.label} cannot be used: ${describe(error)}`);
     }

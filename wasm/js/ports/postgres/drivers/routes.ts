@@ -30,7 +30,9 @@ const routeOf = new WeakMap<object, Route>();
 
 /** New clients all take the current route. When that fails, a search finds the next. */
 export class Routes {
-  readonly Client: new (ignored: object) => PgClient;
+  readonly Client: new (
+    ignored: object,
+  ) => PgClient;
   readonly #server: Server;
   readonly #address: Address;
   #current: Route;
@@ -74,7 +76,8 @@ export class Routes {
           succeeded(this.#route);
         } catch (thrown) {
           this.connection.stream.destroy();
-          const error = Object(thrown).message === "timeout expired" ? noSessionInTime(address.connectTimeoutMs) : thrown;
+          const error =
+            Object(thrown).message === "timeout expired" ? noSessionInTime(address.connectTimeoutMs) : thrown;
           routeOf.set(Object(error), this.#route);
           throw error;
         }

@@ -70,14 +70,14 @@ export function ownRow(row: unknown): Row {
 export class AttachedDriver implements Driver {
   readonly database: Database;
   readonly isWatched = true;
-  readonly #connection: Connection;
+  readonly connection: Connection;
   readonly #isOurs: boolean;
   /** bun:sqlite keeps a file open until every statement on it is finalized or collected. */
   readonly #unfinalized = new Set<WeakRef<Statement>>();
 
   /** `isOurs` says that closing the store closes the connection. */
   constructor(connection: Connection, isOurs: boolean) {
-    this.#connection = connection;
+    this.connection = connection;
     this.#isOurs = isOurs;
     // Never run. Preparing a query would read the schema, which another connection may have locked.
     const statement = guarded(() => this.#prepare("BEGIN"));
@@ -95,7 +95,7 @@ export class AttachedDriver implements Driver {
   }
 
   #prepare(sql: string): Statement {
-    const statement = this.#connection.prepare(sql);
+    const statement = this.connection.prepare(sql);
     if (statement.finalize) {
       if (this.#unfinalized.size % 1024 === 0)
         for (const kept of this.#unfinalized) kept.deref() ?? this.#unfinalized.delete(kept);
@@ -144,7 +144,7 @@ export class AttachedDriver implements Driver {
   readonly #own = memoized(this.#prepareOwn);
 
   readonly inTransaction = (): boolean =>
-    guarded(() => Boolean(this.#connection.isTransaction ?? this.#connection.inTransaction));
+    guarded(() => Boolean(this.connection.isTransaction ?? this.connection.inTransaction));
   readonly #control = (sql: string): void => void guarded(() => this.#own(sql).run());
 
   atomically<T>(body: () => T): T {
@@ -152,14 +152,14 @@ export class AttachedDriver implements Driver {
   }
 
   script(sql: string): void {
-    guarded(() => this.#connection.exec(sql));
+    guarded(() => this.connection.exec(sql));
   }
 
   query(sql: string, values: Bindable[]): Row[] {
     return guarded(() => {
       // node:sqlite would give a kept statement's old columns once more after a change of schema.
       const statement =
-        sql.includes("*") && "isTransaction" in this.#connection ? this.#prepareOwn(sql) : this.#own(sql);
+        sql.includes("*") && "isTransaction" in this.connection ? this.#prepareOwn(sql) : this.#own(sql);
       if (statement.reader !== false) return statement.all(...values).map(ownRow);
       statement.run(...values);
       return [];
@@ -169,6 +169,6 @@ export class AttachedDriver implements Driver {
   close(): void {
     this.database.free();
     for (const kept of this.#unfinalized) kept.deref()?.finalize?.();
-    if (this.#isOurs) guarded(() => this.#connection.close());
+    if (this.#isOurs) guarded(() => this.connection.close());
   }
 }

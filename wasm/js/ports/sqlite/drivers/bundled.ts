@@ -24,17 +24,17 @@ export interface Files {
 export class BundledDriver implements Driver {
   readonly database: Database;
   readonly isWatched = false;
-  readonly #files: Files | undefined;
+  readonly files: Files | undefined;
   /** SQLite reports only "disk I/O error", so the host's own error is kept to name the cause. */
   #fileError: unknown;
 
   constructor(files?: Files) {
-    this.#files = files;
+    this.files = files;
     this.database = this.#explaining(() => Database.bundled(files && this.#noting(files)));
   }
 
   get ownsFile(): boolean {
-    return this.#files !== undefined;
+    return this.files !== undefined;
   }
 
   #noting(files: Files): Omit<Files, "close"> {
@@ -87,8 +87,12 @@ export class BundledDriver implements Driver {
     return rows.map((row) => Object.fromEntries(names.map((name, index) => [name, row[index]])));
   }
 
+  vacuumInto(files: Files): void {
+    this.#explaining(() => this.database.vacuumInto(this.#noting(files)));
+  }
+
   close(): void {
     this.database.free();
-    this.#files?.close();
+    this.files?.close();
   }
 }

@@ -12,6 +12,10 @@ export interface Driver {
   readonly isWatched: boolean;
   /** Whether it has a file to itself, so that whoever had that file before is gone. */
   readonly ownsFile?: boolean;
+  /** What the user passes to `within` to join a transaction of their own. */
+  readonly connection?: object;
+  /** Whether a transaction may be open although `inTransaction` says no. */
+  readonly hidesTransactions?: boolean;
   /** Whether it was closed from under its store, as at the process's exit. */
   readonly isClosed?: boolean;
   inTransaction(): boolean;

@@ -3,15 +3,7 @@ import { invalid } from "../../../runtime/errors.js";
 import { type Bindable, memoized, parse } from "../../../runtime/sql.js";
 import { guarded, hostFailure } from "./attached.js";
 import type { Driver, Row } from "./driver.js";
-
-/** The part of a SQLite-backed Durable Object's `ctx.storage` that a store uses. */
-export interface DurableStorage {
-  sql: { exec(sql: string, ...values: unknown[]): { raw(): Iterable<unknown[]>; toArray(): Row[] } };
-  transactionSync<T>(body: () => T): T;
-  getAlarm(): Promise<number | null>;
-  setAlarm(at: number): Promise<void>;
-  deleteAlarm(): Promise<void>;
-}
+import { type DurableStorage, StorageWatch } from "./storage-watch.js";
 
 /** The runtime insists on exactly as many values as a statement has places for. */
 const positions = memoized((sql) => parse(sql).positions);
@@ -27,11 +19,14 @@ function bindable(value: Bindable): unknown {
 export class DurableObjectDriver implements Driver {
   readonly database: Database;
   readonly isWatched = false;
-  readonly #storage: DurableStorage;
+  readonly hidesTransactions = true;
+  readonly connection: DurableStorage;
+  readonly #watch: StorageWatch;
   #depth = 0;
 
   constructor(storage: DurableStorage) {
-    this.#storage = storage;
+    this.connection = storage;
+    this.#watch = StorageWatch.of(storage);
     const rows = (sql: string, values: unknown[]): unknown[][] =>
       guarded(() => [...storage.sql.exec(sql, ...values.slice(0, positions(sql))).raw()]);
     this.database = Database.ofHost({
@@ -43,14 +38,27 @@ export class DurableObjectDriver implements Driver {
 
   /** The object's own `transactionSync` cannot be seen from here. It is synchronous, so no worker can run inside it. */
   inTransaction(): boolean {
-    return this.#depth > 0;
+    return this.#depth > 0 || this.#watch.openTransactions > 0;
+  }
+
+  /** Whether `deleteAll()` has taken our tables. It is asked each time, since putting them back can be rolled back. */
+  hasLostTables(): boolean {
+    if (!this.#watch.lastIds) return false;
+    return this.query("SELECT 1 FROM pragma_table_info('quaystore_format')", []).length === 0;
+  }
+
+  /** A handler that is still running must not settle a new job that has its id. */
+  restoreLastIds(): void {
+    for (const [table, id] of this.#watch.lastIds ?? []) {
+      this.query("INSERT INTO sqlite_sequence (name, seq) VALUES (?, CAST(? AS INTEGER))", [table, id]);
+    }
   }
 
   atomically<T>(body: () => T): T {
     let bodyThrew = false;
     this.#depth++;
     try {
-      return this.#storage.transactionSync(() => {
+      return this.connection.transactionSync(() => {
         bodyThrew = true;
         const result = body();
         bodyThrew = false;
@@ -64,7 +72,7 @@ export class DurableObjectDriver implements Driver {
   }
 
   script(sql: string): void {
-    guarded(() => this.#storage.sql.exec(sql.trim()).toArray());
+    guarded(() => this.connection.sql.exec(sql.trim()).toArray());
   }
 
   query(sql: string, values: Bindable[]): Row[] {
@@ -73,7 +81,7 @@ export class DurableObjectDriver implements Driver {
       name,
       value instanceof ArrayBuffer ? new Uint8Array(value) : value,
     ];
-    const rows = guarded(() => this.#storage.sql.exec(sql, ...bound).toArray());
+    const rows = guarded(() => this.connection.sql.exec(sql, ...bound).toArray());
     return rows.map((row) => Object.fromEntries(Object.entries(row).map(column)));
   }
 

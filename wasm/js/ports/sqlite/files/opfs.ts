@@ -58,6 +58,9 @@ class OpfsFiles implements Files {
   }
 }
 
+/** What a file that somebody holds is refused with: by the standard, and by Safari. */
+const HELD = ["NoModificationAllowedError", "InvalidStateError"];
+
 /** Opens `name`, waiting up to `patience` for an owner that is on its way out. */
 export async function openOpfs(name: string, patience: number): Promise<Files> {
   if (typeof document !== "undefined") {
@@ -82,7 +85,7 @@ export async function openOpfs(name: string, patience: number): Promise<Files> {
       return new OpfsFiles(handles);
     } catch (cause) {
       for (const handle of handles) handle.close();
-      if ((cause as Error).name !== "NoModificationAllowedError") {
+      if (!HELD.includes((cause as Error).name)) {
         throw new QuaystoreError("Database", `OPFS refused: ${JSON.stringify(describe(cause))}`, { cause });
       }
       if (monotonic() >= giveUpAt) {

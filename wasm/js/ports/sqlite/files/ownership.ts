@@ -2,16 +2,21 @@
 //
 // The fence keeps native SQLite out: while we have the file, `<db>-wal` is a folder, which it cannot open. The real
 // WAL lives inside. Among ourselves, each contender listens on a socket in that folder and then probes the others, so
-// of any two at least one sees the other. The kernel closes a dead process's socket, so a crash leaves no stale lock.
+// of any two at least one sees the other. The crate takes part too, when it recovers a dead owner's file.
 
 import type { Server } from "node:net";
 import { QuaystoreError } from "../../../runtime/errors.js";
 import { sleep } from "../../../runtime/wait.js";
-import { crypto, fs, net, os, path, process } from "./builtins.js";
+import { crypto, fs, os, path, process } from "./builtins.js";
+import { codeOf, tolerating } from "./errno.js";
+import { ownInode, refuseIfInodeIsOwned } from "./identity.js";
+import { isDead, listen } from "./sockets.js";
 
 /** macOS allows 104 bytes, and Node 20 cuts a longer path without a word. */
 const LONGEST_SOCKET_FOLDER = 60;
 const OWNER_FILE = "owner";
+/** Where the crate recovers the file. It is left if that is cut off, and holds only links. */
+const RECOVERY_FOLDER = "recovery";
 const ROUNDS = 40;
 
 /** Not a secret, so it does without `crypto`, which is slow to load. */
@@ -19,25 +24,14 @@ const shortId = (): string => Math.floor(Math.random() * 2 ** 48).toString(16);
 
 const byteLength = (text: string): number => new TextEncoder().encode(text).length;
 
-export function codeOf(error: unknown): string | undefined {
-  return (error as NodeJS.ErrnoException | undefined)?.code;
-}
-
-/** Runs `action`, and gives `undefined` if it fails with one of `codes`. */
-export function tolerating<T>(codes: string[], action: () => T): T | undefined {
-  try {
-    return action();
-  } catch (error) {
-    if (!codes.includes(codeOf(error) ?? "")) throw error;
-    return undefined;
-  }
-}
-
 function locked(file: string, why: string): QuaystoreError {
   return new QuaystoreError("Locked", `${JSON.stringify(file)} ${why}`);
 }
 
 const TO_SHARE = "Close it there first, or have every process open it with { shared: true } or attach()";
+
+const TO_RELOAD =
+  'If its module was loaded again, keep the store on globalThis, as the manual shows under "Hot reload"';
 
 export interface Ownership {
   /** The folder that the WAL and the journal go in. */
@@ -46,15 +40,20 @@ export interface Ownership {
   release(): void;
 }
 
-/** Takes `file`, whose path has no links in it, or throws `Locked`. */
-export async function own(file: string): Promise<Ownership> {
+/**
+ * Takes `file`, whose path has no links in it, or throws `Locked`. One who `isPassing` only recovers it, and so does
+ * not say that it is the owner, which would make others give up at once.
+ */
+export async function own(file: string, isPassing = false): Promise<Ownership> {
   const fence = `${file}-wal`;
   for (let round = 1; ; round++) {
     raiseFence(file, fence);
     const name = `${process.pid}-${shortId()}`;
     let server: Server | undefined;
     let isOwner = false;
+    let releaseInode = (): void => {};
     const release = (): void => {
+      releaseInode();
       if (isOwner) fs.rmSync(path.join(fence, OWNER_FILE), { force: true });
       fs.rmSync(path.join(fence, `${name}.sock`), { force: true });
       server?.close();
@@ -66,14 +65,20 @@ export async function own(file: string): Promise<Ownership> {
       });
       if (rivals.length === 0) {
         refuseIfNativeUse(file);
+        // It must exist to have an inode.
+        if (!fs.existsSync(file)) fs.closeSync(fs.openSync(file, "a", 0o644));
+        if (isPassing) await refuseIfInodeIsOwned(file);
+        else releaseInode = await ownInode(file);
         isOwner = true;
-        fs.writeFileSync(path.join(fence, OWNER_FILE), name);
+        fs.rmSync(path.join(fence, RECOVERY_FOLDER), { recursive: true, force: true });
+        if (!isPassing) fs.writeFileSync(path.join(fence, OWNER_FILE), name);
         return { fence, release };
       }
       const owner = tolerating(["ENOENT"], () => fs.readFileSync(path.join(fence, OWNER_FILE), "utf8")) ?? "";
       if (rivals.includes(owner) || round >= ROUNDS) {
         const pid = Number.parseInt(rivals.includes(owner) ? owner : String(rivals[0]), 10);
-        throw locked(file, `is open in ${pid === process.pid ? "this very process" : "process"} ${pid}. ${TO_SHARE}`);
+        if (pid === process.pid) throw locked(file, `is open in this very process ${pid}. ${TO_RELOAD}. ${TO_SHARE}`);
+        throw locked(file, `is open in process ${pid}. ${TO_SHARE}`);
       }
     } catch (error) {
       // The last owner may have taken the fence down while we were coming in. libuv reports that as EACCES.
@@ -172,24 +177,4 @@ async function throughShortPath<T>(fence: string, use: (folder: string) => Promi
   } finally {
     fs.unlinkSync(link);
   }
-}
-
-function listen(address: string): Promise<Server> {
-  return new Promise((resolve, reject) => {
-    const server = net.createServer((probe) => probe.destroy());
-    // Without `exclusive`, a cluster's primary process would hold the socket in the worker's place.
-    server.on("error", reject).listen({ path: address, exclusive: true }, () => resolve(server.unref()));
-  });
-}
-
-/** Any failure but a refusal, such as a full backlog or another user's socket, may be a live owner's. */
-function isDead(address: string): Promise<boolean> {
-  return new Promise((resolve) => {
-    const probe = net.connect(address, () => {
-      probe.destroy();
-      resolve(false);
-    });
-
-    probe.on("error", (error) => resolve(codeOf(error) === "ECONNREFUSED" || !fs.existsSync(address)));
-  });
 }
