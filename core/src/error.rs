@@ -2,8 +2,6 @@
 
 use std::{fmt, sync::Arc};
 
-use crate::sql::SchemaName;
-
 /// The result of any quaystore call.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -161,16 +159,15 @@ impl Error {
 
     /// In our own statements a unique violation is a lost race: a redrive against an enqueue of its dedupe key. Or else
     /// an id has been given out twice.
-    pub(crate) fn in_own_statement(self, schema: &SchemaName) -> Self {
+    pub(crate) fn in_own_statement(self) -> Self {
         if !self.has_sqlstate(&["23505"]) {
             return self;
         }
         if ["jobs_pkey", "key_checks_pkey", "results_pkey"].iter().any(|index| self.message.contains(index)) {
             let message = format!(
-                "{}. A sequence of the schema {} is behind its table, as after logical replication; raise it with \
+                "{}. A sequence is behind its table, as after logical replication; raise it with \
                  setval(), as the manual shows under \"Moving a database\"",
-                self.message,
-                schema.identifier()
+                self.message
             );
             return Self { message, ..self };
         }

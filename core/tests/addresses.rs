@@ -100,6 +100,8 @@ fn no_check_is_weaker_than_was_asked_for() {
         ("sslmode=verify-full&ssl=true", ("", ""), SslMode::VerifyFull),
         ("sslmode=disable&ssl=true", ("", ""), SslMode::Require),
         ("", ("PGREQUIRESSL", "1"), SslMode::Require),
+        ("requiressl=1", ("PGSSLMODE", "disable"), SslMode::Require),
+        ("sslmode=require", ("PGSSLCERT", "/absent"), SslMode::Require),
         ("sslmode=disable", ("PGSSLROOTCERT", "system"), SslMode::Disable),
     ] {
         assert_eq!(read(&format!("postgres://h?{query}"), &[variable]).unwrap().tls.mode, expected, "{query}");
@@ -113,6 +115,8 @@ fn no_check_is_weaker_than_was_asked_for() {
         ("", ("PGREQUIREAUTH", "md5"), "PGREQUIREAUTH"),
         ("ssl_max_protocol_version=TLSv1.1", ("", ""), "ssl_max_protocol_version"),
         ("sslnegotiation=direct", ("", ""), "sslnegotiation"),
+        ("sslmode=verify-full&sslmode=", ("", ""), "sslmode must be one of"),
+        ("user=me%20password=x", ("", ""), "user runs on into the password"),
         ("service=absent", ("", ""), "service"),
     ] {
         let refusal = read(&format!("postgres://h?{query}"), &[variable]).err().unwrap().to_string();

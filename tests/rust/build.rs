@@ -2,6 +2,7 @@
 
 use std::{env, fs, path::Path};
 
+const RESULT: &str = "Result<(), Box<dyn std::error::Error>>";
 const DATABASE_URL: &str = r#"std::env::var("DATABASE_URL")?"#;
 
 fn on_a_fresh_database(example: &str) -> String {
@@ -16,11 +17,9 @@ fn main() {
         let (text, name) = (fs::read_to_string(&page).unwrap_or_default(), page.file_stem().unwrap().display());
         for (index, rest) in text.split("```rust\n").enumerate().skip(1) {
             let example = rest.split("```").next().unwrap();
-            let (result, example) = match example.contains(DATABASE_URL) {
-                true => ("Result<(), Box<dyn std::error::Error>>", on_a_fresh_database(example)),
-                false => ("quaystore::Result<()>", example.to_owned()),
-            };
-            tests += &format!("#[tokio::test]\nasync fn {name}_{index}() -> {result} {{\n{example}Ok(())\n}}\n");
+            let example =
+                if example.contains(DATABASE_URL) { on_a_fresh_database(example) } else { example.to_owned() };
+            tests += &format!("#[tokio::test]\nasync fn {name}_{index}() -> {RESULT} {{\n{example}Ok(())\n}}\n");
         }
     }
     assert!(!tests.is_empty(), "the manual has no Rust example");

@@ -180,7 +180,7 @@ impl Session {
                 Ok(Answer::Cell(records))
             }
             Err(error) if is_fenced && error.to_string().contains(OUTSIDE_THE_FENCE) => Err(Error::transaction_ended()),
-            answer => answer.map_err(|error| error.in_own_statement(&self.setup.schema)),
+            answer => answer.map_err(Error::in_own_statement),
         }
     }
 

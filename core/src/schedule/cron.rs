@@ -56,7 +56,7 @@ const WEEKDAY: usize = 5;
 pub(super) struct Plain {
     /// Six fields, with numbers for names, and with no range that wraps.
     pub(super) text: String,
-    /// Whether the hour starts with `*`.
+    /// Whether the hour starts with `*`, or with a step that means the same.
     pub(super) has_any_hour: bool,
     /// What it may have been meant to do, and does not.
     pub(super) doubt: Option<String>,
@@ -73,7 +73,8 @@ pub(super) fn read(spec: &str) -> Result<Plain, Refusal> {
         let in_field = |why| format!("the {} field {} {why}", FIELDS[index].label, quoted(text));
         plain.push(reader.field(index, text).map_err(in_field)?);
     }
-    Ok(Plain { text: plain.join(" "), has_any_hour: texts[HOUR].starts_with('*'), doubt: reader.doubt })
+    let has_any_hour = plain[HOUR].starts_with('*');
+    Ok(Plain { text: plain.join(" "), has_any_hour, doubt: reader.doubt })
 }
 
 fn six_fields<'a>(written: &[&'a str]) -> Result<[&'a str; 6], Refusal> {
@@ -139,6 +140,7 @@ impl Reader {
         let (first, last) = match (range, range.split_once('-'), step) {
             ("*", _, None) => return Ok("*".to_owned()),
             ("*" | "", _, Some(step)) => return Ok(format!("*/{step}")),
+            ("0", _, Some(step)) if index == HOUR => return Ok(format!("*/{step}")),
             (_, None, None) => return Ok(self.value(index, range)?.to_string()),
             (_, None, Some(_)) if index == WEEKDAY => {
                 return Err(

@@ -29,6 +29,9 @@ const REGIONS: [&str; 16] = [
     "US",
 ];
 
+/// Names that IANA has dropped, and JavaScript still takes.
+const WITHDRAWN: &str = "Canada/East-Saskatchewan US/Pacific-New";
+
 /// Abbreviations, and the zones that people mean by them.
 const LIKELY: [(&str, &str); 19] = [
     ("ACST ACDT", "Australia/Adelaide"),
@@ -59,6 +62,7 @@ fn is_among(words: &str, name: &str) -> bool {
 /// Whether a name that the host knows is IANA's too.
 pub(super) fn is_iana(name: &str) -> bool {
     match name.split_once('/') {
+        Some(_) if is_among(WITHDRAWN, name) => false,
         Some((region, _)) => REGIONS.iter().any(|known| known.eq_ignore_ascii_case(region)),
         None => is_among(WITHOUT_REGION, name),
     }

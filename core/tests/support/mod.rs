@@ -174,7 +174,7 @@ impl Bench {
         self.commits.push(Cost::default());
         let cost = self.commits.last_mut().unwrap();
         let executor = Explaining { connection: &self.connection, seen: &mut self.seen, trace: &mut self.trace, cost };
-        let zone_offset = |zone: &str, _| (zone == "UTC").then_some(0);
+        let zone_offset = |zone: &str, _| (!zone.contains('/')).then_some(0);
         Context::new(executor, Inputs { now_ms: Some(self.now), seed: 0, zone_offset, has_additions: true })
     }
 

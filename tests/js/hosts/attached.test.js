@@ -317,6 +317,7 @@ test('with join: "explicit", only a write that is made within(db) joins the tran
     assert.throws(() => q.within(db).enqueue("alone"), { code: "InvalidArgument", message: /needs a transaction/ });
     assert.throws(() => q.within(new DatabaseSync(":memory:")), { code: "InvalidArgument" });
 
+    assert.throws(() => store.run("  /* mine */ begin"), { code: "InvalidArgument" });
     db.exec("BEGIN");
     for (const write of [
       () => q.enqueue("lost"),
@@ -329,6 +330,9 @@ test('with join: "explicit", only a write that is made within(db) joins the tran
       () => store.schedule("n", { spec: "@daily", queue: q }),
       () => store.run("INSERT INTO orders VALUES (1)"),
       () => store.all("INSERT INTO orders VALUES (1) RETURNING n"),
+      () => store.all("WITH one AS (SELECT 1) INSERT INTO orders SELECT * FROM one"),
+      () => store.all("CREATE TABLE lost (n)"),
+      () => store.all("ROLLBACK"),
       () => store.transaction((tx) => q.within(tx).enqueue("lost")),
     ]) {
       assert.throws(write, { code: "Busy", retryable: true, message: /within\(db\)/ }, String(write));
@@ -336,7 +340,7 @@ test('with join: "explicit", only a write that is made within(db) joins the tran
     q.within(db).enqueue("joined");
     s.within(db).publish("joined");
     second.within(db).ack();
-    assert.deepEqual([q.list().length, store.all("SELECT * FROM orders")], [2, []]);
+    assert.deepEqual([q.list().length, store.all(" -- all\n SELECT * FROM orders")], [2, []]);
     db.exec("COMMIT");
 
     store.transaction(() => q.enqueue("in the store's own"));

@@ -122,6 +122,30 @@ test("the crate and a shared open stay out of an owned file that has another nam
   await rust.kill();
 });
 
+test("the crate does not put a dead owner's WAL into a file that has a live one under another name", async () => {
+  const [file, link] = [freshFile(), freshFile()];
+  const [dead, rust] = [actor("node24", file), new Child([rustActor, file])];
+  for (const line of ["open", "enqueue stale"]) await dead.ask(line);
+  await dead.kill();
+  fs.linkSync(file, link);
+  await using _ = await open(link, { onEvent() {} });
+  const before = fs.readFileSync(file);
+  assert.match(await rust.ask("open"), /^Locked.*under another name/);
+  await rust.kill();
+  assert.deepEqual(fs.readFileSync(file), before);
+});
+
+test("a backup of a shared file that has been replaced is of the store's own data", async () => {
+  const [file, other, copy] = [freshFile(), freshFile(), freshFile()];
+  await (await open(other)).close();
+  await using store = await open(file, { shared: true, onEvent() {} });
+  store.queue("q").enqueue("own");
+  fs.renameSync(other, file);
+  await store.backup(copy);
+  await using restored = await open(copy);
+  assert.equal(restored.queue("q").claimOne().payload, "own");
+});
+
 test("a shared open survives a fence that goes up just after it has looked for one", async (t) => {
   const file = freshFile();
   await (await shared(file)).close();

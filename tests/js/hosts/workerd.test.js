@@ -109,7 +109,7 @@ test("after deleteAll() in a handler the object stays empty, until a write insta
   const name = "worker deleting";
   const tables = async () =>
     (await call(name, "sql", "SELECT name FROM sqlite_master WHERE instr(name, 'quaystore')")).length;
-  await call(name, "enqueue", ["deletes all"], ["deleted", { delay: 300 }]);
+  await call(name, "enqueue", ["deletes all"], ["deleted", { delay: 3_600_000 }]);
   await until(async () => (await tables()) === 0);
   await call(name, "sql", "CREATE TABLE ran (what, attempts, at)");
   await until(async () => (await call(name, "state")).alarm === null);
@@ -121,6 +121,9 @@ test("after deleteAll() in a handler the object stays empty, until a write insta
   assert.deepEqual((await call(name, "counts")).jobs, [3]);
   await until(async () => (await ran(name)).length > 0);
   assert.deepEqual(await ran(name), ["new 1"]);
+
+  await call(name, "enqueue", ["later", { delay: 3_600_000 }]);
+  assert.equal(await call(name, "deleteAll"), null);
 });
 
 test("a job that runDue() began in a request has an alarm, and so runs again after a reset", async () => {

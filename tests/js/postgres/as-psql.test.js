@@ -6,8 +6,9 @@ import fs from "node:fs";
 import path from "node:path";
 import process from "node:process";
 import { test } from "node:test";
-import { freshFolder } from "../support/files.js";
+import { freshFolder, inTests } from "../support/files.js";
 import { actorAt, languages, ownServer, postgresTool, query } from "../support/postgres.js";
+import { run, runtimes } from "../support/processes.js";
 
 const PASSWORD = "pw-not-for-logs";
 const WHERE_AM_I = `SELECT concat_ws(' ', current_user, current_database(), coalesce(version, 'plain'),
@@ -101,6 +102,19 @@ test("connecting as psql does", async (t) => {
     await check(`${url}?require_auth=scram-sha-256`, {}, /require_auth is not supported/, { ours: true });
     await check(url, { PGGSSENCMODE: "require" }, /PGGSSENCMODE is not supported/);
     await check(url, { PGSSLMODE: "verify_full" }, /PGSSLMODE must be one of/);
+  });
+
+  await t.test("on the oldest pg, an IP address is not taken for localhost", () => {
+    const cwd = freshFolder();
+    fs.cpSync(inTests("node_modules/quaystore"), `${cwd}/node_modules/quaystore`, { recursive: true });
+    fs.symlinkSync(inTests("node_modules/pg-oldest"), `${cwd}/node_modules/pg`);
+    const program = `import { connect } from "quaystore/postgres";
+      for (const url of process.argv.slice(1)) console.log(await connect(url).then(() => "connects", (error) => error.code));`;
+    const urls = [byName, url].map((each) => `${each}?sslmode=verify-full&sslrootcert=${root}`);
+    assert.equal(
+      run([...runtimes.node24, "--input-type=module", "-e", program, ...urls], { cwd }),
+      "connects\nDatabase",
+    );
   });
 
   await t.test("passwords", async () => {

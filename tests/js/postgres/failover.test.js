@@ -43,15 +43,18 @@ async function workers(t, location) {
 test("workers follow the primary through its restart, and then through a failover", async (t) => {
   const first = ownServer(t, "create", "fsync = off", "log_connections = on");
   const second = ownServer(t, "standby", first.url);
-  const runsJobsFrom = await workers(t, first.url.replace("@", `@127.0.0.1:${second.port},`));
+  const both = first.url.replace("@", `@127.0.0.1:${second.port},`);
+  const runsJobsFrom = await workers(t, both);
   const children = await runsJobsFrom(first.url);
 
   postgresTool("stop", first.folder);
   for (const child of children) {
     await until(async () => /host 1: .*read-only.*host 2: /.test(await child.ask("query SELECT 1")));
   }
+  const openedOnStandby = await everyLanguage((language) => opened(t, language, both));
   postgresTool("start", first.folder);
   await runsJobsFrom(first.url);
+  for (const child of openedOnStandby) await until(async () => /^\d+$/.test(await child.ask("enqueue late")));
 
   await until(async () => (await query(second.url, "SELECT FROM quaystore.jobs WHERE payload = '2'")).length === 2);
   postgresTool("stop", first.folder);

@@ -110,6 +110,38 @@ test("a file that is deleted or replaced is reported once, and a backup rescues 
   }
 });
 
+test("a store whose folder was moved leaves the next owner's commits alone", async () => {
+  const file = freshFile();
+  const moved = await open(file, { onEvent() {} });
+  moved.queue("q").enqueue(1);
+  fs.renameSync(path.dirname(file), `${path.dirname(file)}.old`);
+  fs.mkdirSync(path.dirname(file));
+  const next = await opened(file);
+  for (const payload of [1, 2]) await next.ask(`enqueue ${payload}`);
+  await moved.close();
+  await next.kill();
+  for (const [each, count] of [
+    [file, 2],
+    [`${path.dirname(file)}.old/app.db`, 1],
+  ]) {
+    await (await open(each)).close();
+    assert.equal(jobsIn(each), `ok\n${count}`);
+  }
+});
+
+test("the last commits of a file that was moved after a crash are put aside, and can be put back", async () => {
+  const [file, moved] = [freshFile(), freshFile()];
+  const owner = await opened(file);
+  await owner.ask("enqueue kept");
+  await owner.kill();
+  fs.renameSync(file, moved);
+  const { store, eventsOf } = await observed((options) => open(file, options));
+  await store.close();
+  assert.match(eventsOf("warning")[0].detail, /app.db-orphaned-wal/);
+  fs.renameSync(`${file}-orphaned-wal`, `${moved}-wal`);
+  assert.equal(jobsIn(moved), "ok\n1");
+});
+
 test("a path that looks like something else is a path, and making its file warns", async () => {
   const [cwd, before] = [freshFolder(), process.cwd()];
   process.chdir(cwd);

@@ -104,6 +104,11 @@ export class Shop extends DurableObject {
     };
   }
 
+  async deleteAll() {
+    await this.ctx.storage.deleteAll();
+    return this.ctx.storage.getAlarm();
+  }
+
   loseAlarm() {
     return this.ctx.storage.deleteAlarm();
   }

@@ -130,10 +130,12 @@ impl Database {
         }
     }
 
-    /// Its sessions have the name that a store gives its own.
+    /// Its sessions have the name that a store gives its own. PgBouncer would refuse `extra_float_digits`.
     pub fn sqlx_pool(&self, size: u32) -> PgPool {
         let options: PgConnectOptions = self.location.parse().unwrap();
-        PgPoolOptions::new().max_connections(size).connect_lazy_with(options.application_name("quaystore"))
+        PgPoolOptions::new()
+            .max_connections(size)
+            .connect_lazy_with(options.application_name("quaystore").extra_float_digits(None))
     }
 
     /// SQL that names `quaystore_…` objects, as this engine spells them in the default schema.

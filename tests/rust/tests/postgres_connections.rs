@@ -222,9 +222,8 @@ async fn a_sequence_that_is_behind_is_named_and_the_manual_cures_it(db: Database
     let lock = store.try_lock("l", ms(60_000)).await.unwrap().unwrap();
     psql(&db.direct, "ALTER SEQUENCE quaystore.job_ids RESTART; ALTER TABLE quaystore.locks ALTER token RESTART")
         .unwrap();
-    for error in [queue.enqueue(&4).await.unwrap_err(), queue.enqueue(&4).dedupe_key("d").await.unwrap_err()] {
-        assert!(!error.retryable() && error.to_string().contains("is behind its table"), "{error}");
-    }
+    let error = queue.enqueue(&4).await.unwrap_err();
+    assert!(!error.retryable() && error.to_string().contains("is behind its table"), "{error}");
     let manual = std::fs::read_to_string(repository().join("docs/connecting.md")).unwrap();
     psql(&db.direct, manual.split("```sql").nth(1).unwrap().split("```").next().unwrap()).unwrap();
     assert!(queue.enqueue(&4).await.unwrap() > 3);

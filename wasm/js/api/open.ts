@@ -3,7 +3,7 @@ import { AttachedDriver, type Connection } from "../ports/sqlite/drivers/attache
 import { BundledDriver } from "../ports/sqlite/drivers/bundled.js";
 import type { Driver } from "../ports/sqlite/drivers/driver.js";
 import { DurableObjectDriver } from "../ports/sqlite/drivers/durable-object.js";
-import type { DurableStorage } from "../ports/sqlite/drivers/storage-watch.js";
+import { type DurableStorage, StorageWatch } from "../ports/sqlite/drivers/storage-watch.js";
 import { DurableEngine } from "../ports/sqlite/durable-engine.js";
 import { Engine } from "../ports/sqlite/engine.js";
 import { LocalPort } from "../ports/sqlite/local-port.js";
@@ -11,7 +11,7 @@ import { callable, pathText, record } from "../runtime/encode.js";
 import { cannotOpen, hasCode, invalid, QuaystoreError } from "../runtime/errors.js";
 import { type StoreOptions, StoreState } from "../runtime/store-state.js";
 import { monotonic } from "../runtime/wait.js";
-import { Alarm, bellOf } from "./alarm.js";
+import { Alarm, type Bell, bellOf } from "./alarm.js";
 import { Store } from "./store.js";
 
 /** The options of `open`. */
@@ -39,7 +39,7 @@ export interface Host {
   /** Loads the WASM module, once. */
   load(): Promise<unknown> | undefined;
   openFile(path: string, state: StoreState): Promise<Driver>;
-  backUp?(driver: Driver, path: string): Promise<void>;
+  backUpOf?(driver: Driver): (path: string) => Promise<void>;
 }
 
 let host: Host;
@@ -92,7 +92,8 @@ export function attach(database: object, options?: AttachOptions): Store {
 
   // A manual clock's times mean nothing to a real alarm.
   const ownBell = storage && !state.clock ? bellOf(storage) : undefined;
-  const bell = setAlarm ? { set: (at: number | null) => setAlarm(at) } : ownBell;
+  const bell: Bell | undefined = setAlarm ? { set: (at: number | null) => setAlarm(at) } : ownBell;
+  if (storage && bell?.get) StorageWatch.of(storage).isAlarmOurs = true;
   const alarm = bell && new Alarm(port, bell);
   state.isAlarmDriven = storage !== undefined && alarm !== undefined;
   alarm?.check();
@@ -108,7 +109,8 @@ function start(state: StoreState, engine: Engine, configure?: (engine: Engine) =
     if (warning) state.report(warning);
     if (engine.driver.ownsFile) lapseAbandoned(engine, state, now);
     if (engine.driver.isWatched) port.patiently(() => warnOfOldSqlite(engine.driver, state));
-    if (host.backUp) port.backUp = oneAtATime((path) => backUp(port, engine, path));
+    const copy = port.patiently(() => host.backUpOf?.(engine.driver));
+    if (copy) port.backUp = oneAtATime((path) => outsideTransactions(port, engine, () => copy(path)));
     return port;
   } catch (error) {
     state.end();
@@ -146,12 +148,12 @@ function oneAtATime(backUp: (path: string) => Promise<void>): (path: string) => 
   };
 }
 
-async function backUp(port: LocalPort, engine: Engine, path: string): Promise<void> {
+async function outsideTransactions(port: LocalPort, engine: Engine, backUp: () => Promise<void>): Promise<void> {
   const giveUpAt = monotonic() + port.state.settings.lockTimeout;
   try {
     while (engine.driver.inTransaction()) await port.whenFree(undefined, giveUpAt);
   } catch (error) {
     throw hasCode(error, "Timeout") ? new QuaystoreError("Busy", `${error.message}; back up once it has ended`) : error;
   }
-  await host.backUp?.(engine.driver, path);
+  await backUp();
 }

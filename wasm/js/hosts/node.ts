@@ -7,14 +7,14 @@ import { AttachedDriver, type Connection, guarded } from "../ports/sqlite/driver
 import { BundledDriver } from "../ports/sqlite/drivers/bundled.js";
 import type { Driver } from "../ports/sqlite/drivers/driver.js";
 import { Engine } from "../ports/sqlite/engine.js";
-import { backUp } from "../ports/sqlite/files/backup.js";
+import { backUpOf } from "../ports/sqlite/files/backup.js";
 import { Buffer, builtin, fs, path, process, timers } from "../ports/sqlite/files/builtins.js";
 import { DiskFiles } from "../ports/sqlite/files/disk.js";
 import { codeOf, tolerating } from "../ports/sqlite/files/errno.js";
 import { refuseIfInodeIsOwned, watchIdentity } from "../ports/sqlite/files/identity.js";
 import { own } from "../ports/sqlite/files/ownership.js";
 import { describe, hasCode, invalid, QuaystoreError } from "../runtime/errors.js";
-import type { Settings, StoreState } from "../runtime/store-state.js";
+import type { StoreState } from "../runtime/store-state.js";
 import { monotonic, sleep, useTurn } from "../runtime/wait.js";
 
 export * from "../index.js";
@@ -34,7 +34,7 @@ useHost({
     isLoaded = true;
   },
 
-  backUp,
+  backUpOf,
 
   async openFile(given: string, state: StoreState): Promise<Driver> {
     if (isKeywordString(given) && !fs.existsSync(given)) {
@@ -43,7 +43,7 @@ useHost({
     try {
       const file = locate(given);
       const isNew = !fs.existsSync(file);
-      const driver = await (state.settings.shared ? openShared(file, state.settings) : openOwned(file));
+      const driver = await (state.settings.shared ? openShared(file, state) : openOwned(file, state));
       const doubt = isNew ? doubtAboutNewFile(given, file) : doubtAboutLinks(file, fs.statSync(file).nlink);
       if (doubt) state.report(doubt);
       state.feeds.add(watchIdentity(file, (detail) => state.report({ type: "fileLost", name: file, detail })));
@@ -98,8 +98,14 @@ class OwnedDriver extends BundledDriver {
   }
 }
 
-async function openOwned(file: string, isPassing = false): Promise<Driver> {
-  const files = new DiskFiles(file, await own(file, isPassing));
+async function openOwned(file: string, state: StoreState, isPassing = false): Promise<Driver> {
+  const ownership = await own(file, isPassing);
+  if (ownership.orphanedWal) {
+    const kept = JSON.stringify(ownership.orphanedWal);
+    const detail = `${JSON.stringify(file)} was missing, so a new one is made. The old one's last commits are kept in ${kept}: if it was only moved, put that beside it as <its name>-wal, and open it with { shared: true }`;
+    state.report({ type: "warning", name: "path", detail });
+  }
+  const files = new DiskFiles(file, ownership);
   try {
     const driver = new OwnedDriver(files);
     if (unclosed.size === 0) process.on("exit", closeAll);
@@ -121,13 +127,14 @@ function runtimesSqlite(): new (file: string) => Connection {
   }
 }
 
-async function openShared(file: string, { lockTimeout }: Settings): Promise<Driver> {
+async function openShared(file: string, state: StoreState): Promise<Driver> {
+  const { lockTimeout } = state.settings;
   const Sqlite = runtimesSqlite();
   const started = monotonic();
   for (let unexplained = 0; ; await sleep(10)) {
     let opened: { close(): unknown } | undefined;
     try {
-      if (isFenced(file)) await recover(file);
+      if (isFenced(file)) await recover(file, state);
       else await refuseIfInodeIsOwned(file);
       const connection: Connection = guarded(() => new Sqlite(file));
       opened = connection;
@@ -150,8 +157,8 @@ function isFenced(file: string): boolean {
 }
 
 /** Only the bundled SQLite can reach the WAL that a crashed owner left behind its fence. Its claims end too. */
-async function recover(file: string): Promise<void> {
-  const engine = new Engine(await openOwned(file, true));
+async function recover(file: string, state: StoreState): Promise<void> {
+  const engine = new Engine(await openOwned(file, state, true));
   try {
     engine.lapseAbandoned();
   } finally {

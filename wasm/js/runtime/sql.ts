@@ -54,6 +54,14 @@ export function parse(text: string): Parsed {
   return { sql: sql.trim(), slots, positions, isScript };
 }
 
+/** The statement's first word, in lower case. @internal */
+export function verbOf(sql: string): string {
+  for (const [token] of sql.matchAll(TOKENS)) {
+    if (!token.startsWith("--") && !token.startsWith("/*")) return token.toLowerCase();
+  }
+  return "";
+}
+
 /** Remembers the results of a function of text, for a bounded number of texts. @internal */
 export function memoized<T>(make: (text: string) => T): (text: string) => T {
   const made = new Map<string, T>();

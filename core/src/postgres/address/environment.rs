@@ -100,8 +100,12 @@ pub(super) fn fill_in(
     if may_choose_database {
         fill_in_from(parameters, &[("PGSERVICE", "service")]);
     }
+    // `requiressl` is an old way to write `sslmode`, and ranks with it by where it stands.
+    parameters.read_requiressl();
     fill_in_from_service(parameters, environment)?;
+    parameters.read_requiressl();
     fill_in_from(parameters, &HOW);
+    parameters.read_requiressl();
     if may_choose_database {
         fill_in_from(parameters, &WHERE);
         return Ok(Vec::new());

@@ -92,11 +92,13 @@ impl Address {
                 return Err(Error::invalid(format!("this is no Postgres connection string; write {forms}")));
             }
         };
+        parameters.refuse_slips()?;
         let may_choose_database = options.pg_environment || !is_url(text);
         let warnings = environment::fill_in(&mut parameters, environment, may_choose_database)?;
         let mut address = Self::of(&parameters, options.roots, environment, warnings)?;
         if parameters.origin("password").is_none() {
-            password_file::fill_in(&mut address, &parameters, environment)?;
+            let names = [address.dbname.as_str(), &address.user];
+            address.warnings.extend(password_file::fill_in(&mut address.hosts, names, &parameters, environment)?);
         }
         Ok(address)
     }

@@ -87,13 +87,23 @@ pub(super) enum Origin {
 pub(super) struct Parameters(BTreeMap<String, (Vec<u8>, Origin)>);
 
 impl Parameters {
-    /// Replaces any earlier value. An empty one counts as none.
+    /// Replaces any earlier value. An empty one counts as none, unless that could switch a check off.
     pub(super) fn set(&mut self, name: &str, value: impl Into<Vec<u8>>, origin: Origin) {
         let value = value.into();
-        if value.is_empty() {
+        let is_written = matches!(origin, Origin::Url | Origin::Keywords);
+        if value.is_empty() && !(is_written && matches!(name, "sslmode" | "channel_binding")) {
             self.0.remove(name);
         } else {
             self.0.insert(name.to_owned(), (value, origin));
+        }
+    }
+
+    /// After an empty value or a wrong separator, the password is taken for a name, which the server would quote.
+    pub(super) fn refuse_slips(&self) -> Result<()> {
+        let holds_password = |value: &[u8]| String::from_utf8_lossy(value).contains("password=");
+        match self.0.iter().find(|(name, (value, _))| *name != "password" && holds_password(value)) {
+            Some((name, _)) => Err(self.refusal(name, "runs on into the password; check what comes between them")),
+            None => Ok(()),
         }
     }
 
@@ -101,6 +111,12 @@ impl Parameters {
     pub(super) fn fill_in(&mut self, name: &str, value: &str, origin: Origin) {
         if self.origin(name).is_none() {
             self.set(name, value, origin);
+        }
+    }
+
+    pub(super) fn read_requiressl(&mut self) {
+        if let Some(origin) = self.origin("requiressl").filter(|_| self.bytes("requiressl") == Some(b"1")) {
+            self.fill_in("sslmode", "require", origin);
         }
     }
 

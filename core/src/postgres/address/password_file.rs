@@ -1,7 +1,6 @@
 //! The password file, `~/.pgpass`. Each line is `host:port:database:user:password`.
 
 use super::{
-    Address,
     environment::{Environment, default_path},
     hosts::{DEFAULT_HOST, Host},
     parameters::Parameters,
@@ -11,35 +10,31 @@ use crate::{Event, Result};
 /// The folders in which builds of libpq look for a socket by default. Lines for `localhost` serve them too.
 const USUAL_SOCKET_FOLDERS: [&str; 3] = ["/tmp", "/run/postgresql", "/var/run/postgresql"];
 
-/// Gives each host the password of its first matching line.
-pub(super) fn fill_in(address: &mut Address, parameters: &Parameters, environment: &dyn Environment) -> Result<()> {
+/// Gives each host the password of its first matching line. Gives a warning if the file is passed over.
+pub(super) fn fill_in(
+    hosts: &mut [Host],
+    [dbname, user]: [&str; 2],
+    parameters: &Parameters,
+    environment: &dyn Environment,
+) -> Result<Option<Event>> {
     let named = parameters.text("passfile")?.map(str::to_owned);
     let Some(path) = named.clone().or_else(|| default_path(environment, ".pgpass", "pgpass.conf")) else {
-        return Ok(());
+        return Ok(None);
     };
-    let mut pass_over = |why: &str| {
-        address.warnings.push(Event::warning(&path, format!("this password file is not used, because {why}")));
-    };
-    let Some(file) = environment.file(&path) else {
-        named.inspect(|_| pass_over("it cannot be read"));
-        return Ok(());
-    };
+    let passed_over = |why: &str| Event::warning(&path, format!("this password file is not used, because {why}"));
+    let Some(file) = environment.file(&path) else { return Ok(named.map(|_| passed_over("it cannot be read"))) };
     if !file.is_private && !environment.is_windows() {
-        pass_over("others have access to it; run chmod 600 on it");
-        return Ok(());
+        return Ok(Some(passed_over("others have access to it; run chmod 600 on it")));
     }
-    let Some(lines) = file.lines() else {
-        pass_over("it is not UTF-8; save it as that");
-        return Ok(());
-    };
+    let Some(lines) = file.lines() else { return Ok(Some(passed_over("it is not UTF-8; save it as that"))) };
     let lines: Vec<_> = lines.map(fields).collect();
-    for host in &mut address.hosts {
-        let wanted = [name_in_file(host), &host.port.to_string(), &address.dbname, &address.user];
+    for host in hosts {
+        let wanted = [name_in_file(host), &host.port.to_string(), dbname, user];
         let matches = |line: &&Vec<Field>| line.iter().zip(wanted).all(|(field, wanted)| field.matches(wanted));
         let line = lines.iter().filter(|line| line.len() > wanted.len()).find(matches);
         host.password = line.map(|line| line[4].text.clone().into_bytes());
     }
-    Ok(())
+    Ok(None)
 }
 
 fn name_in_file(host: &Host) -> &str {

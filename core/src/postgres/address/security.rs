@@ -139,16 +139,11 @@ impl Files<'_> {
     }
 }
 
-fn asked_mode(parameters: &Parameters) -> Result<SslMode> {
-    let default = if parameters.text("requiressl")? == Some("1") { SslMode::Require } else { SslMode::Prefer };
-    Ok(parameters.choice("sslmode", &MODES)?.unwrap_or(default))
-}
-
 fn mode_and_roots(files: &Files<'_>, given_roots: Option<Vec<u8>>) -> Result<(SslMode, Roots)> {
     let parameters = files.parameters;
     let is_written = |name| matches!(parameters.origin(name), Some(Origin::Url | Origin::Keywords));
     let names_root = given_roots.is_some() || is_written("sslrootcert");
-    let asked = asked_mode(parameters)?;
+    let asked = parameters.choice("sslmode", &MODES)?.unwrap_or(SslMode::Prefer);
     // The environment must not switch off a check that the program itself asks for.
     if asked == SslMode::Disable && (is_written("sslmode") || !names_root) {
         return Ok((asked, Roots::System));
@@ -171,7 +166,11 @@ fn identity(files: &Files<'_>) -> Result<Option<(PemFile, PemFile)>> {
     if parameters.text("sslcertmode")? == Some("disable") {
         return Ok(None);
     }
-    match (files.find("sslcert", "postgresql.crt")?, files.find("sslkey", "postgresql.key")?) {
+    // As for libpq, a variable that names no file is a way to have no certificate.
+    let is_of_variable = matches!(parameters.origin("sslcert"), Some(Origin::Variable(_)));
+    let certificate = files.find("sslcert", "postgresql.crt")?;
+    let certificate = certificate.filter(|file| !is_of_variable || files.environment.file(&file.path).is_some());
+    match (certificate, files.find("sslkey", "postgresql.key")?) {
         (Some(_), Some(_)) if parameters.origin("sslpassword").is_some() => {
             Err(parameters.refusal("sslpassword", "is not supported; decrypt the key with `openssl pkey`"))
         }

@@ -41,15 +41,22 @@ pub(super) async fn start(
     first: Box<dyn Listening>,
     database: Arc<Database>,
 ) -> Result<impl Future<Output = ()>> {
-    let mut listening = ListenConnection::on(first, &database).await?;
+    let first = match ListenConnection::on(first, &database).await {
+        // A standby refuses to listen. The store opens all the same, and listens once there is a primary.
+        Err(error) if error.is_read_only() => None,
+        listening => Some(listening?),
+    };
     let (joiners, mut joining) = mpsc::unbounded_channel();
     database.joiners.get_or_init(|| joiners);
     let closed = database.state.closed.clone();
     let forever = async move {
+        let mut listening = first;
         loop {
-            telemetry::survived("listen", &listening.serve(&mut joining).await);
-            database.pool.drop_idle_connections();
-            listening = ListenConnection::reconnect(&*server, &database).await;
+            if let Some(mut connection) = listening.take() {
+                telemetry::survived("listen", &connection.serve(&mut joining).await);
+                database.pool.drop_idle_connections();
+            }
+            listening = Some(ListenConnection::reconnect(&*server, &database).await);
             tracing::info!(target: TARGET, event = "reconnected");
             database.state.hub.wake_all();
             database.state.listeners.tell_all_missed();

@@ -3,7 +3,9 @@
 use std::{sync::Arc, time::Duration};
 
 use futures_util::future::BoxFuture;
-use quaystore_core::postgres::{CLEAN_UP_WITHIN_MS, CONNECT_TIMEOUT_MS, SPARE_AFTER_MS, no_connection_came_free};
+use quaystore_core::postgres::{
+    CLEAN_UP_WITHIN_MS, CONNECT_TIMEOUT_MS, SPARE_AFTER_MS, no_connection_came_free, no_session_in_time,
+};
 use sqlx::{
     AssertSqlSafe, Column, ConnectOptions, Encode, Executor, PgPool, Postgres, Row as _, TypeInfo, ValueRef,
     encode::IsNull,
@@ -214,8 +216,11 @@ impl ListenTo for BesidePool {
             let options = PgPoolOptions::new().max_connections(1).idle_timeout(None).max_lifetime(None);
             let options = options.acquire_timeout(clock::duration(CONNECT_TIMEOUT_MS));
             let named = (*self.pool.connect_options()).clone().application_name(&self.application_name);
-            let own = options.connect_lazy_with(named);
-            let mut listener = PgListener::connect_with(&own).await.map_err(failure)?;
+            // A pool would keep trying a server that is down, and then say only that time is up.
+            let reached = timeout(clock::duration(CONNECT_TIMEOUT_MS), named.connect()).await;
+            let reached = reached.map_err(|_| no_session_in_time(CONNECT_TIMEOUT_MS))?.map_err(failure)?;
+            let _ = sqlx::Connection::close(reached).await;
+            let mut listener = PgListener::connect_with(&options.connect_lazy_with(named)).await.map_err(failure)?;
             listener.eager_reconnect(false);
             Ok(Box::new(listener) as Box<dyn Listening>)
         })

@@ -19,6 +19,7 @@ use super::{
     task,
     threads::{answer, prompt_answer, spawn},
     transaction::{self, Transaction},
+    watcher,
 };
 use crate::{
     Result, Row,
@@ -28,6 +29,8 @@ use crate::{
 
 pub(crate) struct Sqlite {
     file: Option<PathBuf>,
+    /// Which file that path led to when it was opened.
+    identity: Option<(u64, u64)>,
     writer: Arc<Mailbox<Session>>,
     reader: Option<Arc<Mailbox<Session>>>,
     ended: CancellationToken,
@@ -38,8 +41,9 @@ impl Sqlite {
     pub(crate) async fn open(path: &Path, state: &Arc<StoreState>) -> Result<Self> {
         let file = connect::locate(path)?;
         let doubt = file.as_ref().and_then(|file| connect::doubt(path, file));
-        let backend = Self {
+        let mut backend = Self {
             file: file.clone(),
+            identity: None,
             writer: Arc::default(),
             reader: file.is_some().then(Arc::default),
             ended: CancellationToken::new(),
@@ -56,8 +60,13 @@ impl Sqlite {
         })?;
         *locked(&backend.thread) = Some(thread);
         answer(opened).await?;
+        backend.identity = backend.identity_now();
         telemetry::report(doubt);
         Ok(backend)
+    }
+
+    fn identity_now(&self) -> Option<(u64, u64)> {
+        watcher::identity(self.file.as_ref()?).ok()?
     }
 
     pub(crate) async fn perform<R: Send + 'static>(&self, work: Box<dyn Work<R>>) -> Result<(R, Effects)> {
@@ -109,10 +118,11 @@ impl Sqlite {
             let result = busy::until(Instant::now() + state.options.lock_timeout, || source.and_then(copy));
             let _ = reply.send(result);
         };
-        match self.file.clone() {
+        // Only the connections that are open still lead to a file that has been deleted or replaced.
+        match self.file.clone().filter(|_| self.identity_now() == self.identity) {
             Some(file) => drop(spawn("backup", move || copy(Ok(Source::File(&file))))?),
             None => self.writer.send(Message::Borrow(Box::new(move |session| {
-                copy(session.map(|session| Source::Memory(&session.connection)));
+                copy(session.map(|session| Source::Connection(&session.connection)));
             }))),
         }
         answer(copied).await

@@ -21,7 +21,7 @@ type Copied<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 /// What to copy.
 pub(super) enum Source<'a> {
     File(&'a Path),
-    Memory(&'a Connection),
+    Connection(&'a Connection),
 }
 
 /// `is_given_up` is asked between steps.
@@ -41,7 +41,7 @@ fn build_and_name(source: &Source<'_>, target: &Path, is_given_up: &dyn Fn() -> 
     let scratch = tempfile::Builder::new().prefix(".quaystore-backup-").tempdir_in(folder)?;
     let copy = NamedTempFile::new_in(&scratch)?;
     match source {
-        Source::Memory(connection) => copy_pages(connection, copy.path(), is_given_up)?,
+        Source::Connection(connection) => copy_pages(connection, copy.path(), is_given_up)?,
         Source::File(file) => {
             let reader = connect::reader(file)?;
             // One snapshot for all the steps. Without it, each commit elsewhere would restart the copy.

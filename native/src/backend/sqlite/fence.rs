@@ -6,10 +6,11 @@
 
 use std::{
     fs, io,
-    os::unix::net::{UnixListener, UnixStream},
+    os::unix::net::UnixListener,
     path::{Path, PathBuf},
 };
 
+use socket2::{Domain, SockAddr, Socket, Type};
 use tempfile::TempDir;
 
 /// What came of trying to take a fence down.
@@ -65,6 +66,16 @@ fn through_links(file: &Path, fence: &Path, recover: impl FnOnce(&Path) -> io::R
     link_and_recover().and(fs::remove_dir_all(&folder))
 }
 
+/// Succeeds if somebody listens at `address`. It never waits, although a stopped process's backlog fills up.
+pub(super) fn probe(address: &Path) -> io::Result<()> {
+    let socket = Socket::new(Domain::UNIX, Type::STREAM, None)?;
+    socket.set_nonblocking(true)?;
+    match socket.connect(&SockAddr::unix(address)?) {
+        Err(full) if full.kind() == io::ErrorKind::WouldBlock => Ok(()),
+        connected => connected,
+    }
+}
+
 fn unless_absent(result: io::Result<()>) -> io::Result<()> {
     result.or_else(|cause| if cause.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(cause) })
 }
@@ -100,7 +111,7 @@ impl Contender {
                 continue;
             };
             // Any other failure, such as another user's socket gives, may be a live owner's.
-            match UnixStream::connect(self.near.path().join("f").join(&entry)).map_err(|cause| cause.kind()) {
+            match probe(&self.near.path().join("f").join(&entry)).map_err(|cause| cause.kind()) {
                 Err(io::ErrorKind::ConnectionRefused | io::ErrorKind::NotFound) => {
                     unless_absent(fs::remove_file(self.fence.join(&entry)))?;
                 }

@@ -13,12 +13,10 @@ pub(super) fn fence_of(file: &Path) -> Option<PathBuf> {
 
 /// Returns once nobody owns the file, or fails as `Locked`.
 pub(super) fn make_sure_of_none(file: &Path, options: &Options) -> Result<()> {
-    if let Some(fence) = fence_of(file) {
-        recover(file, &fence, options)?;
+    match fence_of(file) {
+        Some(fence) => recover(file, &fence, options),
+        None => refuse_if_owned_under_another_name(file),
     }
-    #[cfg(target_os = "linux")]
-    refuse_if_owned_under_another_name(file)?;
-    Ok(())
 }
 
 fn locked(file: &Path, fence: &Path, why: &str) -> Error {
@@ -50,7 +48,12 @@ fn recover(file: &Path, fence: &Path, options: &Options) -> Result<()> {
         |_| locked(file, fence, "is missing, but its last owner's WAL is there; put the file back, or move that away");
     let real = file.canonicalize().map_err(is_missing)?;
     while fence.is_dir() {
-        let outcome = fence::take_down(&real, fence, |link| fold_in_wal(link, options).map_err(std::io::Error::other));
+        let fold_in = |link: &Path| {
+            // An old WAL would corrupt a file that somebody else has been writing to.
+            let folded = refuse_if_owned_under_another_name(file).and_then(|()| fold_in_wal(link, options));
+            folded.map_err(std::io::Error::other)
+        };
+        let outcome = fence::take_down(&real, fence, fold_in);
         match outcome.map_err(|cause| cannot_recover(file, fence, &cause))? {
             Outcome::Owned(process) => {
                 let why = format!(
@@ -95,20 +98,19 @@ fn fold_in_wal(file: &Path, options: &Options) -> Result<()> {
 
 #[cfg(target_os = "linux")]
 fn refuse_if_owned_under_another_name(file: &Path) -> Result<()> {
-    use std::os::{
-        linux::net::SocketAddrExt,
-        unix::{
-            fs::MetadataExt,
-            net::{SocketAddr, UnixStream},
-        },
-    };
+    use std::os::unix::fs::MetadataExt;
 
     use quaystore_core::file::{inode_socket_names, open_under_another_name};
 
     let Ok(found) = file.metadata() else { return Ok(()) };
-    let answers = |name| SocketAddr::from_abstract_name(name).and_then(|at| UnixStream::connect_addr(&at)).is_ok();
+    let answers = |name| super::fence::probe(Path::new(&format!("\0{name}"))).is_ok();
     if inode_socket_names(found.dev(), found.ino()).into_iter().any(answers) {
         return Err(open_under_another_name(&file.to_string_lossy()));
     }
+    Ok(())
+}
+
+#[cfg(not(target_os = "linux"))]
+fn refuse_if_owned_under_another_name(_: &Path) -> Result<()> {
     Ok(())
 }

@@ -142,13 +142,13 @@ fn data_version(connection: &Connection) -> Result<i64> {
 
 /// The file's device and inode.
 #[cfg(unix)]
-fn identity(file: &Path) -> std::io::Result<Option<(u64, u64)>> {
+pub(super) fn identity(file: &Path) -> std::io::Result<Option<(u64, u64)>> {
     use std::os::unix::fs::MetadataExt;
     file.metadata().map(|found| Some((found.dev(), found.ino())))
 }
 
 /// Windows does not let a file that SQLite has open be replaced.
 #[cfg(not(unix))]
-fn identity(file: &Path) -> std::io::Result<Option<(u64, u64)>> {
+pub(super) fn identity(file: &Path) -> std::io::Result<Option<(u64, u64)>> {
     file.metadata().map(|_| None)
 }

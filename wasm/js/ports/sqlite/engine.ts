@@ -5,7 +5,7 @@ import { storable } from "../../runtime/clock.js";
 import { closed, QuaystoreError } from "../../runtime/errors.js";
 import type { StoreEvent } from "../../runtime/events.js";
 import { type Caller, EVERYTHING, FIRST_PROTOCOL, type Reply, type Request } from "../../runtime/request.js";
-import type { CallerSql, RunResult } from "../../runtime/sql.js";
+import { type CallerSql, type RunResult, verbOf } from "../../runtime/sql.js";
 import type { Driver } from "./drivers/driver.js";
 
 /** The caller of the requests that the engine makes for itself. Each is made whole, however many steps that takes. */
@@ -74,9 +74,9 @@ export class Engine {
     return [rows, this.totalChanges() === before ? [] : [EVERYTHING], []];
   }
 
-  /** Only running a query shows whether it writes, so it runs in a savepoint. */
+  /** A query that starts with `WITH` may write too. Only running it shows that, so it runs in a savepoint. */
   #onlyReading(method: string, own: CallerSql, refuseWrite: () => Error): Reply {
-    if (method !== "sql.all") throw refuseWrite();
+    if (method !== "sql.all" || !["select", "values", "with"].includes(verbOf(own.sql))) throw refuseWrite();
     return this.driver.atomically(() => {
       const reply = this.#all(own);
       if (reply[1].length > 0) throw refuseWrite();

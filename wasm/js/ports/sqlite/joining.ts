@@ -1,6 +1,7 @@
 // Joining a transaction that the store did not begin, with `within(db)`.
 
 import { invalid, QuaystoreError } from "../../runtime/errors.js";
+import { verbOf } from "../../runtime/sql.js";
 import type { StoreState } from "../../runtime/store-state.js";
 import type { Port } from "../port.js";
 import type { Engine, Hooks } from "./engine.js";
@@ -12,6 +13,12 @@ export function notJoined(): QuaystoreError {
     "a transaction that the store did not begin is open on the connection; use within(db) to join it, or try again " +
       "once it has ended",
   );
+}
+
+/** The store would take such a transaction for somebody else's, and so refuse to end it. */
+export function refuseToBegin(sql: string): void {
+  if (!["begin", "savepoint"].includes(verbOf(sql))) return;
+  throw invalid('with join: "explicit", begin a transaction with store.transaction(), or on the database itself');
 }
 
 export const ONLY_READING: Hooks = { refuseWrite: notJoined };

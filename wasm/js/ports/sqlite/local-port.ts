@@ -8,7 +8,7 @@ import type { StoreState } from "../../runtime/store-state.js";
 import { after, block, monotonic, nextTask, sleep } from "../../runtime/wait.js";
 import type { Port, StorePort } from "../port.js";
 import type { Engine, Hooks } from "./engine.js";
-import { joinedBy, notJoined, ONLY_READING } from "./joining.js";
+import { joinedBy, notJoined, ONLY_READING, refuseToBegin } from "./joining.js";
 
 /** SQLite's own handler backs off so far that whoever has waited longest is the least likely to win. */
 const busyPause = (): number => 0.1 + Math.random() * 1.4;
@@ -58,6 +58,7 @@ export class LocalPort implements StorePort<false> {
 
   #call<T, Output = T>(build: () => Request, read?: (output: Output) => T, hooks?: Hooks): T {
     const request = build();
+    if (request.own && this.state.settings.joinsExplicitly) refuseToBegin(request.own.sql);
     const since = monotonic();
     let output: unknown;
     try {

@@ -92,10 +92,10 @@ export async function tlsOptions({ tls, hosts }: Address, sockets: Sockets): Pro
 
 function withNameCheck(tls: object, { tls: { mode } }: Address, host: Host, sockets: Sockets): object {
   if (mode === "verify-ca") return { ...tls, checkServerIdentity: () => undefined };
-  if (host.ip === null || host.ip === host.name) return { ...tls };
-  // By itself node-postgres would check the address that it connects to.
+  // By itself node-postgres would check a `hostaddr`, and before version 8.23 it takes any IP address for `localhost`.
   const checkServerIdentity = (_: string, certificate: never) => sockets.checkName?.(host.name, certificate);
-  return { ...tls, servername: host.name, ...(sockets.checkName && { checkServerIdentity }) };
+  const isNamedApart = host.ip !== null && host.ip !== host.name;
+  return { ...tls, ...(isNamedApart && { servername: host.name }), ...(sockets.checkName && { checkServerIdentity }) };
 }
 
 /** The options of a `pg.Client`. It would take any that is empty from the environment, by rules of its own. */

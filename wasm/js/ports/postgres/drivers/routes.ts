@@ -36,6 +36,8 @@ export class Routes {
   readonly #server: Server;
   readonly #address: Address;
   #current: Route;
+  #isSecondBest = false;
+  #followers = 0;
   #searching: Promise<void> | undefined;
 
   constructor(Base: ClientClass, server: Server, address: Address, tls: object | undefined, sockets: Sockets) {
@@ -91,6 +93,20 @@ export class Routes {
 
   /** Calls `connect`. If that fails to make a connection, finds a route that works and calls it once more. */
   async following<T>(connect: () => Promise<T>): Promise<T> {
+    // A second best, such as a standby, serves only the calls that were there when it was found.
+    if (this.#isSecondBest && this.#followers === 0) {
+      this.#current = { attempt: this.#attempts()[0] as Attempt, isPlain: false };
+      this.#isSecondBest = false;
+    }
+    this.#followers++;
+    try {
+      return await this.#connectOrSearch(connect);
+    } finally {
+      this.#followers--;
+    }
+  }
+
+  async #connectOrSearch<T>(connect: () => Promise<T>): Promise<T> {
     try {
       return await connect();
     } catch (error) {
@@ -117,6 +133,7 @@ export class Routes {
       if (this.#address.tls.mode === "prefer" && Object(error).message === NO_TLS) {
         error = await this.#try({ attempt, isPlain: true });
       }
+      this.#isSecondBest = error === undefined && attempt.kind !== attempts[0]?.kind;
       if (error === undefined) return;
       errors.push(error);
     }

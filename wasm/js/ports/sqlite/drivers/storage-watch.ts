@@ -1,7 +1,7 @@
 // What a Durable Object does with its storage, of which SQL shows nothing in time.
 //
 // The runtime does not say whether a transaction is open, and after `deleteAll()` it is too late to read the last id.
-// So those two methods are wrapped, on that object's storage alone. Each goes on doing what it did.
+// So those two methods are wrapped, on that object's storage alone.
 
 /** The part of a SQLite-backed Durable Object's `ctx.storage` that a store uses. */
 export interface DurableStorage {
@@ -24,6 +24,8 @@ export class StorageWatch {
   openTransactions = 0;
   /** The last id that each table gave out, once `deleteAll()` has been called. */
   lastIds: Map<string, number> | undefined;
+  /** Whether a store keeps the alarm, and not the object. */
+  isAlarmOurs = false;
 
   static of(storage: DurableStorage): StorageWatch {
     const watch = watches.get(storage) ?? new StorageWatch(storage);
@@ -37,7 +39,10 @@ export class StorageWatch {
     if (!deleteAll) return;
     storage.deleteAll = (...args) => {
       this.#noteLastIds(storage);
-      return deleteAll.apply(storage, args);
+      const deleting = deleteAll.apply(storage, args);
+      // Before the compatibility date 2026-02-24 the alarm would stay, and bring the object back.
+      if (this.isAlarmOurs) storage.deleteAlarm().catch(() => {});
+      return deleting;
     };
   }
 

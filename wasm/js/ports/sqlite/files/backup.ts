@@ -7,9 +7,25 @@ import type { Driver } from "../drivers/driver.js";
 import { builtin, fs, path } from "./builtins.js";
 import { DiskFiles, syncFolder } from "./disk.js";
 import { tolerating } from "./errno.js";
+import { identityOf } from "./identity.js";
+
+/** Writes a copy to a new file, and gives the original's permissions if that is a file. */
+type Copier = (copy: string) => Promise<number | undefined>;
+
+/** Gives the function that backs up a database which has just been opened. */
+export function backUpOf(driver: Driver): (path: string) => Promise<void> {
+  if (!(driver instanceof AttachedDriver))
+    return (path) => backUp((copy) => copyBundled(driver as BundledDriver, copy), path);
+  const file = String(driver.query("PRAGMA database_list", [])[0]?.file ?? "");
+  const identityNow = (): string | undefined => (file === "" ? undefined : identityOf(file));
+  const opened = identityNow();
+  // Only the open connection still leads to a file that has been deleted or replaced.
+  const fileIfInPlace = (): string | undefined => (opened !== undefined && identityNow() === opened ? file : undefined);
+  return (path) => backUp((copy) => copyAttached(driver, fileIfInPlace(), copy), path);
+}
 
 /** Builds the copy beside `given`, and gives it that name only once it is whole and on disk. */
-export async function backUp(driver: Driver, given: string): Promise<void> {
+async function backUp(copier: Copier, given: string): Promise<void> {
   const target = path.resolve(given);
   let scratch: string | undefined;
   try {
@@ -18,9 +34,7 @@ export async function backUp(driver: Driver, given: string): Promise<void> {
     scratch = tolerating(["ENOENT"], () => fs.mkdtempSync(path.join(path.dirname(target), ".quaystore-backup-")));
     if (scratch === undefined) throw new Error("its folder does not exist; create it first");
     const copy = path.join(scratch, "copy");
-    const mode = await (driver instanceof AttachedDriver
-      ? copyAttached(driver, copy)
-      : copyBundled(driver as BundledDriver, copy));
+    const mode = await copier(copy);
     const handle = await fs.promises.open(copy, "r+");
     await handle.sync().finally(() => handle.close());
     fs.chmodSync(copy, (mode ?? 0o600) & 0o777);
@@ -47,7 +61,6 @@ function pragma(driver: Driver, name: string): unknown {
   return Object.values(driver.query(`PRAGMA ${name}`, [])[0] ?? {})[0];
 }
 
-/** Gives the original's permissions, if it is a file. */
 async function copyBundled(driver: BundledDriver, copy: string): Promise<number | undefined> {
   const { files } = driver;
   if (files instanceof DiskFiles && pragma(driver, "journal_mode") === "wal") {
@@ -60,7 +73,7 @@ async function copyBundled(driver: BundledDriver, copy: string): Promise<number 
       if (files.isOpen) driver.script(`PRAGMA wal_autocheckpoint = ${checkpointEvery}`);
     }
   } else {
-    const into = new DiskFiles(copy, { fence: path.dirname(copy), release() {} });
+    const into = new DiskFiles(copy, { fence: path.dirname(copy), isInPlace: () => true, release() {} });
     try {
       driver.vacuumInto(into);
     } finally {
@@ -75,13 +88,16 @@ interface Reader extends Connection {
   backup?(file: string): Promise<unknown>;
 }
 
-/** Gives the original's permissions, if it is a file. Only SQLite may open it: our closing it would drop its locks. */
-async function copyAttached(driver: AttachedDriver, copy: string): Promise<number | undefined> {
-  const file = String(driver.query("PRAGMA database_list", [])[0]?.file ?? "");
-  const mode = file === "" ? undefined : fs.statSync(file).mode;
+/** Only SQLite may open the file: our closing it would drop its locks. */
+async function copyAttached(
+  driver: AttachedDriver,
+  file: string | undefined,
+  copy: string,
+): Promise<number | undefined> {
+  const mode = file === undefined ? undefined : fs.statSync(file).mode;
   const copyInSteps = stepwiseCopier(driver.connection);
   // Without a WAL, a second connection's snapshot would hold up this thread's own writes.
-  if (!copyInSteps || pragma(driver, "journal_mode") !== "wal") {
+  if (file === undefined || !copyInSteps || pragma(driver, "journal_mode") !== "wal") {
     driver.query("VACUUM INTO ?", [copy]);
     return mode;
   }

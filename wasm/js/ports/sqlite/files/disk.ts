@@ -94,6 +94,11 @@ export class DiskFiles implements Files {
   }
 
   remove(file: FileIndex): void {
+    if (!this.#ownership.isInPlace()) {
+      // The path may lead to another owner's file by now.
+      if (this.#descriptors[file] !== undefined) this.truncate(file, 0);
+      return;
+    }
     this.#close(file);
     if (tolerating(["ENOENT"], () => fs.unlinkSync(this.#paths[file]) ?? true)) syncFolder(this.#ownership.fence);
   }

@@ -5,8 +5,7 @@
 
 import type { Server } from "node:net";
 import { inodeSocketNames, openUnderAnotherName } from "../../../generated/quaystore.js";
-import { after } from "../../../runtime/wait.js";
-import { fs, process } from "./builtins.js";
+import { builtin, fs, process } from "./builtins.js";
 import { codeOf } from "./errno.js";
 import { isDead, listen } from "./sockets.js";
 
@@ -43,7 +42,7 @@ export async function refuseIfInodeIsOwned(file: string): Promise<void> {
   }
 }
 
-function identityOf(file: string): string | undefined {
+export function identityOf(file: string): string | undefined {
   const found = fs.statSync(file, { bigint: true, throwIfNoEntry: false });
   return found && `${found.dev} ${found.ino}`;
 }
@@ -54,21 +53,19 @@ export function watchIdentity(file: string, onLost: (fate: "deleted" | "replaced
   let isLost = false;
   const look = (): void => {
     try {
-      const now = identityOf(file);
-      if (isLost || now === opened) return;
+      const now = isLost ? opened : identityOf(file);
+      if (now === opened) return;
       isLost = true;
       onLost(now === undefined ? "deleted" : "replaced");
     } catch {
       // A folder that cannot be read says nothing of the file.
     }
   };
-  const lookAgain = (): void => {
-    look();
-    if (!isLost) cancel = after(CHECK_EVERY, lookAgain, true);
-  };
-  let cancel = after(CHECK_EVERY, lookAgain, true);
+  // Not the global one: a test that runs all of its fake timers would never come to their end.
+  const timers: typeof import("node:timers") = builtin("node:timers");
+  const timer = timers.setInterval(look, CHECK_EVERY).unref();
   return () => {
-    cancel();
+    timers.clearInterval(timer);
     look();
   };
 }

@@ -36,6 +36,10 @@ const TO_RELOAD =
 export interface Ownership {
   /** The folder that the WAL and the journal go in. */
   fence: string;
+  /** Whether that path still leads to our folder. It may have been moved, and another owner's made in its place. */
+  isInPlace(): boolean;
+  /** Where a WAL was put that was found without its database. */
+  orphanedWal?: string | undefined;
   /** Lets go. The fence stays if a WAL is left in it, for the next owner to recover. */
   release(): void;
 }
@@ -50,12 +54,15 @@ export async function own(file: string, isPassing = false): Promise<Ownership> {
     raiseFence(file, fence);
     const name = `${process.pid}-${shortId()}`;
     let server: Server | undefined;
+    const socket = path.join(fence, `${name}.sock`);
+    // Windows has no socket there, and does not let the folder be moved.
+    const isInPlace = (): boolean => process.platform === "win32" || fs.existsSync(socket);
     let isOwner = false;
     let releaseInode = (): void => {};
     const release = (): void => {
       releaseInode();
-      if (isOwner) fs.rmSync(path.join(fence, OWNER_FILE), { force: true });
-      fs.rmSync(path.join(fence, `${name}.sock`), { force: true });
+      if (isOwner && isInPlace()) unlink(path.join(fence, OWNER_FILE));
+      unlink(socket);
       server?.close();
       tolerating(["ENOTEMPTY", "EEXIST", "ENOENT", "ENOTDIR"], () => fs.rmdirSync(fence));
     };
@@ -66,13 +73,13 @@ export async function own(file: string, isPassing = false): Promise<Ownership> {
       if (rivals.length === 0) {
         refuseIfNativeUse(file);
         // It must exist to have an inode.
-        if (!fs.existsSync(file)) fs.closeSync(fs.openSync(file, "a", 0o644));
+        const orphanedWal = fs.existsSync(file) ? undefined : create(file, fence);
         if (isPassing) await refuseIfInodeIsOwned(file);
         else releaseInode = await ownInode(file);
         isOwner = true;
         fs.rmSync(path.join(fence, RECOVERY_FOLDER), { recursive: true, force: true });
         if (!isPassing) fs.writeFileSync(path.join(fence, OWNER_FILE), name);
-        return { fence, release };
+        return { fence, isInPlace, orphanedWal, release };
       }
       const owner = tolerating(["ENOENT"], () => fs.readFileSync(path.join(fence, OWNER_FILE), "utf8")) ?? "";
       if (rivals.includes(owner) || round >= ROUNDS) {
@@ -92,6 +99,20 @@ export async function own(file: string, isPassing = false): Promise<Ownership> {
     // Two contenders saw each other and both backed off.
     await sleep(Math.random() * 5 * round);
   }
+}
+
+/** After `rmSync` on a socket, Node's module loader stops following links. */
+function unlink(name: string): void {
+  tolerating(["ENOENT"], () => fs.unlinkSync(name));
+}
+
+/** SQLite would delete a WAL that it found, and the file that it belongs to may only have been moved. */
+function create(file: string, fence: string): string | undefined {
+  const [wal, aside] = [path.join(fence, "wal"), `${file}-orphaned-wal`];
+  const hasWal = Boolean(fs.statSync(wal, { throwIfNoEntry: false })?.size);
+  if (hasWal) fs.renameSync(wal, aside);
+  fs.closeSync(fs.openSync(file, "a", 0o644));
+  return hasWal ? aside : undefined;
 }
 
 function raiseFence(file: string, fence: string): void {
@@ -160,7 +181,7 @@ async function contend(file: string, fence: string, name: string, keep: (server:
     const rivals = [];
     for (const entry of fs.readdirSync(fence)) {
       if (!/\.(sock|new)$/.test(entry) || entry === `${name}.sock`) continue;
-      if (await isDead(path.join(folder, entry))) fs.rmSync(path.join(fence, entry), { force: true });
+      if (await isDead(path.join(folder, entry))) unlink(path.join(fence, entry));
       else rivals.push(path.parse(entry).name);
     }
     return rivals;

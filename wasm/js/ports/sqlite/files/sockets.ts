@@ -20,6 +20,9 @@ export function isDead(address: string): Promise<boolean> {
       resolve(false);
     });
 
-    probe.on("error", (error) => resolve(codeOf(error) === "ECONNREFUSED" || !fs.existsSync(address)));
+    probe.on("error", (error) => {
+      const code = codeOf(error);
+      resolve(code !== "EAGAIN" && (code === "ECONNREFUSED" || !fs.existsSync(address)));
+    });
   });
 }
