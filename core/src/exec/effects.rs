@@ -210,6 +210,8 @@ pub struct Progress {
     pub(crate) count: u64,
     /// The time of its first step. What falls due after that is left to the next call, so that this one ends.
     pub(crate) began_at: Option<i64>,
+    /// A checksum of the next times that seemed to lie in the future, in the step before.
+    pub(crate) seen_in_future: Option<i64>,
 }
 
 /// The wakes and events of one transaction. A rollback drops them.

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::{
     missed::Missed,
-    recover::Upcoming,
+    recover::{Upcoming, recover},
     spec::{self, Spec, Zone},
     zone_names,
 };
@@ -168,12 +168,14 @@ impl Register {
 impl Operation for Register {
     type Output = Schedule;
     const NAME: &'static str = "schedule";
+    const REPEATS: bool = true;
 
     async fn run<E: Executor>(&self, cx: &mut Context<E>) -> Result<Schedule> {
         let Definition { spec, missed, queue, payload, job, .. } = &self.definition;
         let next_at = self.first_boundary(cx.now().await?, cx.inputs.zone_offset)?;
         self.refuse_new_zone_unless_iana(cx).await?;
-        for doubt in self.doubts(cx.inputs.zone_offset)? {
+        let is_first_step = cx.effects.progress.seen_in_future.is_none();
+        for doubt in self.doubts(cx.inputs.zone_offset)?.filter(|_| is_first_step) {
             cx.report(Event::warning(&self.name, doubt));
         }
         let stamps = QueueOptions { max_attempts: job.max_attempts.or(queue.options.max_attempts), ..queue.options };
@@ -192,7 +194,8 @@ impl Operation for Register {
         let mut stored = Schedule::read(&mut cx.query(&REGISTER, &params).await?.one()?)?;
         if stored.next_at > next_at {
             let Schedule { name, spec, time_zone, next_at, .. } = stored.clone();
-            stored.next_at = Upcoming { name, spec, time_zone, next_at }.recover(cx).await?.unwrap_or(next_at);
+            stored.next_at =
+                recover(cx, &[Upcoming { name, spec, time_zone, next_at }]).await?.pop().unwrap_or(next_at);
         }
         Ok(stored)
     }

@@ -7,6 +7,7 @@ use super::spec::{Spec, Zone};
 use crate::{
     Context, Executor, Name, Result, Topic, ZoneOffset,
     clock_fault::{self, TOLERANCE_MS},
+    number::MAX,
     sql::{Row, params, statement},
 };
 
@@ -54,20 +55,43 @@ impl Upcoming {
         if was_passed { spec.next(self.next_at, now) } else { None }
     }
 
-    /// Puts it right if it needs that, and then gives its new time.
-    pub(super) async fn recover<E: Executor>(&self, cx: &mut Context<E>) -> Result<Option<i64>> {
-        let Some(next_at) = self.corrected(cx.now().await?, cx.inputs.zone_offset) else { return Ok(None) };
+    async fn bring_back<E: Executor>(&self, cx: &mut Context<E>, next_at: i64) -> Result<bool> {
         if cx.execute(&BRING_BACK, params![&self.name, self.next_at, next_at]).await? == 0 {
-            return Ok(None);
+            return Ok(false);
         }
         let detail = "this schedule had been moved far into the future; it goes on from its next boundary";
         cx.report(clock_fault::event(&self.name, detail).delay_ms(self.next_at - next_at));
         cx.wake(Topic::Schedules);
-        Ok(Some(next_at))
+        Ok(true)
     }
 }
 
-/// Some of the schedules that need to [recover](Upcoming::recover).
+/// Puts right those of `schedules` that need it, and gives their new times.
+///
+/// On Postgres an operation reads the time first and its rows later. If it stalled in between, a schedule that others
+/// have rightly moved on seems to lie in the future, and bringing it back would fire its boundaries again. So there
+/// the operation is cut short, and acts only if its next step, with a fresh time, finds the same.
+pub(super) async fn recover<E: Executor>(cx: &mut Context<E>, schedules: &[Upcoming]) -> Result<Vec<i64>> {
+    let now = cx.now().await?;
+    let offsets = cx.inputs.zone_offset;
+    let wrong: Vec<_> = schedules.iter().filter_map(|one| Some((one, one.corrected(now, offsets)?))).collect();
+    if cx.on_postgres() && !wrong.is_empty() {
+        let checksum = wrong.iter().fold(0, |sum, (schedule, _)| (sum + schedule.next_at) % MAX);
+        if cx.effects.progress.seen_in_future.replace(checksum) != Some(checksum) {
+            cx.effects.cut_short = true;
+            return Ok(Vec::new());
+        }
+    }
+    let mut times = Vec::new();
+    for (schedule, next_at) in wrong {
+        if schedule.bring_back(cx, next_at).await? {
+            times.push(next_at);
+        }
+    }
+    Ok(times)
+}
+
+/// Some of the schedules that need to [`recover`].
 pub(super) async fn find<E: Executor>(cx: &mut Context<E>) -> Result<Vec<Upcoming>> {
     let now = cx.now().await?;
     let params = params![now + TOLERANCE_MS, SAMPLE];

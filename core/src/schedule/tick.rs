@@ -212,10 +212,10 @@ impl Operation for Tick {
     }
 
     async fn run<E: Executor>(&self, cx: &mut Context<E>) -> Result<Ticked> {
-        for schedule in recover::find(cx).await? {
-            // Where one needed it, the next sample may show more.
-            cx.effects.cut_short |= schedule.recover(cx).await?.is_some();
-        }
+        let in_future = recover::find(cx).await?;
+        let recovered = recover::recover(cx, &in_future).await?;
+        // Where one needed it, the next sample may show more.
+        cx.effects.cut_short |= !recovered.is_empty();
         let (until, due) = begin_step(cx).await?;
         let is_full_page = due.len() as i64 == PAGE;
         let mut budget = Budget::STEP;

@@ -26,6 +26,7 @@ on!([Postgres PgBouncer]:
     a_reader_never_passes_an_event_that_commits_late,
     publishing_to_two_streams_in_opposite_orders_is_at_worst_busy,
     a_frozen_runner_fires_nothing_twice,
+    a_call_that_stalls_for_hours_brings_no_schedule_back,
     a_sweep_during_a_claim_strands_no_rate_limited_key,
     heartbeats_pass_a_locked_queue_a_full_pool_and_a_skipped_ack,
     a_contender_that_stalls_cannot_win_with_a_lower_token,
@@ -341,6 +342,28 @@ async fn a_frozen_runner_fires_nothing_twice(db: Database) {
     gate.release().await;
     assert_eq!((frozen.await.unwrap().unwrap(), store.tick_schedules().await.unwrap()), (0, 0));
     assert_eq!(queue.list().await.unwrap().len(), 2);
+}
+
+async fn a_call_that_stalls_for_hours_brings_no_schedule_back(db: Database) {
+    let clock = ManualClock::new(SystemTime::now());
+    let store = db.open_with(|builder| builder.clock(clock.clone())).await;
+    let queue = store.queue::<()>("q").unwrap();
+    let register = || store.schedule("n", "@every 1h", &queue, &());
+    let mut next_at = register().await.unwrap().next_at();
+    let other_runner = db.client().await;
+    for is_tick in [true, false] {
+        other_runner.batch_execute("BEGIN; LOCK TABLE quaystore.schedules").await.unwrap();
+        let (tick, register) = (store.tick_schedules(), register());
+        let stalled =
+            tokio::spawn(async move { if is_tick { tick.await.map(drop) } else { register.await.map(drop) } });
+        db.until_blocked().await;
+        clock.advance(ms(5 * 3_600_000));
+        next_at += ms(5 * 3_600_000);
+        let move_on = "UPDATE quaystore.schedules SET next_at = next_at + 5 * 3600000; COMMIT";
+        other_runner.batch_execute(move_on).await.unwrap();
+        stalled.await.unwrap().unwrap();
+        assert_eq!(store.schedules().await.unwrap()[0].next_at(), next_at);
+    }
 }
 
 async fn a_contender_that_stalls_cannot_win_with_a_lower_token(db: Database) {
