@@ -98,9 +98,14 @@ test-firefox: tests/js/node_modules/quaystore | hosts
 # The tests that need Postgres, on the oldest and the newest version that is supported.
 test-postgres-versions: test-postgres-13 test-postgres-18
 
-test-postgres-%: export QUAYSTORE_POSTGRES_BIN = $(QUAYSTORE_TOOLS)/postgres-$*/bin
-test-postgres-%: tests/js/node_modules/quaystore actor | hosts
-	@$(INSTALL) postgres-$*
+# It is installed in a folder of its own, since the server does not run as root, and may not be let into root's home.
+test-postgres-%:
+	folder=$$(mktemp -d) && trap 'rm -rf "$$folder"' EXIT && chmod 755 "$$folder" && \
+		QUAYSTORE_TOOLS="$$folder" $(INSTALL) postgres-$* && \
+		QUAYSTORE_POSTGRES_BIN="$$folder/postgres-$*/bin" $(MAKE) test-on-postgres
+
+# On the version whose programs are in the folder QUAYSTORE_POSTGRES_BIN.
+test-on-postgres: tests/js/node_modules/quaystore actor | hosts
 	$(WITH_POSTGRES) cargo test --locked $(NATIVE) --no-fail-fast --test native --test cli -- \
 		--quiet --test-threads 4 --skip ::Memory --skip ::File
 	cd tests/js && $(WITH_POSTGRES) $(NODE_TEST) --test-concurrency=3 postgres/*.test.js

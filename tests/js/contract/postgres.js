@@ -31,9 +31,11 @@ export const postgresScenarios = {
     ]) {
       expect((await failure(() => store.run(sql, params))).code, "InvalidArgument");
     }
+    const [{ version }] = await store.all("SELECT current_setting('server_version_num')::int AS version");
+    const body = version >= 140_000 ? "BEGIN ATOMIC SELECT 1; END" : "LANGUAGE sql AS 'SELECT 1;'";
     await store.run(String.raw`SELECT '; COMMIT' AS "; END", E'\'; ABORT'; -- ; BEGIN
       DO $body$ BEGIN NULL; END $body$; SAVEPOINT s; ROLLBACK TO s;
-      CREATE FUNCTION one() RETURNS int BEGIN ATOMIC SELECT 1; END`);
+      CREATE FUNCTION one() RETURNS int ${body}`);
     expect(await store.all("SELECT one()"), [{ one: 1 }]);
     for (const sql of ["SELECT * FROM missing", "SELECT 1; SELECT 2"]) {
       expect(await failure(() => store.all(sql)), { code: "Database", retryable: false, cause: {} });

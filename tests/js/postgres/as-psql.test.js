@@ -13,7 +13,8 @@ import { run, runtimes } from "../support/processes.js";
 const PASSWORD = "pw-not-for-logs";
 const WHERE_AM_I = `SELECT concat_ws(' ', current_user, current_database(), coalesce(version, 'plain'),
   nullif(current_setting('work_mem'), '4MB')) FROM pg_stat_ssl WHERE pid = pg_backend_pid()`.replace("\n", "");
-const psql = path.join(process.env.QUAYSTORE_POSTGRES_BIN ?? `${process.env.QUAYSTORE_TOOLS}/postgres`, "psql");
+// The usual one, whatever the server's version: before 14, psql takes no notice of HOME.
+const psql = path.join(process.env.QUAYSTORE_TOOLS, "postgres/psql");
 
 /** A home folder with these files in it, which only their owner may read. */
 function homeWith(files) {

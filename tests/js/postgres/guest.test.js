@@ -7,7 +7,7 @@ import * as sqlite from "quaystore";
 import { connect, ManualClock } from "quaystore/postgres";
 import { drained, failure, until } from "../contract/expect.js";
 import { drivers } from "../support/drivers.js";
-import { freshDatabase, query } from "../support/postgres.js";
+import { endSessions, freshDatabase, query } from "../support/postgres.js";
 
 async function start(t, driver, size, options) {
   const url = await freshDatabase();
@@ -92,11 +92,10 @@ for (const driver of ["pg", "postgres.js"]) {
     const ran = [];
     q.work((job) => void ran.push(job.payload));
     await store.runDue();
-    const others = "pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()";
     const cutOff = await failure(() =>
       store.transaction(async (tx) => {
         await q.within(tx).enqueue("undone");
-        await query(url, `SELECT pg_terminate_backend(pid, 20000) FROM ${others} AND backend_type = 'client backend'`);
+        await endSessions(url, "backend_type = 'client backend'");
         await q.within(tx).enqueue("undone too");
       }),
     );
@@ -132,12 +131,7 @@ test("plans hold on a pool that has none of our settings", async (t) => {
 });
 
 for (const [what, trouble] of Object.entries({
-  "is lost": ({ url }) =>
-    query(
-      url,
-      `SELECT pg_terminate_backend(pid, 20000) FROM pg_stat_activity
-      WHERE datname = current_database() AND state = 'idle' AND query NOT LIKE 'LISTEN%'`,
-    ),
+  "is lost": ({ url }) => endSessions(url, "state = 'idle' AND query NOT LIKE 'LISTEN%'"),
   async "is held up by a call that waits for a lock"({ url, q }) {
     q.enqueue(1, { dedupeKey: "taken" }).catch(() => {});
     const blocked = "SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";

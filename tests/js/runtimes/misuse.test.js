@@ -192,7 +192,12 @@ test("a zone that is no IANA name is refused when new, and warned of where it is
   for (const zone of Intl.supportedValuesOf("timeZone")) register("any", zone);
   register("old", "Asia/Tokyo");
   store.run("UPDATE quaystore_schedules SET time_zone = 'JST' WHERE name = 'old'");
-  assert.equal(register("old", "JST").nextAt, 86_400_000);
-  assert.match(warnings.at(-1), /"JST".*Asia\/Tokyo/);
+  if (globalThis.Bun) {
+    // Its `Intl` has no such zone, so the release could not store one there either.
+    assert.throws(() => register("old", "JST"), { code: "InvalidSpec", message: /"JST"/ });
+  } else {
+    assert.equal(register("old", "JST").nextAt, 86_400_000);
+    assert.match(warnings.at(-1), /"JST".*Asia\/Tokyo/);
+  }
   await store.close();
 });

@@ -4,6 +4,7 @@ import path from "node:path";
 import process from "node:process";
 import { after } from "node:test";
 import pg from "pg";
+import { until } from "../contract/expect.js";
 import { repository } from "./files.js";
 import { Child, run, runtimes, rustActor } from "./processes.js";
 
@@ -63,4 +64,12 @@ export const languages = {
 export async function actorAt(language, location, options) {
   const child = new Child([...languages[language].command, location], options);
   return [child, await child.ask(languages[language].open)];
+}
+
+/** Ends the other sessions of the database at `url` that meet `condition`, and waits until they are gone. */
+export async function endSessions(url, condition) {
+  const others = `datname = current_database() AND pid <> pg_backend_pid() AND ${condition}`;
+  const ended = await query(url, `SELECT pid, pg_terminate_backend(pid) FROM pg_stat_activity WHERE ${others}`);
+  const left = "SELECT FROM pg_stat_activity WHERE pid = ANY($1)";
+  await until(async () => (await query(url, left, [ended.map(({ pid }) => pid)])).length === 0);
 }

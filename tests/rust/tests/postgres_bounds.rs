@@ -61,6 +61,10 @@ async fn cost(server: &Server, size: usize, backlog: &impl AsyncFn(&Queue<i32>, 
     store.close().await;
     until_the_store_has_left(&client).await;
 
+    // Before version 15, the counts then take a while to get through another process.
+    let unreported =
+        "SELECT (SELECT count(*) FROM writes) - n_tup_ins FROM pg_stat_user_tables WHERE relname = 'writes'";
+    until(async || count(&client, unreported).await <= 0).await;
     let most = count(&client, "SELECT max(n) FROM (SELECT count(*) AS n FROM writes GROUP BY commit) commits").await;
     let read = "SELECT ((SELECT sum(seq_tup_read) FROM pg_stat_user_tables WHERE schemaname = 'quaystore')
         + (SELECT sum(idx_tup_read) FROM pg_stat_user_indexes))::bigint";

@@ -147,8 +147,11 @@ async fn the_listener_heals(db: Database) {
     let store = db.open().await;
     let mut listener = store.listen("c").await.unwrap();
     let ours = "datname = current_database() AND application_name = 'quaystore'";
-    let end_them = format!("SELECT pg_terminate_backend(pid, 20000) FROM pg_stat_activity WHERE {ours}");
-    db.client().await.batch_execute(&end_them).await.unwrap();
+    let end_them = format!("SELECT pid, pg_terminate_backend(pid) FROM pg_stat_activity WHERE {ours}");
+    let client = db.client().await;
+    let ended: Vec<i32> = client.query(&end_them, &[]).await.unwrap().iter().map(|row| row.get(0)).collect();
+    let left = "SELECT FROM pg_stat_activity WHERE pid = ANY($1)";
+    quaystore_tests::until(async || client.query(left, &[&ended]).await.unwrap().is_empty()).await;
     assert!(soon(listener.next()).await.unwrap().missed());
     store.notify("c", &1).await.unwrap();
     assert_eq!(soon(listener.next()).await.unwrap().payload_text(), "1");

@@ -171,8 +171,9 @@ class Comparison {
 /** From each entry's name to its `.d.ts`. */
 function entriesOf(folder) {
   const { name, exports } = JSON.parse(fs.readFileSync(path.join(folder, "package.json"), "utf8"));
-  const typed = Object.entries(exports).filter(([, entry]) => entry.types);
-  return new Map(typed.map(([key, { types }]) => [path.posix.join(name, key), path.join(folder, types)]));
+  const typesOf = (entry) => entry.types ?? entry.default?.types;
+  const typed = Object.entries(exports).filter(([, entry]) => typesOf(entry));
+  return new Map(typed.map(([key, entry]) => [path.posix.join(name, key), path.join(folder, typesOf(entry))]));
 }
 
 /** What would break a program written for the package in `releasedFolder`, were it given the other. */
