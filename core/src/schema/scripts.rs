@@ -73,8 +73,9 @@ impl FromStr for Stored {
 /// The SQL that brings a database up to date. It is to be run in one transaction.
 pub fn script(target: Target<'_>, from: Stored) -> Result<String> {
     let scripts = match target {
-        Target::Sqlite => SQLITE,
-        Target::Postgres(_) => POSTGRES,
+        Target::Sqlite if cfg!(feature = "sqlite") => SQLITE,
+        Target::Postgres(_) if cfg!(feature = "postgres") => POSTGRES,
+        _ => return Err(Error::invalid("this build has no SQL for that engine")),
     };
     let set_version = format!("UPDATE quaystore_format SET version = {VERSION};\n");
     let mut parts = Vec::new();

@@ -50,11 +50,11 @@ impl Text {
     }
 
     pub(crate) const fn sqlite(self, text: &'static str) -> Self {
-        Self { sqlite: Some(text), ..self }
+        if cfg!(feature = "sqlite") { Self { sqlite: Some(text), ..self } } else { self }
     }
 
     pub(crate) const fn postgres(self, text: &'static str) -> Self {
-        Self { postgres: Some(text), ..self }
+        if cfg!(feature = "postgres") { Self { postgres: Some(text), ..self } } else { self }
     }
 }
 
