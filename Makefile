@@ -26,6 +26,8 @@ NATIVE := -p quaystore-core -p quaystore -p quaystore-tests --all-features
 NODE_TEST := node24 --no-warnings --test --test-reporter=spec --test-force-exit
 WITH_POSTGRES := $(CURDIR)/tests/tools/postgres with
 CORE_SQL := $(filter-out core/sql/rendered/%,$(shell find core -path 'core/sql/*' -type f))
+# These give most of what -Os saves once gzipped, in a tenth of its time.
+WASM_PASSES := --code-folding --merge-blocks --rse --optimize-instructions --dae --vacuum
 WASM_FEATURES := $(addprefix --enable-,bulk-memory multivalue nontrapping-float-to-int reference-types sign-ext)
 
 .PHONY: demo package check test lint test-source test-rust test-js test-release test-neighbours test-toolchains \
@@ -174,7 +176,7 @@ hosts: toolchain
 define wasm_module
 cargo build --quiet --locked -p quaystore-wasm --target wasm32-unknown-unknown --profile wasm --no-default-features --features $(1)
 cargo run --quiet --locked -p quaystore-bindgen -- $(BUILD)/wasm32-unknown-unknown/wasm/quaystore_wasm.wasm $@.new $(2)
-$(TOOLS)/wasm-opt -O1 --strip-debug $(WASM_FEATURES) $@.new/$(2)_bg.wasm -o $@.new/$(2)_bg.wasm
+$(TOOLS)/wasm-opt -O1 $(WASM_PASSES) --strip-debug $(WASM_FEATURES) $@.new/$(2)_bg.wasm -o $@.new/$(2)_bg.wasm
 node -p '`export default "$${fs.readFileSync("$@.new/$(2)_bg.wasm", "base64")}";`' >$@.new/$(2)-inlined.js
 echo 'declare const base64: string; export default base64;' >$@.new/$(2)-inlined.d.ts
 endef

@@ -29,6 +29,7 @@ pub mod receipt;
 mod renewal;
 pub mod schedule;
 pub mod schema;
+mod sort;
 pub mod sql;
 pub mod stats;
 pub mod stream;

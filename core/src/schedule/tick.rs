@@ -15,6 +15,7 @@ use crate::{
     Access, Context, Event, EventKind, Executor, Name, Operation, Result, Topic, ZoneOffset,
     limits::Budget,
     number::MAX,
+    sort,
     sql::{Row, params, statement},
 };
 
@@ -147,7 +148,7 @@ async fn due<E: Executor>(cx: &mut Context<E>, until: i64, limit: i64, reports: 
             }
         }
         if is_last_page || readable.len() as i64 == limit {
-            readable.sort_by(|a, b| (a.at, &a.name).cmp(&(b.at, &b.name)));
+            sort::by_key(&mut readable, |schedule| (schedule.at, schedule.name.clone()));
             return Ok(readable);
         }
     }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Access, Context, Executor, Name, Operation, Result,
     queue::{self, Claim, ClaimId, ClaimRequest, Claimed, Job, Outcome, QueueSnapshot, Settlement, Suspects, Sweep},
+    sort,
     sql::Locked,
 };
 
@@ -163,10 +164,10 @@ impl WorkerBatch {
             return Ok(());
         }
         let mut valid = queue::still_valid(cx, &doubted).await?;
-        valid.sort_unstable();
+        sort::ascending(&mut valid);
         let is_valid = |claim: &Claim| valid.binary_search(&claim.claim_id()).is_ok();
         let mut lost: Vec<_> = doubted.iter().filter(|claim| !is_valid(claim)).map(Claim::claim_id).collect();
-        lost.sort_unstable();
+        sort::ascending(&mut lost);
         report.skipped = missed.iter().filter(|claim| is_valid(claim)).map(|claim| claim.id).collect();
 
         let mut latest_tokens = BTreeMap::new();
@@ -251,7 +252,7 @@ impl Operation for WorkerBatch {
         let mut report = BatchReport::default();
         let mut landed = queue::renew(cx, &self.renew).await?;
         landed.extend(queue::settle(cx, &self.queue, &self.settle, Locked::Skip).await?);
-        landed.sort_unstable();
+        sort::ascending(&mut landed);
         let is_missed = |claim: &&Claim| landed.binary_search(&claim.claim_id()).is_err();
         let missed: Vec<_> = self.sent_claims().filter(is_missed).copied().collect();
         queue::unmark(cx, &self.unmark).await?;

@@ -6,7 +6,7 @@ use crate::{
     Context, Executor, Name, Result,
     number::MAX,
     queue::{controls::Controls, job::Job},
-    rate,
+    rate, sort,
     sql::{Row, params, statement},
 };
 
@@ -103,7 +103,7 @@ pub(super) async fn read_keys<E: Executor>(
     mut names: Vec<&str>,
 ) -> Result<Keys> {
     debug_assert!(controls.are_per_key());
-    names.sort_unstable();
+    sort::ascending(&mut names);
     names.dedup();
     let most_running = if controls.ordered { 1 } else { controls.max_running_per_key.unwrap_or(0) };
     let rated = controls.rate_per_key.is_some();
@@ -126,7 +126,9 @@ pub(super) async fn record_rates<E: Executor>(
     jobs: &[Job],
 ) -> Result<()> {
     let Some(limit) = controls.rate_per_key else { return Ok(()) };
-    let mut starts: BTreeMap<&str, i64> = keys.keys().map(|name| (name.as_str(), 0)).collect();
+    // `collect` would bring in a sort of its own.
+    let mut starts = BTreeMap::<&str, i64>::new();
+    starts.extend(keys.keys().map(|name| (name.as_str(), 0)));
     for name in jobs.iter().filter_map(|job| job.key.as_deref()) {
         starts.entry(name).and_modify(|count| *count += 1);
     }

@@ -11,6 +11,7 @@ use crate::{
         job::Job,
         lifecycle::JobState,
     },
+    sort,
     sql::{Locked, params, statement},
 };
 
@@ -133,7 +134,7 @@ pub(super) async fn start<E: Executor>(
 
 async fn read_large_payloads<E: Executor>(cx: &mut Context<E>, jobs: &mut [Job]) -> Result<()> {
     let mut lacking: Vec<_> = jobs.iter_mut().filter(|job| job.payload.is_empty()).collect();
-    lacking.sort_by_key(|job| job.id);
+    sort::by_key(&mut lacking, |job| job.id);
     let ids: Vec<_> = lacking.iter().map(|job| Some(job.id)).collect();
     for mut row in cx.query_each(&PAYLOADS, params![&ids]).await?.iter() {
         let id = row.int()?;

@@ -18,7 +18,7 @@ use crate::{
         lifecycle::{Claim, StoredState, Transition, announce, timers},
         snapshot::QueueSnapshot,
     },
-    rate,
+    rate, sort,
     sql::Locked,
 };
 
@@ -38,7 +38,7 @@ pub(crate) async fn claim<E: Executor>(cx: &mut Context<E>, request: ClaimReques
         None => claim_in_steps(cx, request).await?,
     };
     debug_assert!(jobs.len() as i64 <= request.slots + request.prefetch);
-    jobs.sort_by_key(|job| (Reverse(job.priority), job.run_at, job.id));
+    sort::by_key(&mut jobs, |job| (Reverse(job.priority), job.run_at, job.id));
     if let Some(first) = jobs.first() {
         let waited_ms = first.claimed_at.map_or(0, |at| at - first.run_at.max(first.enqueued_at));
         announce(cx, request.queue, Transition::Claimed { count: jobs.len() as u64, waited_ms });

@@ -9,6 +9,7 @@ use crate::{
     Context, Error, Executor, Name, Result,
     limits::{Budget, STEP_BYTES, STEP_ROWS},
     queue::id_ranges::{self, IdRange},
+    sort,
     sql::{Locked, params, statement},
 };
 
@@ -65,7 +66,7 @@ pub(super) async fn ack<E: Executor>(
     locked: Locked,
 ) -> Result<Vec<ClaimId>> {
     let mut acks = acks.to_vec();
-    acks.sort_by_key(|ack| (ack.claim.id, ack.claim.token));
+    sort::by_key(&mut acks, |ack| (ack.claim.id, ack.claim.token));
     acks.dedup_by_key(|ack| ack.claim);
     let with_results: Vec<_> = acks.iter().filter(|ack| ack.claim.keeps_result).copied().collect();
     let mut statement = &ACK;

@@ -10,7 +10,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Context, Event, EventKind, Executor, Name, Result,
+    Context, Event, EventKind, Executor, Name, Result, sort,
     sql::{Locked, Rows, Statement, params, statement},
 };
 
@@ -117,7 +117,7 @@ pub(super) async fn apply<E: Executor>(
     if cx.on_postgres() && !changes.is_empty() {
         // In order of id, so that two batches which wait cannot deadlock.
         let mut changes = changes.to_vec();
-        changes.sort_by_key(|guarded| guarded.claim.id);
+        sort::by_key(&mut changes, |guarded| guarded.claim.id);
         let ids: Vec<_> = changes.iter().map(|guarded| Some(guarded.claim.id)).collect();
         let tokens: Vec<_> = changes.iter().map(|guarded| Some(guarded.claim.token)).collect();
         let spans: Vec<_> = changes.iter().map(|guarded| guarded.change.ms()).collect();

@@ -5,7 +5,7 @@
 
 use super::transition::{End, Transition, announce};
 use crate::{
-    Context, Executor, Name, Result,
+    Context, Executor, Name, Result, sort,
     sql::{params, statement},
 };
 
@@ -59,9 +59,9 @@ impl MayBeSuperseded {
     /// Call it afterwards. Gives the ids of those that no longer exist, in ascending order.
     pub(super) async fn gone<E: Executor>(self, cx: &mut Context<E>) -> Result<Vec<i64>> {
         let mut left = cx.query_each(&WITH_DEDUPE_KEY, params![&self.0]).await?.ints()?;
-        left.sort_unstable();
+        sort::ascending(&mut left);
         let mut gone: Vec<_> = self.0.into_iter().flatten().filter(|id| left.binary_search(id).is_err()).collect();
-        gone.sort_unstable();
+        sort::ascending(&mut gone);
         Ok(gone)
     }
 }

@@ -4,7 +4,7 @@
 
 use super::transition::{Transition, announce};
 use crate::{
-    Context, Executor, Name, Operation, Result,
+    Context, Executor, Name, Operation, Result, sort,
     sql::{params, statement},
 };
 
@@ -59,7 +59,7 @@ impl Operation for Redrive {
         let statement = if self.ids.is_some() { &REDRIVE_SOME } else { &REDRIVE_ALL };
         let ids: Vec<_> = self.ids.iter().flatten().copied().map(Some).collect();
         let mut redriven = cx.query(statement, params![&self.queue, back, &ids]).await?.ints()?;
-        redriven.sort_unstable();
+        sort::ascending(&mut redriven);
         if !redriven.is_empty() {
             announce(cx, &self.queue, Transition::Redriven);
         }

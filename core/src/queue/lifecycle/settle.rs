@@ -10,7 +10,7 @@ use super::{
     transition::{End, Transition, announce},
 };
 use crate::{
-    Context, Error, ErrorCode, ErrorText, Executor, Name, Operation, Payload, Result, Topic, number::saturate,
+    Context, Error, ErrorCode, ErrorText, Executor, Name, Operation, Payload, Result, Topic, number::saturate, sort,
     sql::Locked,
 };
 
@@ -67,7 +67,7 @@ pub(crate) async fn settle<E: Executor>(
         (&retry::RELEASE, &sorted.releases),
     ] {
         let mut claims = claim_guard::apply(cx, statement, changes, locked).await?;
-        claims.sort_unstable();
+        sort::ascending(&mut claims);
         made.extend(changes.iter().filter(|guarded| claims.binary_search(&guarded.claim.claim_id()).is_ok()));
         landed.extend(claims);
     }
@@ -79,7 +79,7 @@ pub(crate) async fn settle<E: Executor>(
         };
         announce(cx, queue, transition);
     }
-    landed.sort_unstable();
+    sort::ascending(&mut landed);
     Ok(landed)
 }
 
