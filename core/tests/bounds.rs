@@ -9,7 +9,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use quaystore_core::{
     Payload, due, lock, notify,
-    queue::{self, EnqueueOptions, JobState, OnDead, OnDuplicate, Outcome, Queue, QueueOptions, Settings},
+    queue::{
+        self, EnqueueOptions, Filter, JobState, JobStatus, Move, OnDead, OnDuplicate, Order, Outcome, Queue,
+        QueueOptions, Settings,
+    },
     rate::{Rate, RateLimit},
     receipt, schedule, schema, stream,
 };
@@ -176,6 +179,12 @@ const UPKEEP: &[Action] = &[
         }
         scene.bench.run(queue::LapseAbandoned { live_tabs: None });
     }),
+    ("a step of each change to all that match", |Scene { bench, .. }| {
+        let later = queue::Action::Move(Move::new(Some(9), None, Some(1)).unwrap());
+        for action in [queue::Action::Redrive, later, queue::Action::Purge] {
+            bench.run(queue::Where::new(name("q"), Filter { all: true, ..Default::default() }, action).unwrap());
+        }
+    }),
     ("a sweep and a tick", |scene| {
         scene.bench.run(queue::Sweep(name("q")));
         scene.bench.run(schedule::Tick);
@@ -197,6 +206,16 @@ const CALLS: &[Action] = &[
         for state in [None, Some(JobState::Pending), Some(JobState::Processing), Some(JobState::Dead)] {
             bench.run(queue::List { queue: name("small"), state, after: None, limit: Some(2) });
             state.map(|state| bench.run(queue::Purge { queue: name("small"), state, ids: None }));
+        }
+    }),
+    ("searching", |Scene { bench, .. }| {
+        let of_text = Filter { payload: Some("x".into()), ..Default::default() };
+        let of_key = Filter { key: Some(name("hot")), ..Default::default() };
+        let of_dead = Filter { statuses: Some(vec![JobStatus::Dead]), ..Default::default() };
+        for filter in [of_text, of_key, of_dead] {
+            for order in [Order::Newest, Order::Oldest] {
+                bench.run(queue::Search::new(name("q"), filter.clone(), Some(order), Some(2)).unwrap());
+            }
         }
     }),
     ("a job's life", |Scene { bench, .. }| {
@@ -253,6 +272,7 @@ const CALLS: &[Action] = &[
     }),
     ("a schedule's life", |scene| {
         scene.schedule("n", "@every 1h", small());
+        scene.bench.run(schedule::Fire(name("n")));
         scene.bench.run(schedule::SetPaused { name: name("n"), paused: true });
         scene.bench.run(schedule::Unschedule(name("n")));
     }),

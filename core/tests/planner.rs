@@ -3,12 +3,13 @@
 use quaystore_core::{
     Name, Renewal,
     queue::Outcome,
-    worker::{BatchReport, MoreToStart, Options, Plan, Planner, Settled, WorkerBatch},
+    worker::{BatchReport, Bundling, MoreToStart, Options, Plan, Planner, Settled, WorkerBatch},
 };
 use serde_json::{Value, json};
 
 const LEASE_MS: f64 = 900.0;
 const SAFETY_POLL_MS: f64 = 5_000.0;
+const BUNDLE_SIZE: i64 = 3;
 
 struct Scene {
     planner: Planner,
@@ -24,11 +25,12 @@ impl Scene {
 
     fn with_options(concurrency: i64, jobs: i64, options: Options) -> Self {
         let planner = Planner::new(Name::new("name", "q").unwrap(), None, concurrency, SAFETY_POLL_MS as i64).unwrap();
+        let slots = concurrency * if options.bundling.is_some() { BUNDLE_SIZE } else { 1 };
         let planner = planner.with(options).unwrap();
         let mut scene = Self { planner, now: 1_000.0, last_id: 0 };
         assert!(scene.plan().idle, "it claims only once told to");
         scene.planner.set_claiming(true, scene.now);
-        scene.batch(json!({ "slots": concurrency, "ahead": 0, "sweep": true, "has_running": false }));
+        scene.batch(json!({ "slots": slots, "ahead": 0, "sweep": true, "has_running": false }));
         scene.answer(jobs, json!({}));
         scene
     }
@@ -540,4 +542,39 @@ fn a_lease_is_renewed_at_each_third_and_lost_once_it_has_run_out() {
     assert_eq!((renewal.patience_ms(995.0), renewal.failed(1_000.0)), (5.0, false));
     renewal.landed(2_000.0);
     assert_eq!((renewal.ask_at(), renewal.patience_ms(9_000.0)), (2_300.0, 300.0));
+}
+
+fn bundled(wait_ms: i64) -> Options {
+    Options { bundling: Bundling::new(Some(BUNDLE_SIZE), Some(wait_ms)).ok(), ..Options::default() }
+}
+
+#[test]
+fn a_short_bundle_is_renewed_while_it_waits_and_then_takes_a_whole_slot() {
+    let mut scene = Scene::with_options(1, 2, bundled(400));
+    scene.batch(json!({ "slots": 1 }));
+    scene.answer(0, json!({}));
+    assert!(scene.rests_for(50.0).start.is_empty());
+    scene.batch(json!({ "verify": [1, 2] }));
+    scene.answer(0, json!({}));
+    assert!(scene.rests_for(LEASE_MS / 3.0 - 50.0).start.is_empty());
+    assert!(scene.batch(json!({ "renew": [1, 2] })).start.is_empty());
+    scene.answer(0, json!({}));
+    scene.rests_for(100.0);
+    assert_eq!(scene.plan().start, [0, 1]);
+
+    scene.ack(0);
+    scene.now += 10.0;
+    scene.batch(json!({ "settle": [1], "slots": 0, "ahead": 0 }));
+    scene.answer(0, json!({}));
+    scene.ack(1);
+    scene.batch(json!({ "settle": [2], "slots": 3, "ahead": 0 }));
+}
+
+#[test]
+fn full_bundles_start_at_once_and_one_at_a_time() {
+    let mut scene = Scene::with_options(2, 6, bundled(400));
+    assert_eq!(scene.plan().start, [0, 1, 2]);
+    assert!(scene.plan().start.is_empty());
+    scene.planner.resume_starts();
+    assert_eq!(scene.plan().start, [3, 4, 5]);
 }

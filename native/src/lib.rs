@@ -50,7 +50,8 @@ pub use api::{
     lock::{Lock, LockGuard, TryLock, WithLock},
     notify::{Listener, Notification},
     queue::{
-        Configure, Enqueue, EnqueueOptions, Job, JobInfo, JobWithin, ListJobs, Queue, QueueOptions, Release, Retry,
+        Configure, Enqueue, EnqueueOptions, Job, JobFilter, JobInfo, JobPage, JobRecord, JobWithin, ListJobs, Queue,
+        QueueOptions, Release, RescheduleOptions, Retry, SearchJobs,
     },
     rate::RateLimit,
     schedule::{NewSchedule, Schedule, ScheduleRunner},
@@ -58,13 +59,13 @@ pub use api::{
     stream::{Publish, SaveOffset, Stream, StreamEvent},
     subscription::Subscription,
     transaction::Transaction,
-    worker::{HandlerResult, PermanentError, Worker, WorkerBuilder},
+    worker::{BatchWorkerBuilder, HandlerResult, PermanentError, Worker, WorkerBuilder},
 };
 #[doc(hidden)]
 pub use backend::is_postgres;
 pub use quaystore_core::{
     Error, ErrorCode, Result,
-    queue::{JobState, OnDead, OnDuplicate},
+    queue::{JobState, JobStatus, Matched, OnDead, OnDuplicate},
     schedule::Missed,
     stats::Rate,
 };

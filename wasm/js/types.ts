@@ -5,6 +5,15 @@ export type { Lock, LockOptions, WithLockOptions } from "./api/lock.js";
 export type { Listener, Notification } from "./api/notify.js";
 export type { Queue, QueueWithin } from "./api/queue.js";
 export type { Schedule, ScheduleOptions, ScheduleRunner } from "./api/schedule.js";
+export type {
+  JobFilter,
+  JobPage,
+  JobRecord,
+  JobStatus,
+  Matched,
+  RescheduleOptions,
+  SearchOptions,
+} from "./api/search.js";
 export type { QueueStats, Stats, StreamStats } from "./api/stats.js";
 export type { Store } from "./api/store.js";
 export type { Stream, StreamEvent, StreamWithin, Subscription } from "./api/stream.js";
@@ -12,7 +21,9 @@ export type { DriverTransaction, OrmTransaction, Transaction } from "./ports/tra
 export type { Clock } from "./runtime/clock.js";
 export type { ErrorCode } from "./runtime/errors.js";
 export type { StoreEvent } from "./runtime/events.js";
-export type { EnqueueOptions, QueueOptions, QueueSettings, Rate } from "./runtime/options.js";
+export type { EnqueueOptions, HandleOptions, QueueOptions, QueueSettings, Rate } from "./runtime/options.js";
+export type { PayloadSchema } from "./runtime/payload-schema.js";
 export type { RunResult, SqlParams, SqlValue } from "./runtime/sql.js";
+export type { BatchHandler, WorkBatchOptions } from "./worker/bundle.js";
 export type { Handler, Job, JobInfo, JobState, WorkOptions } from "./worker/job.js";
 export type { Worker } from "./worker/worker.js";

@@ -25,6 +25,7 @@ mod postgres;
 mod renewal;
 mod reply;
 mod requests;
+mod search;
 mod settings;
 #[cfg(feature = "sqlite")]
 mod vfs;

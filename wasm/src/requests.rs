@@ -13,6 +13,7 @@ use serde_json::Value;
 use crate::{
     args::{Args, either, flag, label, list, millis, object, text, whole},
     convert::from_json,
+    search,
     work::Work,
     zones::zone_offset,
 };
@@ -116,7 +117,15 @@ impl Request<'_> {
             "resume" => work(queue::Resume(queue)),
             "waitFor" => work(queue::ReadResult { queue, id: args.need("id", whole)? }),
             "findEnded" => work(queue::FindEnded { queue, ids: ids(args)? }),
-            _ => self.unknown(),
+            "search" => work(args.options(|options| search::search(queue, options))?),
+            "runNow" | "reschedule" => {
+                let to = if method == "runNow" { queue::Move::NOW } else { args.options(search::destination)? };
+                work(queue::Reschedule { queue, ids: ids(args)?.unwrap_or_default(), to })
+            }
+            _ => match method.strip_suffix("Where") {
+                Some(verb) => work(search::act_on_matches(queue, verb, args)?),
+                None => self.unknown(),
+            },
         }
     }
 
@@ -200,6 +209,7 @@ impl Request<'_> {
                 })?;
                 work(schedule::Register::new(name, definition, zone_offset)?)
             }
+            "fireSchedule" => work(schedule::Fire(name)),
             "unschedule" => work(schedule::Unschedule(name)),
             "pauseSchedule" | "resumeSchedule" => work(schedule::SetPaused { name, paused: method == "pauseSchedule" }),
             _ => self.unknown(),

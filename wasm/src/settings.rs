@@ -86,19 +86,33 @@ fn on_postgres(mut settings: Value, args: &mut Args) -> Result<Value> {
     Ok(settings)
 }
 
+/// The options that both kinds of worker take.
+fn worker(args: &mut Args) -> Result<Value> {
+    Ok(json!({
+        "concurrency": args.maybe("concurrency", count)?.unwrap_or(1),
+        "worker": args.maybe("worker", label)?,
+        "autoStart": args.maybe("autoStart", flag)?.unwrap_or(true),
+        "timeout": args.maybe("timeout", span)?,
+    }))
+}
+
 /// Checks a method's options, and gives them with the defaults filled in.
 #[wasm_bindgen(js_name = readOptions)]
 pub fn read_options(method: &str, options: JsValue) -> Result<JsValue, Thrown> {
     let read = Args::from_js(options)?.all(|args| {
         Ok(match method {
             "open" | "attach" | "connect" | "postgres" => store(method, args)?,
-            "work" => json!({
-                "concurrency": args.maybe("concurrency", count)?.unwrap_or(1),
-                "worker": args.maybe("worker", label)?,
-                "autoStart": args.maybe("autoStart", flag)?.unwrap_or(true),
-                "timeout": args.maybe("timeout", span)?,
-                "prefetch": args.maybe("prefetch", |name, value| not_negative(name, whole(name, value)?))?,
-            }),
+            "work" => {
+                let mut options = worker(args)?;
+                options["prefetch"] =
+                    json!(args.maybe("prefetch", |name, value| not_negative(name, whole(name, value)?))?);
+                options
+            }
+            "workBatch" => {
+                let mut options = worker(args)?;
+                options["bundling"] = json!([args.maybe("size", whole)?, args.maybe("wait", millis)?]);
+                options
+            }
             "stop" => json!({ "timeout": args.maybe("timeout", span)?.unwrap_or(timing::STOP_TIMEOUT_MS) }),
             "runDue" => json!({ "timeout": args.maybe("timeout", span)?.unwrap_or(timing::RUN_DUE_TIMEOUT_MS) }),
             "waitFor" => json!({ "timeout": args.maybe("timeout", span)? }),

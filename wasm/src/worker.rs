@@ -3,7 +3,7 @@
 use quaystore_core::{
     ErrorText, Event, Name, Payload,
     queue::Outcome,
-    worker::{self, Drained, MoreToStart, Now, Options, Planner, Step, Worker},
+    worker::{self, Bundling, Drained, MoreToStart, Now, Options, Planner, Step, Worker},
 };
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -126,7 +126,7 @@ pub fn needs_another_round(ran: f64, has_time_left: bool) -> bool {
     worker::needs_another_round(ran as u64, has_time_left)
 }
 
-/// What a worker is made from. All of it has been checked already.
+/// What a worker is made from.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Setup {
@@ -136,6 +136,8 @@ struct Setup {
     auto_start: bool,
     timeout: Option<f64>,
     prefetch: Option<f64>,
+    /// For `workBatch`, its size and its wait.
+    bundling: Option<(Option<f64>, Option<f64>)>,
     holder: Option<Name>,
     safety_poll: f64,
     max_payload_bytes: usize,
@@ -174,9 +176,11 @@ impl CoreWorker {
     pub fn new(setup: JsValue, turn: &SuspectTurn, real: f64, advanced: f64) -> Result<Self, Thrown> {
         let setup: Setup = from_js(setup)?;
         let planner = Planner::new(setup.queue, setup.worker, setup.concurrency as i64, setup.safety_poll as i64)?;
+        let whole = |number: Option<f64>| number.map(|number| number as i64);
         let planner = planner.with(Options {
-            timeout_ms: setup.timeout.map(|ms| ms as i64),
-            prefetch: setup.prefetch.map(|jobs| jobs as i64),
+            timeout_ms: whole(setup.timeout),
+            prefetch: whole(setup.prefetch),
+            bundling: setup.bundling.map(|(size, wait)| Bundling::new(whole(size), whole(wait))).transpose()?,
             threads: Some(1),
             holder: setup.holder,
             suspect_turn: turn.0.clone(),
@@ -265,7 +269,6 @@ impl CoreWorker {
     /// Decides what to do now. Gives the real time at which to ask again, which is infinity for never.
     pub fn step(&mut self) -> f64 {
         self.step = self.worker.step(self.now);
-        debug_assert!(self.step.plan.start.len() <= 1, "there is one thread");
         self.step.plan.events.retain(|event| self.wants_events || event.kind.has_no_other_trace());
         self.step.again_at.unwrap_or(f64::INFINITY)
     }
@@ -276,10 +279,16 @@ impl CoreWorker {
         self.step.plan.idle
     }
 
-    /// The ticket of the job that the step starts, or -1.
+    /// The ticket of the first job that the step starts, or -1. Only a bundle has more, since there is one thread.
     #[wasm_bindgen(js_name = toStart)]
     pub fn to_start(&self) -> f64 {
         self.step.plan.start.first().map_or(-1.0, |ticket| *ticket as f64)
+    }
+
+    /// The tickets of the bundle that the step starts.
+    #[wasm_bindgen(js_name = bundleToStart)]
+    pub fn bundle_to_start(&self) -> Result<JsValue, Thrown> {
+        Ok(to_js(&self.step.plan.start)?)
     }
 
     /// Whether to take another step as soon as that job's handler has been called.

@@ -10,6 +10,24 @@ WITH valid AS MATERIALIZED (SELECT job_id, no_ms, result FROM unnest($2, $3, $4,
 -- ack::ACK_AND_KEEP_RESULT(now, id, token, no_ms, result)
 WITH valid AS MATERIALIZED (SELECT job_id, no_ms, result FROM unnest($2, $3, $4, $5) AS c(job_id, job_token, no_ms, result), LATERAL (SELECT FROM "quaystore".jobs WHERE id = job_id AND token = job_token AND state = 'running' AND coalesce(due_at, 0) > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) FOR UPDATE SKIP LOCKED) locked), acked AS ( DELETE FROM "quaystore".jobs USING valid WHERE id = valid.job_id RETURNING id, token, queue, result_ttl_ms, result), kept AS ( INSERT INTO "quaystore".results (id, queue, expires_at, result) SELECT id, queue, CASE WHEN coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + result_ttl_ms > 9007199254740991 THEN 9007199254740991 ELSE coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + result_ttl_ms END, coalesce(result, 'null') FROM acked WHERE result_ttl_ms IS NOT NULL) SELECT id, token FROM acked;
 
+-- bulk::LOCK_MATCHES(now, ids)
+SELECT id FROM "quaystore".jobs WHERE id = ANY($2) ORDER BY id FOR UPDATE;
+
+-- candidates::IDS_OF_KEY(now, queue, key, states)
+SELECT id FROM "quaystore".jobs WHERE queue = $2 AND state = ANY($4) AND key = $3 LIMIT 1000;
+
+-- candidates::NEWER(now, queue, id)
+SELECT id, CASE queue WHEN $2 THEN 1 ELSE 0 END FROM "quaystore".jobs WHERE id > $3 ORDER BY id LIMIT 1000;
+
+-- candidates::NEWER_DEAD(now, queue, id)
+SELECT id, 1 FROM "quaystore".jobs WHERE queue = $2 AND died_at IS NOT NULL AND id > $3 ORDER BY id LIMIT 1000;
+
+-- candidates::OLDER(now, queue, id)
+SELECT id, CASE queue WHEN $2 THEN 1 ELSE 0 END FROM "quaystore".jobs WHERE id < $3 ORDER BY id DESC LIMIT 1000;
+
+-- candidates::OLDER_DEAD(now, queue, id)
+SELECT id, 1 FROM "quaystore".jobs WHERE queue = $2 AND died_at IS NOT NULL AND id < $3 ORDER BY id DESC LIMIT 1000;
+
 -- claim_guard::STILL_VALID(now, id, token)
 SELECT job_id, job_token FROM unnest($2, $3) AS c(job_id, job_token), LATERAL (SELECT FROM "quaystore".jobs WHERE id = job_id AND token = job_token AND state = 'running' AND coalesce(due_at, 0) > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) LIMIT 1) valid;
 
@@ -25,6 +43,9 @@ SELECT 1 FROM "quaystore".queues WHERE name = $2 FOR UPDATE ;
 -- controls::LOCK_QUEUE_ROW(now, queue)
 SELECT 1 FROM "quaystore".queues WHERE name = $2 FOR UPDATE SKIP LOCKED;
 
+-- cursor::NEWEST_ID(now)
+SELECT max(id) FROM "quaystore".jobs;
+
 -- dedupe::ENQUEUE_EACH(now, queue, payload, delay_ms, run_at, priority, expires_in_ms, key, dedupe_key, replace, job_attempts, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms)
 SELECT "quaystore".enqueue_one( coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint), $2, payload, delay_ms, run_at, priority, expires_in_ms, key, dedupe_key, replace = 1, coalesce(job_attempts, $12), $13, $14, $15, $16, $17) FROM unnest( $3, $4, $5, $6, $7, $8, $9, $10, $11) AS list(payload, delay_ms, run_at, priority, expires_in_ms, key, dedupe_key, replace, job_attempts);
 
@@ -36,6 +57,9 @@ INSERT INTO "quaystore".jobs ( queue, payload, priority, key, dedupe_key, follow
 
 -- enqueue::INSERT_UNALIKE(now, queue, payload, delay_ms, run_at, priority, expires_in_ms, key, dedupe_key, replace, job_attempts, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms)
 INSERT INTO "quaystore".jobs ( queue, payload, priority, key, dedupe_key, follow_up, scheduled_for, enqueued_at, run_at, expires_at, state, due_at, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms) SELECT n.queue, n.payload, n.priority, n.key, n.dedupe_key, n.follow_up, n.scheduled_for, n.now, n.ready_at, CASE WHEN n.now + n.expires_in_ms > 9007199254740991 THEN 9007199254740991 ELSE n.now + n.expires_in_ms END, CASE WHEN n.follow_up = 1 OR n.ready_at > n.now THEN 'waiting' ELSE 'ready' END, CASE WHEN n.follow_up = 1 THEN 9007199254740991 WHEN n.ready_at > n.now THEN n.ready_at END, coalesce(n.max_attempts, q.max_attempts, CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 5 ELSE 3 END), coalesce(n.visibility_ms, q.visibility_ms, CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 60000 ELSE 300000 END), coalesce(n.backoff_base_ms, q.backoff_base_ms, 5000), coalesce(n.backoff_max_ms, q.backoff_max_ms, 3600000), coalesce(n.result_ttl_ms, q.result_ttl_ms), coalesce(n.dead_retention_ms, q.dead_retention_ms) FROM ( SELECT r.*, coalesce(CASE WHEN r.now + r.delay_ms > 9007199254740991 THEN 9007199254740991 ELSE r.now + r.delay_ms END, r.run_at, r.now) AS ready_at FROM ( SELECT payload, delay_ms, run_at, priority, expires_in_ms, key, NULL AS dedupe_key, 0 AS follow_up, coalesce(job_attempts, $12) AS max_attempts, (SELECT coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint)) AS now, $2 AS queue, CAST(NULL AS bigint) AS scheduled_for, $13 AS visibility_ms, $14 AS backoff_base_ms, $15 AS backoff_max_ms, $16 AS result_ttl_ms, $17 AS dead_retention_ms FROM unnest($3, $4, $5, $6, $7, $8, $11) AS list(payload, delay_ms, run_at, priority, expires_in_ms, key, job_attempts)) r) n LEFT JOIN "quaystore".queues q ON q.name = n.queue RETURNING id;
+
+-- fire::FIRE(now, name)
+INSERT INTO "quaystore".jobs ( queue, payload, priority, key, dedupe_key, follow_up, scheduled_for, enqueued_at, run_at, expires_at, state, due_at, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms) SELECT n.queue, n.payload, n.priority, n.key, n.dedupe_key, n.follow_up, n.scheduled_for, n.now, n.ready_at, CASE WHEN n.now + n.expires_in_ms > 9007199254740991 THEN 9007199254740991 ELSE n.now + n.expires_in_ms END, CASE WHEN n.follow_up = 1 OR n.ready_at > n.now THEN 'waiting' ELSE 'ready' END, CASE WHEN n.follow_up = 1 THEN 9007199254740991 WHEN n.ready_at > n.now THEN n.ready_at END, coalesce(n.max_attempts, q.max_attempts, CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 5 ELSE 3 END), coalesce(n.visibility_ms, q.visibility_ms, CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 60000 ELSE 300000 END), coalesce(n.backoff_base_ms, q.backoff_base_ms, 5000), coalesce(n.backoff_max_ms, q.backoff_max_ms, 3600000), coalesce(n.result_ttl_ms, q.result_ttl_ms), coalesce(n.dead_retention_ms, q.dead_retention_ms) FROM ( SELECT r.*, coalesce(CASE WHEN r.now + r.delay_ms > 9007199254740991 THEN 9007199254740991 ELSE r.now + r.delay_ms END, r.run_at, r.now) AS ready_at FROM ( SELECT coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) AS now, s.queue, s.payload, CAST(NULL AS bigint) AS delay_ms, coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) AS run_at, s.priority, s.expires_in_ms, CAST(NULL AS text) AS key, CAST(NULL AS text) AS dedupe_key, 0 AS follow_up, coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) AS scheduled_for, s.max_attempts, s.visibility_ms, s.backoff_base_ms, s.backoff_max_ms, s.result_ttl_ms, s.dead_retention_ms FROM "quaystore".schedules s WHERE s.name = $2) r) n LEFT JOIN "quaystore".queues q ON q.name = n.queue RETURNING id, queue;
 
 -- follow_ups::BURY_EXPIRED(now, ids)
 UPDATE "quaystore".jobs SET state = 'dead', follow_up = 0, died_at = coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint), last_error = 'expired', due_at = coalesce(CASE WHEN coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + dead_retention_ms > 9007199254740991 THEN 9007199254740991 ELSE coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + dead_retention_ms END, 9007199254740991) WHERE id = ANY(ARRAY( SELECT expired.id FROM "quaystore".jobs j, LATERAL ( SELECT d.id FROM "quaystore".jobs d WHERE d.queue = j.queue AND d.dedupe_key = j.dedupe_key AND d.died_at IS NULL AND d.follow_up = 1 AND coalesce(d.expires_at, 9007199254740991) <= coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) FOR UPDATE SKIP LOCKED) expired WHERE j.id = ANY($2)));
@@ -106,8 +130,8 @@ SELECT id, CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END, token
 -- inspect::LIST_PROCESSING(now, queue, after, limit)
 SELECT id, CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END, token, attempts, max_attempts, priority, run_at, enqueued_at, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms, expires_at, scheduled_for, claimed_at, CASE state WHEN 'running' THEN due_at END, died_at, key, dedupe_key, worker, last_error, payload FROM "quaystore".jobs WHERE queue = $2 AND state = 'running' AND due_at IS NOT NULL AND id > $3 ORDER BY id LIMIT $4;
 
--- inspect::SOME_IDS(now, queue, rows, pending_only)
-SELECT id FROM "quaystore".jobs WHERE queue = $2 AND state = 'ready' UNION ALL SELECT id FROM "quaystore".jobs WHERE queue = $2 AND state = 'held' AND key IS NOT NULL UNION ALL SELECT id FROM "quaystore".jobs WHERE queue = $2 AND state = 'waiting' AND due_at IS NOT NULL UNION ALL SELECT id FROM "quaystore".jobs WHERE queue = $2 AND state IN ('running', 'dead') AND due_at IS NOT NULL AND $4 = 0 LIMIT $3;
+-- inspect::SOME_IDS(now, queue, rows, ready, held, waiting, running, dead)
+SELECT id FROM "quaystore".jobs WHERE queue = $2 AND state = 'ready' AND $4 = 1 UNION ALL SELECT id FROM "quaystore".jobs WHERE queue = $2 AND state = 'held' AND key IS NOT NULL AND $5 = 1 UNION ALL SELECT id FROM "quaystore".jobs WHERE queue = $2 AND state = 'waiting' AND due_at IS NOT NULL AND $6 = 1 UNION ALL SELECT id FROM "quaystore".jobs WHERE queue = $2 AND state = 'running' AND due_at IS NOT NULL AND $7 = 1 UNION ALL SELECT id FROM "quaystore".jobs WHERE queue = $2 AND died_at IS NOT NULL AND $8 = 1 LIMIT $3;
 
 -- inspect::WALK(now, queue, after, until, limit, pending_only)
 SELECT id, CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END, token, attempts, max_attempts, priority, run_at, enqueued_at, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms, expires_at, scheduled_for, claimed_at, CASE state WHEN 'running' THEN due_at END, died_at, key, dedupe_key, worker, last_error, payload FROM "quaystore".jobs WHERE id > $3 AND id <= $4 AND queue = $2 AND ($6 = 0 OR state IN ('ready', 'waiting', 'held')) ORDER BY id LIMIT $5;
@@ -154,11 +178,20 @@ DELETE FROM "quaystore".schedules WHERE name = $2;
 -- manage::SET_PAUSED(now, name, paused, next_at)
 UPDATE "quaystore".schedules SET paused = $3, next_at = $4 WHERE name = $2;
 
+-- matching::SUMMARIES(now, ids, key, error)
+SELECT id, octet_length(payload), state, due_at, attempts, follow_up FROM "quaystore".jobs WHERE id = ANY($2) AND coalesce(key = $3, $3 IS NULL) AND coalesce(strpos(last_error, $4) > 0, $4 IS NULL);
+
+-- matching::WITH_TEXT(now, ids, text)
+SELECT id FROM "quaystore".jobs WHERE id = ANY($2) AND strpos(payload, $3) > 0;
+
 -- notify::SEND(now, name, payload)
 SELECT pg_notify('quaystore', 'n' || octet_length($2) || ' ' || $2 || $3);
 
 -- notify::SEND_WAKES(now, topics)
 SELECT pg_notify('quaystore', topic) FROM unnest($2) AS topic;
+
+-- page::READ_MATCHES(now, ids)
+SELECT state, due_at, attempts, follow_up, id, CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END, token, attempts, max_attempts, priority, run_at, enqueued_at, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms, expires_at, scheduled_for, claimed_at, CASE state WHEN 'running' THEN due_at END, died_at, key, dedupe_key, worker, last_error, payload FROM "quaystore".jobs WHERE id = ANY($2);
 
 -- plain::CLAIM_AT_ONCE(now, queue, limit, slots, worker, timers_ran, max_bytes, minds_suspects, takes_suspect)
 WITH gate AS MATERIALIZED ( SELECT EXISTS ( SELECT 1 FROM "quaystore".queues WHERE name = $2 AND (paused_until > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) OR ordered = 1 OR coalesce(max_running, max_running_per_key, rate_limit, key_rate_limit) IS NOT NULL) ) AS controlled, $6 = 0 AND ( EXISTS (SELECT FROM "quaystore".jobs WHERE queue = $2 AND state = 'running' AND due_at <= coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint)) OR EXISTS (SELECT FROM "quaystore".jobs WHERE queue = $2 AND state = 'waiting' AND due_at <= coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint)) OR EXISTS ( SELECT FROM "quaystore".jobs WHERE queue = $2 AND state = (SELECT 'ready') AND expires_at <= coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint)) ) AS timers_due), stale_checks AS ( DELETE FROM "quaystore".key_checks WHERE id = ANY(ARRAY( SELECT id FROM "quaystore".key_checks WHERE queue = $2 AND NOT (SELECT controlled FROM gate) LIMIT 1000 + $3 FOR UPDATE SKIP LOCKED))), ranked AS MATERIALIZED ( SELECT id, row_number() OVER so_far AS n, bool_and(may_prefetch) OVER so_far AS all_may_prefetch, bool_or(is_suspect) OVER so_far AS any_is_suspect, sum(bytes) OVER so_far - bytes AS bytes_before FROM ( SELECT j.id, (j.attempts = 0 AND j.max_attempts > 1) AS may_prefetch, $8 = 1 AND (j.attempts > 0 AND (j.attempts >= 2 OR j.max_attempts = 2) AND (j.run_at < j.claimed_at OR j.run_at = j.claimed_at AND j.last_error IS NULL)) AS is_suspect, octet_length(j.payload) AS bytes FROM "quaystore".jobs j WHERE j.queue = $2 AND j.state = 'ready' AND (j.expires_at IS NULL OR j.expires_at > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint)) ORDER BY j.priority DESC, j.run_at, j.id LIMIT $3 FOR UPDATE OF j SKIP LOCKED) locked WHERE NOT (SELECT controlled OR timers_due FROM gate) WINDOW so_far AS (ROWS UNBOUNDED PRECEDING)), started AS ( UPDATE "quaystore".jobs SET state = 'running', token = token + 1, attempts = attempts + 1, place = 0, worker = $5, claimed_at = coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint), due_at = CASE WHEN coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + visibility_ms > 9007199254740991 THEN 9007199254740991 ELSE coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + visibility_ms END WHERE id = ANY(ARRAY( SELECT id FROM ranked WHERE (n <= $4 OR all_may_prefetch) AND bytes_before < $7 AND (NOT any_is_suspect OR n = 1 AND $9 = 1))) RETURNING id, CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END, token, attempts, max_attempts, priority, run_at, enqueued_at, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms, expires_at, scheduled_for, claimed_at, CASE state WHEN 'running' THEN due_at END, died_at, key, dedupe_key, worker, last_error, payload) SELECT controlled, timers_due, (SELECT any_is_suspect FROM ranked LIMIT 1), started.id IS NOT NULL, started.* FROM gate LEFT JOIN started ON true;
@@ -223,6 +256,9 @@ UPDATE "quaystore".jobs SET state = 'ready', due_at = NULL, died_at = NULL, expi
 -- remove::CANCEL(now, queue, id)
 DELETE FROM "quaystore".jobs WHERE id = $3 AND queue = $2 AND state <> 'dead';
 
+-- remove::DELETE_LOCKED(now, ids)
+DELETE FROM "quaystore".jobs WHERE id = ANY($2);
+
 -- remove::DELETE_OLD_DEAD(now, queue, ids)
 DELETE FROM "quaystore".jobs WHERE id = ANY($3) AND (key IS NULL OR NOT EXISTS (SELECT 1 FROM "quaystore".queues WHERE name = $2 AND dead_blocks = 1));
 
@@ -243,6 +279,12 @@ DELETE FROM "quaystore".jobs WHERE queue = $2 AND state = 'running' AND due_at I
 
 -- remove::PURGE_SOME(now, queue, ids, state)
 DELETE FROM "quaystore".jobs WHERE id = ANY($3) AND queue = $2 AND CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END = $4;
+
+-- reschedule::CHECK_KEYS(now, ids)
+INSERT INTO "quaystore".key_checks (queue, key, due_at) SELECT j.queue, j.key, 0 FROM "quaystore".jobs j WHERE j.id = ANY($2) AND j.key IS NOT NULL;
+
+-- reschedule::MOVE(now, queue, ids, run_at, latest, priority)
+UPDATE "quaystore".jobs SET priority = coalesce($6, priority), run_at = CASE WHEN $4 < claimed_at AND claimed_at <= run_at THEN claimed_at WHEN run_at > $5 THEN $5 ELSE coalesce($4, run_at) END, state = CASE WHEN follow_up = 1 OR coalesce($4, $5, run_at) > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) THEN 'waiting' ELSE 'ready' END, due_at = CASE WHEN follow_up = 1 THEN 9007199254740991 WHEN coalesce($4, $5, run_at) > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) THEN coalesce($4, run_at) END WHERE id = ANY($3) AND queue = $2 AND CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END = 0 AND coalesce(expires_at, 9007199254740991) > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) RETURNING id;
 
 -- results::DELETE_LAPSED(now, queue, limit, max_bytes)
 WITH found AS MATERIALIZED ( SELECT id, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM ( SELECT id, octet_length(result) AS bytes FROM "quaystore".results WHERE queue = $2 AND expires_at <= coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) LIMIT $3 FOR UPDATE SKIP LOCKED) locked), deleted AS ( DELETE FROM "quaystore".results WHERE id = ANY(ARRAY(SELECT id FROM found WHERE bytes_before < $4)) RETURNING id) SELECT (SELECT count(*) FROM found), (SELECT count(*) FROM deleted);

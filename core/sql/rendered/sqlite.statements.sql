@@ -7,11 +7,29 @@ DELETE FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND d
 -- ack::KEEP_RESULT(now, id, token, no_ms, result)
 INSERT INTO quaystore_results (id, queue, expires_at, result) SELECT id, queue, CASE WHEN +?1 + result_ttl_ms > 9007199254740991 THEN 9007199254740991 ELSE +?1 + result_ttl_ms END, coalesce(+?5, 'null') FROM quaystore_jobs WHERE result_ttl_ms IS NOT NULL AND id = +?2 AND token = +?3 AND state = 'running' AND coalesce(due_at, 0) > +?1;
 
+-- candidates::IDS_OF_KEY(now, queue, key, states)
+SELECT id FROM quaystore_jobs INDEXED BY quaystore_jobs_key WHERE queue = +?2 AND state = +?4 AND key = +?3 LIMIT 1000;
+
+-- candidates::NEWER(now, queue, id)
+SELECT id, CASE queue WHEN +?2 THEN 1 ELSE 0 END FROM quaystore_jobs WHERE id > +?3 ORDER BY id LIMIT 1000;
+
+-- candidates::NEWER_DEAD(now, queue, id)
+SELECT id, 1 FROM quaystore_jobs INDEXED BY quaystore_jobs_dead WHERE queue = +?2 AND died_at IS NOT NULL AND id > +?3 ORDER BY id LIMIT 1000;
+
+-- candidates::OLDER(now, queue, id)
+SELECT id, CASE queue WHEN +?2 THEN 1 ELSE 0 END FROM quaystore_jobs WHERE id < +?3 ORDER BY id DESC LIMIT 1000;
+
+-- candidates::OLDER_DEAD(now, queue, id)
+SELECT id, 1 FROM quaystore_jobs INDEXED BY quaystore_jobs_dead WHERE queue = +?2 AND died_at IS NOT NULL AND id < +?3 ORDER BY id DESC LIMIT 1000;
+
 -- claim_guard::STILL_VALID(now, id, token)
 SELECT id, token FROM quaystore_jobs WHERE id = +?2 AND token = +?3 AND state = 'running' AND coalesce(due_at, 0) > +?1;
 
 -- controls::COUNT_RUNNING(now, queue, limit)
 SELECT count(*) FROM ( SELECT 1 FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND state = 'running' AND due_at IS NOT NULL LIMIT +?3) running;
+
+-- cursor::NEWEST_ID(now)
+SELECT max(id) FROM quaystore_jobs;
 
 -- dedupe::BURY_EXPIRED(now, queue, payload, delay_ms, run_at, priority, expires_in_ms, key, dedupe_key, replace, job_attempts, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms)
 UPDATE quaystore_jobs SET state = 'dead', follow_up = 0, died_at = +?1, last_error = 'expired', due_at = coalesce(CASE WHEN +?1 + dead_retention_ms > 9007199254740991 THEN 9007199254740991 ELSE +?1 + dead_retention_ms END, 9007199254740991) WHERE id = ( SELECT d.id FROM quaystore_jobs d INDEXED BY quaystore_jobs_dedupe WHERE d.queue = +?2 AND d.dedupe_key = +?9 AND d.died_at IS NULL AND (d.state <> 'running' OR coalesce(d.due_at, 0) <= +?1) AND coalesce(d.expires_at, 9007199254740991) <= +?1 );
@@ -30,6 +48,9 @@ INSERT INTO quaystore_jobs ( queue, payload, priority, key, dedupe_key, follow_u
 
 -- enqueue::LAST_ID(now)
 SELECT last_insert_rowid();
+
+-- fire::FIRE(now, name)
+INSERT INTO quaystore_jobs ( queue, payload, priority, key, dedupe_key, follow_up, scheduled_for, enqueued_at, run_at, expires_at, state, due_at, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms) SELECT n.queue, n.payload, n.priority, n.key, n.dedupe_key, n.follow_up, n.scheduled_for, n.now, n.ready_at, CASE WHEN n.now + n.expires_in_ms > 9007199254740991 THEN 9007199254740991 ELSE n.now + n.expires_in_ms END, CASE WHEN n.follow_up = 1 OR n.ready_at > n.now THEN 'waiting' ELSE 'ready' END, CASE WHEN n.follow_up = 1 THEN 9007199254740991 WHEN n.ready_at > n.now THEN n.ready_at END, coalesce(n.max_attempts, q.max_attempts, CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 5 ELSE 3 END), coalesce(n.visibility_ms, q.visibility_ms, CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 60000 ELSE 300000 END), coalesce(n.backoff_base_ms, q.backoff_base_ms, 5000), coalesce(n.backoff_max_ms, q.backoff_max_ms, 3600000), coalesce(n.result_ttl_ms, q.result_ttl_ms), coalesce(n.dead_retention_ms, q.dead_retention_ms) FROM ( SELECT r.*, coalesce(CASE WHEN r.now + r.delay_ms > 9007199254740991 THEN 9007199254740991 ELSE r.now + r.delay_ms END, r.run_at, r.now) AS ready_at FROM ( SELECT +?1 AS now, s.queue, s.payload, CAST(NULL AS bigint) AS delay_ms, +?1 AS run_at, s.priority, s.expires_in_ms, CAST(NULL AS text) AS key, CAST(NULL AS text) AS dedupe_key, 0 AS follow_up, +?1 AS scheduled_for, s.max_attempts, s.visibility_ms, s.backoff_base_ms, s.backoff_max_ms, s.result_ttl_ms, s.dead_retention_ms FROM quaystore_schedules s WHERE s.name = +?2) r) n LEFT JOIN quaystore_queues q ON q.name = n.queue RETURNING id, queue;
 
 -- follow_ups::BURY_EXPIRED(now, ids)
 UPDATE quaystore_jobs SET state = 'dead', follow_up = 0, died_at = +?1, last_error = 'expired', due_at = coalesce(CASE WHEN +?1 + dead_retention_ms > 9007199254740991 THEN 9007199254740991 ELSE +?1 + dead_retention_ms END, 9007199254740991) WHERE id = ( SELECT ( SELECT d.id FROM quaystore_jobs d INDEXED BY quaystore_jobs_dedupe WHERE d.queue = j.queue AND d.dedupe_key = j.dedupe_key AND d.died_at IS NULL AND d.follow_up = 1 AND coalesce(d.expires_at, 9007199254740991) <= +?1) FROM quaystore_jobs j WHERE j.id = +?2);
@@ -97,8 +118,8 @@ SELECT id, CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END, token
 -- inspect::LIST_PROCESSING(now, queue, after, limit)
 SELECT id, CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END, token, attempts, max_attempts, priority, run_at, enqueued_at, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms, expires_at, scheduled_for, claimed_at, CASE state WHEN 'running' THEN due_at END, died_at, key, dedupe_key, worker, last_error, payload FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND state = 'running' AND due_at IS NOT NULL AND id > +?3 ORDER BY id LIMIT +?4;
 
--- inspect::SOME_IDS(now, queue, rows, pending_only)
-SELECT id FROM quaystore_jobs INDEXED BY quaystore_jobs_ready WHERE queue = +?2 AND state = 'ready' UNION ALL SELECT id FROM quaystore_jobs INDEXED BY quaystore_jobs_key WHERE queue = +?2 AND state = 'held' AND key IS NOT NULL UNION ALL SELECT id FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND state = 'waiting' AND due_at IS NOT NULL UNION ALL SELECT id FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND state IN ('running', 'dead') AND due_at IS NOT NULL AND +?4 = 0 LIMIT +?3;
+-- inspect::SOME_IDS(now, queue, rows, ready, held, waiting, running, dead)
+SELECT id FROM quaystore_jobs INDEXED BY quaystore_jobs_ready WHERE queue = +?2 AND state = 'ready' AND +?4 = 1 UNION ALL SELECT id FROM quaystore_jobs INDEXED BY quaystore_jobs_key WHERE queue = +?2 AND state = 'held' AND key IS NOT NULL AND +?5 = 1 UNION ALL SELECT id FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND state = 'waiting' AND due_at IS NOT NULL AND +?6 = 1 UNION ALL SELECT id FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND state = 'running' AND due_at IS NOT NULL AND +?7 = 1 UNION ALL SELECT id FROM quaystore_jobs INDEXED BY quaystore_jobs_dead WHERE queue = +?2 AND died_at IS NOT NULL AND +?8 = 1 LIMIT +?3;
 
 -- inspect::WALK(now, queue, after, until, limit, pending_only)
 SELECT id, CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END, token, attempts, max_attempts, priority, run_at, enqueued_at, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms, expires_at, scheduled_for, claimed_at, CASE state WHEN 'running' THEN due_at END, died_at, key, dedupe_key, worker, last_error, payload FROM quaystore_jobs WHERE id > +?3 AND id <= +?4 AND queue = +?2 AND (+?6 = 0 OR state IN ('ready', 'waiting', 'held')) ORDER BY id LIMIT +?5;
@@ -163,6 +184,12 @@ INSERT OR REPLACE INTO quaystore_claim_marks (job_id, token, holder, queue, clai
 -- marks::UNMARK(now, id, token)
 DELETE FROM quaystore_claim_marks WHERE job_id = +?2 AND token = +?3;
 
+-- matching::SUMMARIES(now, ids, key, error)
+SELECT id, octet_length(payload), state, due_at, attempts, follow_up FROM quaystore_jobs WHERE id = +?2 AND coalesce(key = +?3, +?3 IS NULL) AND coalesce(instr(last_error, +?4) > 0, +?4 IS NULL);
+
+-- matching::WITH_TEXT(now, ids, text)
+SELECT id FROM quaystore_jobs WHERE id = +?2 AND instr(payload, +?3) > 0;
+
 -- notify::NEWEST(now)
 SELECT coalesce(max(id), 0) FROM quaystore_notifications;
 
@@ -171,6 +198,9 @@ SELECT id, channel, payload FROM quaystore_notifications WHERE id > +?2 ORDER BY
 
 -- notify::SEND(now, name, payload)
 INSERT INTO quaystore_notifications (channel, payload) VALUES (+?2, +?3);
+
+-- page::READ_MATCHES(now, ids)
+SELECT state, due_at, attempts, follow_up, id, CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END, token, attempts, max_attempts, priority, run_at, enqueued_at, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms, expires_at, scheduled_for, claimed_at, CASE state WHEN 'running' THEN due_at END, died_at, key, dedupe_key, worker, last_error, payload FROM quaystore_jobs WHERE id = +?2;
 
 -- rate::DELETE_LAPSED(now, scope)
 DELETE FROM quaystore_rate_log WHERE scope = +?2 AND (key, lapses_at) = ( SELECT key, lapses_at FROM quaystore_rate_log INDEXED BY quaystore_rate_log_lapse WHERE scope = +?2 AND lapses_at <= +?1 ORDER BY lapses_at LIMIT 1);
@@ -241,6 +271,9 @@ UPDATE quaystore_jobs SET state = 'ready', due_at = NULL, died_at = NULL, expire
 -- remove::CANCEL(now, queue, id)
 DELETE FROM quaystore_jobs WHERE id = +?3 AND queue = +?2 AND state <> 'dead';
 
+-- remove::DELETE_LOCKED(now, ids)
+DELETE FROM quaystore_jobs WHERE id = +?2;
+
 -- remove::DELETE_OLD_DEAD(now, queue, ids)
 DELETE FROM quaystore_jobs WHERE id = +?3 AND (key IS NULL OR NOT EXISTS (SELECT 1 FROM quaystore_queues WHERE name = +?2 AND dead_blocks = 1));
 
@@ -267,6 +300,12 @@ DELETE FROM quaystore_jobs WHERE id = +?3 AND queue = +?2 AND CASE state WHEN 'r
 
 -- remove::PURGE_WAITING(now, queue)
 DELETE FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND state = 'waiting' AND due_at IS NOT NULL;
+
+-- reschedule::CHECK_KEYS(now, ids)
+INSERT INTO quaystore_key_checks (queue, key, due_at) SELECT j.queue, j.key, 0 FROM quaystore_jobs j WHERE j.id = +?2 AND j.key IS NOT NULL AND EXISTS ( SELECT 1 FROM quaystore_jobs k INDEXED BY quaystore_jobs_key WHERE k.queue = j.queue AND k.state = 'held' AND k.key = j.key);
+
+-- reschedule::MOVE(now, queue, ids, run_at, latest, priority)
+UPDATE quaystore_jobs SET priority = coalesce(+?6, priority), run_at = CASE WHEN +?4 < claimed_at AND claimed_at <= run_at THEN claimed_at WHEN run_at > +?5 THEN +?5 ELSE coalesce(+?4, run_at) END, state = CASE WHEN follow_up = 1 OR coalesce(+?4, +?5, run_at) > +?1 THEN 'waiting' ELSE 'ready' END, due_at = CASE WHEN follow_up = 1 THEN 9007199254740991 WHEN coalesce(+?4, +?5, run_at) > +?1 THEN coalesce(+?4, run_at) END WHERE id = +?3 AND queue = +?2 AND CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END = 0 AND coalesce(expires_at, 9007199254740991) > +?1 RETURNING id;
 
 -- results::DELETE(now, ids)
 DELETE FROM quaystore_results WHERE id = +?2;

@@ -5,11 +5,14 @@
 //! ids, which is quick where it has few. `list` tries both with a growing allowance, and so costs about as much as
 //! the cheaper one.
 
-use super::{job::Job, lifecycle::JobState};
+use super::{
+    job::Job,
+    lifecycle::{JobState, StoredState},
+};
 use crate::{
     Access, Context, Executor, Name, Operation, Result,
     limits::STEP_ROWS,
-    number,
+    number, sort,
     sql::{params, statement},
 };
 
@@ -34,19 +37,23 @@ statement! {
 }
 
 statement! {
-    /// Up to `rows` ids of the queue's jobs, in no order. Each job is in exactly one of these ranges of an index.
-    SOME_IDS(queue, rows, pending_only)
+    /// Each job is in exactly one of these ranges of an index.
+    SOME_IDS(queue, rows, ready, held, waiting, running, dead)
     both: "
-        SELECT id FROM quaystore_jobs {sqlite INDEXED BY quaystore_jobs_ready} WHERE queue = :queue AND state = 'ready'
+        SELECT id FROM quaystore_jobs {sqlite INDEXED BY quaystore_jobs_ready}
+        WHERE queue = :queue AND state = 'ready' AND :ready = 1
         UNION ALL
         SELECT id FROM quaystore_jobs {sqlite INDEXED BY quaystore_jobs_key}
-        WHERE queue = :queue AND state = 'held' AND key IS NOT NULL
+        WHERE queue = :queue AND state = 'held' AND key IS NOT NULL AND :held = 1
         UNION ALL
         SELECT id FROM quaystore_jobs {sqlite INDEXED BY quaystore_jobs_due}
-        WHERE queue = :queue AND state = 'waiting' AND due_at IS NOT NULL
+        WHERE queue = :queue AND state = 'waiting' AND due_at IS NOT NULL AND :waiting = 1
         UNION ALL
         SELECT id FROM quaystore_jobs {sqlite INDEXED BY quaystore_jobs_due}
-        WHERE queue = :queue AND state IN ('running', 'dead') AND due_at IS NOT NULL AND :pending_only = 0
+        WHERE queue = :queue AND state = 'running' AND due_at IS NOT NULL AND :running = 1
+        UNION ALL
+        SELECT id FROM quaystore_jobs {sqlite INDEXED BY quaystore_jobs_dead}
+        WHERE queue = :queue AND died_at IS NOT NULL AND :dead = 1
         LIMIT :rows"
 }
 
@@ -71,6 +78,19 @@ statement! {
         SELECT {job_columns}, payload FROM quaystore_jobs {sqlite INDEXED BY quaystore_jobs_dead}
         WHERE queue = :queue AND died_at IS NOT NULL AND id > :after
         ORDER BY id LIMIT :limit"
+}
+
+/// Up to `rows` ids of the queue's jobs in `states`, in no order.
+pub(super) async fn some_ids<E: Executor>(
+    cx: &mut Context<E>,
+    queue: &Name,
+    states: &[StoredState],
+    rows: i64,
+) -> Result<Vec<i64>> {
+    use StoredState::{Dead, Held, Ready, Running, Waiting};
+    let [ready, held, waiting, running, dead] =
+        [Ready, Held, Waiting, Running, Dead].map(|state| states.contains(&state));
+    cx.query(&SOME_IDS, params![queue, rows, ready, held, waiting, running, dead]).await?.ints()
 }
 
 /// Reads one live or dead job.
@@ -118,7 +138,7 @@ impl Operation for List {
         let after = self.after.unwrap_or(0);
         let limit = number::count(self.limit.unwrap_or(100));
         let statement = match self.state {
-            None | Some(JobState::Pending) => return self.search(cx, after, limit).await,
+            None | Some(JobState::Pending) => return self.find(cx, after, limit).await,
             Some(JobState::Processing) => &LIST_PROCESSING,
             Some(JobState::Dead) => &LIST_DEAD,
         };
@@ -128,7 +148,7 @@ impl Operation for List {
 
 impl List {
     /// Finds a page of all jobs, or of pending ones, in whichever of the two ways gets there first.
-    async fn search<E: Executor>(&self, cx: &mut Context<E>, mut after: i64, limit: i64) -> Result<Vec<Job>> {
+    async fn find<E: Executor>(&self, cx: &mut Context<E>, mut after: i64, limit: i64) -> Result<Vec<Job>> {
         let pending_only = self.state.is_some();
         let mut jobs = Vec::new();
         let mut rows = STEP_ROWS.max(limit);
@@ -142,10 +162,11 @@ impl List {
                 _ => return Ok(jobs),
             }
 
-            let mut ids = cx.query(&SOME_IDS, params![&self.queue, rows, pending_only]).await?.ints()?;
+            let states = if pending_only { StoredState::PENDING } else { StoredState::ALL };
+            let mut ids = some_ids(cx, &self.queue, states, rows).await?;
             if (ids.len() as i64) < rows {
                 ids.retain(|id| *id > after);
-                ids.sort_unstable();
+                sort::ascending(&mut ids);
                 // On Postgres a job may be acked before it is read, and a short page would be taken for the last.
                 let mut rest = &ids[..];
                 while (jobs.len() as i64) < limit && !rest.is_empty() {
@@ -154,7 +175,7 @@ impl List {
                     jobs.extend(cx.query_each(&GET_EACH, params![&next, pending_only]).await?.map(Job::read)?);
                     rest = later;
                 }
-                jobs.sort_by_key(|job| job.id);
+                sort::by_key(&mut jobs, |job| job.id);
                 return Ok(jobs);
             }
             rows *= 4;

@@ -7,6 +7,7 @@
 //! | `lifecycle/` | a job's states, every transition between them, and the ways in which it ends |
 //! | `options.rs`, `settings.rs`, `controls.rs` | a handle's options, a queue's stored settings, and its limits |
 //! | `job.rs`, `inspect.rs`, `snapshot.rs` | reading jobs, and what a queue has coming |
+//! | `search/` | finding jobs by what they hold, and acting on all that are found |
 //! | `sweep.rs`, `future.rs` | cleaning up, and reporting what a wrong clock has left |
 
 mod claim;
@@ -19,6 +20,7 @@ mod inspect;
 mod job;
 mod lifecycle;
 mod options;
+mod search;
 mod settings;
 mod snapshot;
 mod sweep;
@@ -31,11 +33,12 @@ pub use enqueue::{Enqueue, EnqueueOptions, OnDuplicate};
 pub use inspect::{Get, List};
 pub use job::Job;
 pub use lifecycle::{
-    AckOrRollBack, Cancel, Claim, FindEnded, Heartbeat, JobState, KeepAlive, LapseAbandoned, Outcome, Purge,
-    ReadResult, Redrive, Settle, Settlement,
+    AckOrRollBack, Cancel, Claim, FindEnded, Heartbeat, JobState, KeepAlive, LapseAbandoned, Move, Outcome, Purge,
+    ReadResult, Redrive, Reschedule, Settle, Settlement,
 };
 pub(crate) use lifecycle::{ClaimId, mark, refused, renew, settle, still_valid, unmark};
 pub use options::{Queue, QueueOptions};
+pub use search::{Action, Filter, JobStatus, Matched, Order, Page, Search, Where};
 pub use settings::{Configure, Pause, Resume, Settings};
 pub(crate) use snapshot::{QueueSnapshot, queue_names};
 pub use sweep::Sweep;

@@ -1,6 +1,7 @@
 //! Schedules: rows that enqueue a job at each boundary of a spec.
 
 mod cron;
+mod fire;
 mod manage;
 mod missed;
 mod recover;
@@ -8,6 +9,7 @@ mod spec;
 mod tick;
 mod zone_names;
 
+pub use fire::Fire;
 pub use manage::{Definition, ListSchedules, Register, Schedule, SetPaused, Unschedule};
 pub use missed::Missed;
 pub(crate) use tick::next_due;

@@ -37,6 +37,6 @@ mod worker;
 pub use batch::{BatchReport, WorkerBatch};
 pub use drain::{Drained, needs_another_round};
 pub use handler::{Ending, MAX_CAUSES, Settled, describe_error, timeout_message};
-pub use planner::{MoreToStart, Options, Plan, Planner};
+pub use planner::{Bundling, MoreToStart, Options, Plan, Planner};
 pub use suspects::SuspectTurn;
 pub use worker::{Now, Step, Worker};

@@ -125,6 +125,7 @@ impl Worker {
         if abandon {
             self.planner.abandon(now.store);
         }
+        self.planner.set_draining(self.drains.want_jobs(now.real));
         let plan = if self.shutdown == Shutdown::Stopped { Plan::default() } else { self.planner.plan(now.store) };
         debug_assert!(self.shutdown == Shutdown::NotAsked || plan.start.is_empty(), "a stopping worker started a job");
         self.drains.handlers_finished(plan.timed_out.len() as u64);

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use quaystore_core::{
     ErrorText, Topic,
     queue::{self, EnqueueOptions, Queue, QueueOptions},
-    worker::{Ending, MoreToStart, Now, Options, Planner, Settled, SuspectTurn, Worker, WorkerBatch},
+    worker::{Bundling, Ending, MoreToStart, Now, Options, Planner, Settled, SuspectTurn, Worker, WorkerBatch},
 };
 use serde_json::json;
 
@@ -35,6 +35,8 @@ struct Shell {
     waiting: BTreeMap<u64, queue::Job>,
     /// By ticket: the job's id, and when its handler ends.
     running: BTreeMap<u64, (i64, f64)>,
+    /// The tickets of each call of a handler that has not ended.
+    calls: Vec<Vec<u64>>,
     /// The batch under way, and when it reaches the database.
     batch: Option<(WorkerBatch, f64)>,
 }
@@ -83,6 +85,7 @@ impl Fleet {
     fn start_process(&mut self) {
         self.last_process += 1;
         let options = Options {
+            bundling: self.scenario.bundle_size.map(|size| Bundling::new(Some(size), Some(400)).unwrap()),
             timeout_ms: Some(TIMEOUT_MS),
             prefetch: self.scenario.prefetch,
             threads: Some(self.scenario.threads),
@@ -100,6 +103,7 @@ impl Fleet {
                 next_ticket: 0,
                 waiting: BTreeMap::new(),
                 running: BTreeMap::new(),
+                calls: Vec::new(),
                 batch: None,
             });
         }
@@ -268,6 +272,11 @@ impl Fleet {
             shell.running.remove(&ticket).unwrap();
         }
         assert!(plan.signal.is_empty() || self.scenario.has_outside_faults, "a claim was lost with nothing wrong");
+        let most = self.scenario.bundle_size.unwrap_or(1) as usize;
+        shell.calls.retain(|call| call.iter().any(|ticket| shell.running.contains_key(ticket)));
+        shell.calls.extend(plan.start.chunks(most).map(<[u64]>::to_vec));
+        assert!(most == 1 || plan.start.len() <= most, "two bundles were started as one");
+        self.seen.extend((most > 1 && plan.start.len() == most).then_some("full bundle"));
         for ticket in plan.start {
             let job = shell.waiting.remove(&ticket).unwrap();
             assert!(job.attempts <= MAX_ATTEMPTS);
@@ -276,7 +285,7 @@ impl Fleet {
             let takes_ms = if record.handler == Handler::Hangs { f64::INFINITY } else { record.takes_ms };
             shell.running.insert(ticket, (job.id, now.real + takes_ms));
         }
-        assert!(shell.running.len() as i64 <= self.scenario.concurrency);
+        assert!(shell.calls.len() as i64 <= self.scenario.concurrency);
         if let Some(batch) = plan.batch {
             shell.batch = Some((batch, now.real + 0.1 + self.scenario.random.f64() * 3.0));
         }

@@ -28,9 +28,18 @@ fn no_job_is_lost_or_harms_another_and_every_queue_drains() {
         seen.extend(fleet.seen);
     }
     // A simulation in which nothing goes wrong would prove nothing.
-    for kind in
-        ["timedOut", "settleFailed", "reclaimed", "died", "refused", "ran alone", "prefetched", "outage", "crash"]
-    {
+    for kind in [
+        "timedOut",
+        "settleFailed",
+        "reclaimed",
+        "died",
+        "refused",
+        "ran alone",
+        "prefetched",
+        "outage",
+        "crash",
+        "full bundle",
+    ] {
         assert!(seen.contains(kind) || first > 1, "no seed had {kind:?}");
     }
 }

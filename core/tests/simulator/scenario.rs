@@ -36,6 +36,8 @@ pub struct Scenario {
     pub concurrency: i64,
     pub prefetch: Option<i64>,
     pub threads: usize,
+    /// Set if handlers take bundles. Each job of one still ends in its own way and time.
+    pub bundle_size: Option<i64>,
     /// Whether a process's end is known at once, as a tab's is.
     pub marks_claims: bool,
     pub settings: [Settings; 2],
@@ -59,6 +61,7 @@ impl Scenario {
             concurrency: [1, 2, 8][random.usize(..3)],
             prefetch: [None, Some(0), Some(5)][random.usize(..3)],
             threads: random.usize(1..=2),
+            bundle_size: seed.is_multiple_of(4).then_some(5),
             marks_claims: random.bool(),
             settings: [draw_settings(&mut random), draw_settings(&mut random)],
             jobs,

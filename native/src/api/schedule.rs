@@ -65,6 +65,12 @@ impl Store {
         self.route().call(schedule_name(name).map(|name| rules::SetPaused { name, paused: false }))
     }
 
+    /// Enqueues a schedule's job now, even if it is paused, and leaves its next boundary as it is.
+    /// Gives the job's id, or `None` if there is no such schedule.
+    pub fn fire_schedule(&self, name: &str) -> Call<Option<i64>> {
+        self.route().call(schedule_name(name).map(rules::Fire))
+    }
+
     /// Fires what is due. Gives how many jobs it enqueued.
     pub fn tick_schedules(&self) -> Call<u64> {
         self.route().call_mapped(Ok(rules::Tick), |ticked| ticked.fired)

@@ -69,9 +69,9 @@ sendable! {
     lock: Release, Renew, TryLock;
     notify: Notify, ReadNotifications, SendWakes;
     queue: AckOrRollBack, Cancel, ClaimJobs, Configure, Enqueue, FindEnded, Get, Heartbeat, KeepAlive, List, Pause, Purge,
-        ReadResult, Redrive, Resume, Settle, Sweep;
+        ReadResult, Redrive, Reschedule, Resume, Search, Settle, Sweep, Where;
     rate: RateLimit;
-    schedule: ListSchedules, Register, SetPaused, Tick, Unschedule;
+    schedule: Fire, ListSchedules, Register, SetPaused, Tick, Unschedule;
     schema: Install, ReadFormat;
     stats: ReadStats;
     stream: Follow, GetOffset, Publish, Read, ResetOffset, SaveOffset, Subscribe, Trim;

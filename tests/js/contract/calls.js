@@ -52,6 +52,30 @@ export const callScenarios = {
     expect((await failure(() => q.list())).code, "Closed");
   },
 
+  async "a filter with a missing value, or a misspelt name, deletes nothing"({ q }) {
+    await q.enqueue(1);
+    const ready = { status: "ready" };
+    for (const filter of [undefined, { ...ready, key: undefined }, { ...ready, key: null }, { ...ready, kye: "k" }])
+      expect((await failure(() => q.purgeWhere(filter))).code, "InvalidArgument");
+    expect(await q.purgeWhere({ status: [] }), { count: 0, cursor: null });
+    expect(await q.search({ key: undefined, cursor: null }), { jobs: [{ payload: 1 }] });
+  },
+
+  async "a change to all that match goes in steps, past other queues' jobs"({ store, q }) {
+    await q.enqueueMany(Array(1_200).fill("early"), { delay: 1e9 });
+    await store.queue("other").enqueueMany(Array(2_100).fill("late"), { delay: 1e9 });
+    await q.enqueueMany(["late", "late"], { delay: 1e9 });
+    const counts = [];
+    let cursor;
+    do {
+      const step = await q.runNowWhere({ payload: "late", cursor });
+      counts.push(step.count);
+      cursor = step.cursor;
+    } while (cursor);
+    expect(counts, [0, 0, 0, 2]);
+    expect([await q.claim(9), await store.queue("other").claim(9)], [Array(2).fill({ payload: "late" }), []]);
+  },
+
   async "a query sees a change of schema at once"({ store }) {
     await store.run("CREATE TABLE t AS SELECT 1 AS a");
     await store.all("SELECT * FROM t");
@@ -195,7 +219,7 @@ export const synchronousScenarios = {
     expect(q.list(), [{ payload: "outer" }, { payload: "second inner" }]);
   },
 
-  async "claims and locks are refused inside a transaction, which goes on"({ store, q }) {
+  async "claims, locks and changes to all that match are refused inside a transaction, which goes on"({ store, q }) {
     const lock = store.tryLock("held", { ttl: 1e9 });
     const refused = store.transaction(() => {
       q.enqueue(1);
@@ -205,9 +229,10 @@ export const synchronousScenarios = {
         () => lock.renew(),
         () => lock.release(),
         () => store.stream("s").subscribe("c"),
+        () => q.purgeWhere({ all: true }),
       ].map(failure);
     });
-    expect([await Promise.all(refused), q.list().length], [Array(5).fill({ code: "Busy" }), 1]);
+    expect([await Promise.all(refused), q.list().length], [Array(6).fill({ code: "Busy" }), 1]);
   },
 
   async "an async body is refused, and none of it happens"({ store, q }) {

@@ -1,5 +1,6 @@
 // The whole suite, as a list that any host can play.
 
+import { batchScenarios } from "./batches.js";
 import { callScenarios, sqliteScenarios, synchronousScenarios } from "./calls.js";
 import { isolationScenarios } from "./isolation.js";
 import { scenarios } from "./live.js";
@@ -31,6 +32,7 @@ export function suite(rowsText, { isRemote = false, isPostgres = false } = {}) {
     ...isolationScenarios,
     ...recoveryScenarios,
     ...callScenarios,
+    ...batchScenarios,
     ...(isPostgres ? postgresScenarios : sqliteScenarios),
     ...(!isRemote && synchronousScenarios),
   });

@@ -48,6 +48,8 @@ test("the types check a strict program, and refuse wrong ones", () => {
     "main.ts": `import { open, type Job, type Store } from "quaystore";
       import { connect } from "quaystore/browser";
       import { connect as connectPostgres, fromKysely } from "quaystore/postgres";
+      import * as v from "valibot";
+      import * as z from "zod";
       await using store = await open(":memory:");
       const q = store.queue<{ to: string }>("q");
       const id: number = store.transaction((tx) => q.within(tx).enqueue({ to: "a" }));
@@ -58,11 +60,23 @@ test("the types check a strict program, and refuse wrong ones", () => {
       const ids: number[] = await onPostgres.queue("q").within(fromKysely({})).enqueueMany([1]);
       // @ts-expect-error
       onPostgres.queue("q").within({});
+      const dates = store.queue("dates", { payloadSchema: z.string().transform((text) => new Date(text)) });
+      dates.work((job) => job.payload.getTime());
+      const stored: string | undefined = dates.search().jobs[0]?.payload;
+      store.schedule("n", { spec: "@daily", queue: dates, payload: "2030-01-31" });
+      // @ts-expect-error
+      dates.enqueue(new Date());
+      const lengths = store.outbox("lengths", { payloadSchema: v.pipe(v.string(), v.transform((text) => text.length)) });
+      const length: number | undefined = lengths.claimOne()?.payload;
+      // @ts-expect-error
+      lengths.enqueue(1);
       // @ts-expect-error
       q.enqueue({ to: id });
       // @ts-expect-error
       q.enqueue({ to: "a" }, { dealy: 5 });`,
   });
+  for (const name of ["valibot", "zod"])
+    fs.symlinkSync(inTests(`node_modules/${name}`), path.join(cwd, "node_modules", name));
   run(
     [
       path.join(repository, "tests/tools/node_modules/.bin/tsc"),

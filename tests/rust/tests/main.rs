@@ -1,5 +1,6 @@
 //! The native crate's tests, on real files, processes and servers. Run them with `make test`.
 
+mod batches;
 mod contract;
 mod controls;
 mod faults;

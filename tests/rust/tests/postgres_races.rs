@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use quaystore::{ErrorCode, JobState, ManualClock, OnDuplicate, tokio_postgres::Client};
+use quaystore::{ErrorCode, JobFilter, JobState, JobStatus, ManualClock, OnDuplicate, tokio_postgres::Client};
 use quaystore_tests::{database::Database, ms, on, soon, until};
 
 use crate::workers::{acking, drained, passing_out};
@@ -10,6 +10,7 @@ use crate::workers::{acking, drained, passing_out};
 on!([Postgres PgBouncer]:
     a_row_claimed_between_our_snapshot_and_our_lock_is_dropped,
     a_job_that_expires_is_acked_or_swept_and_never_both,
+    a_job_that_is_claimed_after_it_matched_is_not_cancelled,
     a_claim_passes_over_a_locked_row,
     a_claim_passes_over_a_locked_row_whose_time_is_up,
     stale_statistics_do_not_make_a_claim_take_more,
@@ -88,6 +89,22 @@ async fn a_job_that_expires_is_acked_or_swept_and_never_both(db: Database) {
     tx.commit().await.unwrap();
     let left = queue.list().await.unwrap();
     assert_eq!(left.iter().map(|job| (job.id(), job.state())).collect::<Vec<_>>(), [(late_id, JobState::Dead)]);
+}
+
+async fn a_job_that_is_claimed_after_it_matched_is_not_cancelled(db: Database) {
+    let queue = db.open().await.queue::<i32>("q").unwrap();
+    queue.enqueue_many(&[1, 2]).await.unwrap();
+    let gate = Gate::on(&db, "UPDATE", "jobs", "ROW").await;
+    let claimant = queue.clone();
+    let claim = tokio::spawn(async move { claimant.claim_one().await });
+    db.until_blocked().await;
+    let cancel = tokio::spawn(queue.cancel_where(&JobFilter::new().status(JobStatus::Ready)).into_future());
+    let waiting = "SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
+    let client = db.client().await;
+    until(async || client.query(waiting, &[]).await.unwrap().len() == 2).await;
+    gate.release().await;
+    assert_eq!(cancel.await.unwrap().unwrap().count, 1);
+    assert!(claim.await.unwrap().unwrap().unwrap().ack().await.unwrap());
 }
 
 async fn a_claim_passes_over_a_locked_row(db: Database) {

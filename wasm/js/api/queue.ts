@@ -6,6 +6,7 @@ import type { EnqueueOptions, QueueSettings } from "../runtime/options.js";
 import { type QueueId, queueId } from "../runtime/queue-id.js";
 import type { Request } from "../runtime/request.js";
 import { breathe } from "../runtime/wait.js";
+import type { BatchHandler, WorkBatchOptions } from "../worker/bundle.js";
 import {
   type Claim,
   ClaimedJob,
@@ -19,6 +20,15 @@ import {
 } from "../worker/job.js";
 import { runOnce } from "../worker/run-once.js";
 import { Worker } from "../worker/worker.js";
+import {
+  type JobFilter,
+  type JobPage,
+  jobPage,
+  type Matched,
+  type RescheduleOptions,
+  type SearchOptions,
+  withEveryValue,
+} from "./search.js";
 import { waitFor } from "./wait-for.js";
 
 /** What can be done with a queue inside a transaction too. */
@@ -45,7 +55,7 @@ export class QueueWithin<T = unknown, Remote extends boolean = false> {
 
   /** Adds a job, and gives its id. */
   enqueue(payload: T, options?: EnqueueOptions): Answer<number, Remote> {
-    const text = (): string => payloadText(payload, this.#port.state.settings.maxPayloadBytes);
+    const text = (): string => payloadText(payload, this.#port.state.settings.maxPayloadBytes, this.#id.schema);
     const args = options === undefined ? undefined : { options };
     return this.#port.call(
       () => request(this.#id, "enqueue", args, text()),
@@ -62,7 +72,8 @@ export class QueueWithin<T = unknown, Remote extends boolean = false> {
       const all = listOf("payloads", payloads);
       const args =
         typeof options === "function" ? { each: all.map((payload, index) => options(payload, index)) } : { options };
-      return request(this.#id, "enqueue", args, payloadLines(all, this.#port.state.settings.maxPayloadBytes));
+      const text = payloadLines(all, this.#port.state.settings.maxPayloadBytes, this.#id.schema);
+      return request(this.#id, "enqueue", args, text);
     });
   }
 
@@ -80,6 +91,24 @@ export class QueueWithin<T = unknown, Remote extends boolean = false> {
       () => request(this.#id, "list", { options }),
       (rows: JobRow[]) => rows.map(jobInfo<T>),
     );
+  }
+
+  /**
+   * Reads the next jobs that match, newest first. One call looks at a bounded number of jobs, so a page may be short or
+   * empty, and yet not the last: go on for as long as it has a cursor.
+   */
+  search(options?: SearchOptions): Answer<JobPage<T>, Remote> {
+    return this.#port.call(() => request(this.#id, "search", { options }), jobPage<T>);
+  }
+
+  /** Ends the delay or backoff of these jobs. Gives the ids of those that are pending and have not expired. */
+  runNow(ids: Iterable<number>): Answer<number[], Remote> {
+    return this.#port.call(() => request(this.#id, "runNow", { ids: listOf("ids", ids) }));
+  }
+
+  /** Gives these jobs another ready time or priority. Gives the ids of those that are pending and have not expired. */
+  reschedule(ids: Iterable<number>, options: RescheduleOptions): Answer<number[], Remote> {
+    return this.#port.call(() => request(this.#id, "reschedule", { ids: listOf("ids", ids), options }));
   }
 
   /** Deletes a pending or processing job, whoever holds it. Gives whether there was one. */
@@ -107,8 +136,11 @@ function request(id: QueueId, method: string, args?: object, text?: string): Req
   return { method: `queue.${method}`, subject: id.subject, args: argsText(args), text };
 }
 
-/** A handle on one queue or outbox, whose payloads are `T`. Durations are milliseconds. */
-export class Queue<T = unknown, Remote extends boolean = false> extends QueueWithin<T, Remote> {
+/**
+ * A handle on one queue or outbox, whose payloads are `T`. With a `payloadSchema` they are enqueued and stored as
+ * `Input`, and claimed as `T`. Durations are milliseconds.
+ */
+export class Queue<T = unknown, Remote extends boolean = false, Input = T> extends QueueWithin<Input, Remote> {
   readonly #port: StorePort<Remote>;
   readonly #id: QueueId;
 
@@ -120,7 +152,7 @@ export class Queue<T = unknown, Remote extends boolean = false> extends QueueWit
   }
 
   /** The same queue, with its calls inside `tx`. */
-  within(tx: Transaction<Remote> | DriverTransaction): QueueWithin<T, Remote> {
+  within(tx: Transaction<Remote> | DriverTransaction): QueueWithin<Input, Remote> {
     return new QueueWithin(Transaction.portOf(tx, this.#port), this.name, this.#id);
   }
 
@@ -136,7 +168,7 @@ export class Queue<T = unknown, Remote extends boolean = false> extends QueueWit
   }
 
   readonly #jobs = (claimed: [JobRow, Claim][]): Job<T, Remote>[] =>
-    claimed.map(([row, claim]) => ClaimedJob.of(this.#port, this.#id.subject, row, claim));
+    claimed.map(([row, claim]) => ClaimedJob.of(this.#port, this.#id, row, claim));
 
   /** Acks jobs in one commit, and gives how many of their claims were still valid. */
   ackMany(jobs: Iterable<Job<T, Remote>>): Answer<number, Remote> {
@@ -151,7 +183,17 @@ export class Queue<T = unknown, Remote extends boolean = false> extends QueueWit
    * it, and a `PermanentError` makes it dead. A handler may also settle the job itself.
    */
   work(handler: Handler<T, Remote>, options?: WorkOptions<T>): Worker {
-    return new Worker(this.#port, this.#id, callable("the handler", handler) as Handler<unknown, boolean>, options);
+    const checked = callable("the handler", handler) as Handler<unknown, boolean>;
+    return new Worker(this.#port, this.#id, { method: "work", handler: checked }, options);
+  }
+
+  /**
+   * Runs `handler` on many jobs at once until stopped. It may settle single jobs itself. Returning acks the rest.
+   * Throwing retries them, and a `PermanentError` makes them dead.
+   */
+  workBatch(handler: BatchHandler<T, Remote>, options?: WorkBatchOptions<T>): Worker {
+    const checked = callable("the handler", handler) as BatchHandler<unknown, boolean>;
+    return new Worker(this.#port, this.#id, { method: "workBatch", handler: checked }, options);
   }
 
   /** Claims one job and runs `handler` on it as a worker would. Gives whether there was a job. */
@@ -166,6 +208,40 @@ export class Queue<T = unknown, Remote extends boolean = false> extends QueueWit
     } finally {
       unreserve?.();
     }
+  }
+
+  /** Counts the next jobs that match. Go on for as long as it gives a cursor. */
+  countWhere(filter: JobFilter): Answer<Matched, Remote> {
+    return this.#actOn("countWhere", filter);
+  }
+
+  /** Redrives the next dead jobs that match. Go on for as long as it gives a cursor. */
+  redriveWhere(filter: JobFilter): Answer<Matched, Remote> {
+    return this.#actOn("redriveWhere", filter);
+  }
+
+  /** Cancels the next pending or processing jobs that match. Go on for as long as it gives a cursor. */
+  cancelWhere(filter: JobFilter): Answer<Matched, Remote> {
+    return this.#actOn("cancelWhere", filter);
+  }
+
+  /** Deletes the next jobs that match, dead ones too. Go on for as long as it gives a cursor. */
+  purgeWhere(filter: JobFilter): Answer<Matched, Remote> {
+    return this.#actOn("purgeWhere", filter);
+  }
+
+  /** Ends the delay or backoff of the next pending jobs that match. Go on for as long as it gives a cursor. */
+  runNowWhere(filter: JobFilter): Answer<Matched, Remote> {
+    return this.#actOn("runNowWhere", filter);
+  }
+
+  /** Reschedules the next pending jobs that match. Go on for as long as it gives a cursor. */
+  rescheduleWhere(filter: JobFilter, options: RescheduleOptions): Answer<Matched, Remote> {
+    return this.#actOn("rescheduleWhere", filter, options);
+  }
+
+  #actOn(method: string, filter: JobFilter, options?: RescheduleOptions): Answer<Matched, Remote> {
+    return this.#port.call(() => request(this.#id, method, { filter: withEveryValue(filter), options }));
   }
 
   /** Makes expired jobs dead, and deletes dead jobs and results past their time. Gives how many expired. Workers do this. */

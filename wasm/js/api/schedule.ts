@@ -7,11 +7,11 @@ import { sleep } from "../runtime/wait.js";
 import { type Queue, QueueWithin } from "./queue.js";
 
 /** What a schedule is to do. */
-export interface ScheduleOptions<T = unknown, Remote extends boolean = false> {
+export interface ScheduleOptions<T = unknown, Remote extends boolean = false, Output = T> {
   /** `@every <n><s|m|h|d>`, or cron with 5 or 6 fields. */
   spec: string;
   /** Where its jobs go. A handle's options are stamped on them. */
-  queue: Queue<T, Remote> | string;
+  queue: Queue<Output, Remote, T> | string;
   /** Each job's payload. Default `null`. */
   payload?: T;
   /** The IANA zone that cron is read in. Default UTC. */
@@ -71,17 +71,18 @@ export function scheduleRequest(method: string, name: string): Request {
 }
 
 /** @internal */
-export function registration<T, Remote extends boolean>(
+export function registration<T, Remote extends boolean, Output>(
   port: Port<Remote>,
   name: string,
-  given: ScheduleOptions<T, Remote>,
+  given: ScheduleOptions<T, Remote, Output>,
 ): Request {
   const { queue, payload = null, ...options } = record(given);
-  const args = argsText({ queue: QueueWithin.idOf(queue, port).subject, options });
+  const { subject, schema } = QueueWithin.idOf(queue, port);
+  const args = argsText({ queue: subject, options });
   return {
     ...scheduleRequest("schedule", name),
     args,
-    text: payloadText(payload, port.state.settings.maxPayloadBytes),
+    text: payloadText(payload, port.state.settings.maxPayloadBytes, schema),
   };
 }
 

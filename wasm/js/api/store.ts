@@ -3,7 +3,7 @@ import type { Answer, StorePort } from "../ports/port.js";
 import { type DriverTransaction, Statements, Transaction } from "../ports/transaction.js";
 import { argsText, callable, nameText, pathText } from "../runtime/encode.js";
 import { invalid } from "../runtime/errors.js";
-import type { QueueOptions, Rate } from "../runtime/options.js";
+import type { HandleOptions, Rate } from "../runtime/options.js";
 import { checked } from "../runtime/options.js";
 import { queueId } from "../runtime/queue-id.js";
 import { monotonic } from "../runtime/wait.js";
@@ -62,12 +62,12 @@ export class Store<Remote extends boolean = false> extends Statements<Remote> im
   }
 
   /** A handle on the queue `name`. Nothing needs registering. */
-  queue<T = unknown>(name: string, options?: QueueOptions): Queue<T, Remote> {
+  queue<T = unknown, Input = T>(name: string, options?: HandleOptions<Input, T>): Queue<T, Remote, Input> {
     return new Queue(this.#port, name, queueId(name, false, options));
   }
 
   /** A handle on the outbox `name`: a queue apart from the others, with defaults that suit delivery to another system. */
-  outbox<T = unknown>(name: string, options?: QueueOptions): Queue<T, Remote> {
+  outbox<T = unknown, Input = T>(name: string, options?: HandleOptions<Input, T>): Queue<T, Remote, Input> {
     return new Queue(this.#port, name, queueId(name, true, options));
   }
 
@@ -110,7 +110,7 @@ export class Store<Remote extends boolean = false> extends Statements<Remote> im
    * Creates or updates a schedule. Registering again keeps a pause and, for the same spec and zone, the next fire time.
    * Nothing fires unless `runSchedules`, `tickSchedules` or `runDue` is called.
    */
-  schedule<T>(name: string, options: ScheduleOptions<T, Remote>): Answer<Schedule<T>, Remote> {
+  schedule<T, Output = T>(name: string, options: ScheduleOptions<T, Remote, Output>): Answer<Schedule<T>, Remote> {
     return this.#port.call(() => registration(this.#port, name, options), scheduleInfo<T>);
   }
 
@@ -135,6 +135,14 @@ export class Store<Remote extends boolean = false> extends Statements<Remote> im
   /** Resumes a schedule from its next boundary, and gives whether there is one. */
   resumeSchedule(name: string): Answer<boolean, Remote> {
     return this.#port.call(() => scheduleRequest("resumeSchedule", name));
+  }
+
+  /**
+   * Enqueues a schedule's job now, even if it is paused, and leaves its next boundary as it is. Gives the job's id, or
+   * `null` if there is no such schedule.
+   */
+  fireSchedule(name: string): Answer<number | null, Remote> {
+    return this.#port.call(() => scheduleRequest("fireSchedule", name));
   }
 
   /** Fires what is due, and gives how many jobs it enqueued. */

@@ -27,7 +27,7 @@ type Entry = Omit<StreamEvent, "payload">;
 type Page = { entries: Entry[]; more: boolean } | Entry[];
 
 function events<T>(entries: Entry[]): StreamEvent<T>[] {
-  return entries.map(withPayload<Entry, T>);
+  return entries.map((entry) => withPayload<Entry, T>(entry));
 }
 
 function request(stream: string, method: string, args: object, text?: string): Request {

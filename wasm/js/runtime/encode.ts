@@ -3,6 +3,7 @@
 
 import { payloadTooLarge } from "../generated/quaystore.js";
 import { describe, invalid, QuaystoreError } from "./errors.js";
+import { outputOf, type PayloadSchema } from "./payload-schema.js";
 
 /** Longer than any valid name or spec, so cutting here changes no answer and spares a copy. */
 const LONGEST_TEXT = 1 << 16;
@@ -99,9 +100,13 @@ export function listOf<T>(what: string, items: Iterable<T>): T[] {
 }
 
 /** JSON writes a `Promise`, a `Map` and their like as `{}`, which would lose all that they hold. */
-export function payloadText(payload: unknown, maxBytes: number): string {
+export function payloadText(payload: unknown, maxBytes: number, schema?: PayloadSchema): string {
   const text = jsonText(payload, maxBytes);
-  if (text !== "{}" || isRecord(payload) || "toJSON" in Object(payload)) return text;
+  if (text !== "{}" || isRecord(payload) || "toJSON" in Object(payload)) {
+    // The schema sees what a worker will, in which a `Date` has become a string.
+    if (schema) outputOf(schema, JSON.parse(text));
+    return text;
+  }
   const kind = Object.prototype.toString.call(payload).slice("[object ".length, -1);
   const cure = kind === "Promise" ? "await it first" : "turn it into an object or an array first";
   throw new QuaystoreError("Codec", `JSON cannot express a payload of type ${label(kind)}; ${cure}`);
@@ -122,10 +127,10 @@ export function jsonText(payload: unknown, maxBytes: number): string {
 }
 
 /** Payloads one to a line. `JSON.stringify` writes no line breaks of its own. */
-export function payloadLines(payloads: unknown[], maxBytes: number): string {
+export function payloadLines(payloads: unknown[], maxBytes: number, schema?: PayloadSchema): string {
   let length = 0;
   const lines = payloads.map((payload) => {
-    const line = payloadText(payload, maxBytes);
+    const line = payloadText(payload, maxBytes, schema);
     length += line.length + 1;
     // WASM holds several copies of a batch, and running out of memory there cannot be survived.
     if (length > 1 << 27 && payloads.length > 1) {
@@ -136,15 +141,27 @@ export function payloadLines(payloads: unknown[], maxBytes: number): string {
   return lines.join("\n");
 }
 
-/** Gives `holder` its parsed `payload`. If that was spoiled by hand, only reading it fails. */
-export function withPayload<H extends { payloadText: string }, T>(holder: H): H & { payload: T } {
+function parsed(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch (cause) {
+    throw new QuaystoreError("Codec", "the stored payload is not JSON; see payloadText", { cause });
+  }
+}
+
+/** Gives `holder` its parsed `payload`. If that was spoiled by hand, or does not fit `schema`, only reading it fails. */
+export function withPayload<H extends { payloadText: string }, T>(
+  holder: H,
+  schema?: PayloadSchema,
+): H & { payload: T } {
   const whole = holder as H & { payload: T };
   try {
-    whole.payload = JSON.parse(holder.payloadText);
-  } catch (cause) {
+    const payload = parsed(holder.payloadText);
+    whole.payload = (schema ? outputOf(schema, payload) : payload) as T;
+  } catch (error) {
     Object.defineProperty(holder, "payload", {
       get() {
-        throw new QuaystoreError("Codec", "the stored payload is not JSON; see payloadText", { cause });
+        throw error;
       },
     });
   }

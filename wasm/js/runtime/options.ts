@@ -1,5 +1,6 @@
 import { readOptions } from "../generated/quaystore.js";
 import { plainOptions } from "./encode.js";
+import type { PayloadSchema } from "./payload-schema.js";
 
 /** What a handle stamps on the jobs it enqueues. One that is not set comes from `configure`, or else is the default. */
 export interface QueueOptions {
@@ -15,6 +16,12 @@ export interface QueueOptions {
   resultTtl?: number;
   /** How long a dead job is kept. By default, for ever. */
   deadRetention?: number;
+}
+
+/** All of a handle's options. */
+export interface HandleOptions<Input = unknown, Output = Input> extends QueueOptions {
+  /** Any synchronous Standard Schema. An enqueue checks its input and stores that, and a handler gets its output. */
+  payloadSchema?: PayloadSchema<Input, Output>;
 }
 
 /** One job's options. */

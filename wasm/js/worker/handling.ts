@@ -2,7 +2,7 @@
 
 import { Ending, Settled, settlementOf } from "../generated/quaystore.js";
 import type { StorePort } from "../ports/port.js";
-import { QuaystoreError } from "../runtime/errors.js";
+import { hasCode, QuaystoreError } from "../runtime/errors.js";
 import { monotonic } from "../runtime/wait.js";
 import { ClaimedJob, type Handler, type Job, resultText } from "./job.js";
 import { describeChain, isPermanent } from "./thrown.js";
@@ -120,6 +120,8 @@ export class Handling<T, Remote extends boolean> {
       ifItThrows = Ending.Permanent;
       ended = { ending: Ending.Returned, text: resultText(this.job, result, maxPayloadBytes) };
     } catch (error) {
+      // An asynchronous `payloadSchema` is this program's fault, and not the job's.
+      if (hasCode(error, "InvalidArgument")) ifItThrows = Ending.Threw;
       ended = {
         ending: isPermanent(error) ? Ending.Permanent : ifItThrows,
         text: describeChain(error),

@@ -3,6 +3,8 @@ import type { Answer, Port } from "../ports/port.js";
 import { type DriverTransaction, nothing, Transaction } from "../ports/transaction.js";
 import { argsText, jsonText, record, withPayload } from "../runtime/encode.js";
 import { invalid } from "../runtime/errors.js";
+import type { PayloadSchema } from "../runtime/payload-schema.js";
+import type { QueueId } from "../runtime/queue-id.js";
 import type { Request } from "../runtime/request.js";
 import { describeChain } from "./thrown.js";
 
@@ -123,7 +125,7 @@ export type Claim = readonly unknown[];
 const TOKEN = 1;
 
 /** Written out, because a loop over the names would take longer than a quick job does. */
-function filled<H extends object, T>(holder: H, row: JobRow): H & JobInfo<T> {
+function filled<H extends object, T>(holder: H, row: JobRow, schema?: PayloadSchema): H & JobInfo<T> {
   const job = holder as Record<keyof JobInfo, unknown>;
   job.id = row[0];
   job.state = row[1];
@@ -148,7 +150,7 @@ function filled<H extends object, T>(holder: H, row: JobRow): H & JobInfo<T> {
   job.worker = row[20];
   job.lastError = row[21];
   job.payloadText = row[22];
-  return withPayload(holder as H & JobInfo<T>);
+  return withPayload(holder as H & JobInfo<T>, schema);
 }
 
 /** @internal */
@@ -164,13 +166,13 @@ export function resultText(job: JobInfo, result: unknown, maxBytes: number): str
 /** @internal */
 export class ClaimedJob<Remote extends boolean> {
   readonly #port: Port<Remote>;
+  /** The subject of the queue's requests. */
   readonly #queue: string;
   #claim: Claim;
   #settled = Settled.No;
 
-  /** `queue` is the subject of the queue's requests. */
-  static of<T, Remote extends boolean>(port: Port<Remote>, queue: string, row: JobRow, claim: Claim): Job<T, Remote> {
-    return filled<ClaimedJob<Remote>, T>(new ClaimedJob(port, queue, claim), row);
+  static of<T, Remote extends boolean>(port: Port<Remote>, queue: QueueId, row: JobRow, claim: Claim): Job<T, Remote> {
+    return filled<ClaimedJob<Remote>, T>(new ClaimedJob(port, queue.subject, claim), row, queue.schema);
   }
 
   /** Whether its holder has settled it. */

@@ -13,11 +13,12 @@ import { keep } from "./renewal.js";
 
 export async function runOnce<T, Remote extends boolean>(
   port: StorePort<Remote>,
-  { subject, storedName }: QueueId,
+  queue: QueueId,
   [row, claim]: [JobRow, Claim],
   handler: Handler<T, Remote>,
 ): Promise<void> {
-  const job = ClaimedJob.of<T, Remote>(port, subject, row, claim);
+  const { subject, storedName } = queue;
+  const job = ClaimedJob.of<T, Remote>(port, queue, row, claim);
   const handling = new Handling(job);
   const finished = new AbortController();
   const settled = new AbortController();

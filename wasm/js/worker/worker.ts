@@ -1,6 +1,6 @@
 // A worker's loop: it carries out the steps of the core's `Worker`, and tells it what happens.
 
-import { CoreWorker, timeoutMessage } from "../generated/quaystore.js";
+import { CoreWorker, Settled, timeoutMessage } from "../generated/quaystore.js";
 import type { StorePort } from "../ports/port.js";
 import { callable, record } from "../runtime/encode.js";
 import { describe, hasCode, QuaystoreError } from "../runtime/errors.js";
@@ -8,6 +8,7 @@ import type { StoreEvent } from "../runtime/events.js";
 import { checked } from "../runtime/options.js";
 import type { QueueId } from "../runtime/queue-id.js";
 import { after, deferredInThisContext, monotonic, nextTask, onAbort } from "../runtime/wait.js";
+import { type BatchHandler, type RunJob, runTogether } from "./bundle.js";
 import { Handling } from "./handling.js";
 import { type Claim, ClaimedJob, type Handler, type JobRow, type WorkOptions } from "./job.js";
 
@@ -25,12 +26,17 @@ interface Extras {
   stopped: boolean;
 }
 
+/** The user's handler, and the method that it was given to. @internal */
+export type Work =
+  | { method: "work"; handler: Handler<unknown, boolean> }
+  | { method: "workBatch"; handler: BatchHandler<unknown, boolean> };
+
 /** A running worker. */
 export class Worker implements AsyncDisposable {
   /** @internal */
   readonly queue: QueueId;
   readonly #port: StorePort<boolean>;
-  readonly #handler: Handler<unknown, boolean>;
+  readonly #work: Work;
   readonly #onError: WorkOptions["onError"];
   readonly #timeout: number | null;
   readonly #core: CoreWorker;
@@ -53,16 +59,16 @@ export class Worker implements AsyncDisposable {
   #timer: { at: number; cancel(): void } | undefined;
 
   /** @internal */
-  constructor(port: StorePort<boolean>, queue: QueueId, handler: Handler<unknown, boolean>, options?: WorkOptions) {
+  constructor(port: StorePort<boolean>, queue: QueueId, work: Work, options?: WorkOptions) {
     const { onError, ...plain } = record(options);
-    const given = checked<{ timeout: number | null }>("work", plain);
+    const given = checked<{ timeout: number | null }>(work.method, plain);
     this.#onError = onError == null ? undefined : callable("onError", onError);
     this.#timeout = given.timeout;
     const { state } = port;
     state.refuseIfClosed();
     this.#port = port;
     this.queue = queue;
-    this.#handler = handler;
+    this.#work = work;
     const { safetyPoll, maxPayloadBytes } = state.settings;
     const ofStore = { holder: port.holder, safetyPoll, maxPayloadBytes, wantsEvents: state.isObserved };
     const setup = { queue: queue.storedName, ...given, ...ofStore };
@@ -119,7 +125,8 @@ export class Worker implements AsyncDisposable {
     // The start comes first, so that its context has nothing from the listeners of the signals and events below.
     const ticket = core.toStart();
     if (ticket >= 0) {
-      this.#start(ticket);
+      if (this.#work.method === "work") void this.#start(ticket, this.#work.handler);
+      else this.#startBundle(core.bundleToStart(), this.#work.handler);
       if (core.startsMoreAtOnce()) this.#queueStep();
       if (core.startsMoreAfterATurn()) void nextTask().then(() => this.#tell((core) => core.resumeStarts()));
     }
@@ -136,13 +143,21 @@ export class Worker implements AsyncDisposable {
     for (const ticket of discard) this.#waiting.delete(ticket);
     for (const ticket of signal) this.#running.get(ticket)?.lose();
     for (const ticket of timedOut) this.#timeOut(ticket);
-    for (const [ticket, event] of signalIgnored) if (this.#running.get(ticket)?.isSignalled) state.report(event);
+    if (signalIgnored.length > 0) this.#reportIgnored(signalIgnored);
     for (const event of events) state.report(event);
     for (const { id, ran } of drained) {
       this.#drains.get(id)?.(ran);
       this.#drains.delete(id);
     }
     if (stopped) this.#end();
+  }
+
+  #reportIgnored(events: Extras["signalIgnored"]): void {
+    // A batch's handler gets no signal while any job is left to it.
+    const isAtWork = ({ isSignalled, settled }: Handling<unknown, boolean>): boolean =>
+      !isSignalled && settled === Settled.No;
+    if (this.#work.method === "workBatch" && [...this.#running.values()].some(isAtWork)) return;
+    for (const [ticket, event] of events) if (this.#running.get(ticket)?.isSignalled) this.#port.state.report(event);
   }
 
   #stepAt(at: number, now: number): void {
@@ -157,14 +172,23 @@ export class Worker implements AsyncDisposable {
     this.#timer = isNever ? undefined : { at, cancel: after(at - now, fire) };
   }
 
-  #start(ticket: number): void {
+  #startBundle(tickets: number[], handler: BatchHandler<unknown, boolean>): void {
+    const runs = tickets.map(
+      (ticket): RunJob =>
+        (standIn) =>
+          this.#start(ticket, standIn),
+    );
+    runTogether(runs, handler, () => this.#port.whenFree(this.#ended.signal));
+  }
+
+  #start(ticket: number, handler: Handler<unknown, boolean>): Promise<void> {
     const [row, claim] = this.#waiting.get(ticket) as [JobRow, Claim];
     const onWait = (isWaiting: boolean): void =>
       this.#tell((core) => (isWaiting ? core.stopTimeout(ticket) : core.startTimeout(ticket)));
-    const handling = new Handling(ClaimedJob.of(this.#port, this.queue.subject, row, claim), onWait);
+    const handling = new Handling(ClaimedJob.of(this.#port, this.queue, row, claim), onWait);
     this.#waiting.delete(ticket);
     this.#running.set(ticket, handling);
-    void handling.run(this.#handler, this.#port, this.queue.storedName, this.#ended.signal).then((ended) => {
+    return handling.run(handler, this.#port, this.queue.storedName, this.#ended.signal).then((ended) => {
       // It is gone if it has timed out.
       if (!this.#running.delete(ticket)) return;
       if (ended.thrown) this.#tellOnError(ended.thrown.error, handling);

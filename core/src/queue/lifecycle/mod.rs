@@ -10,7 +10,8 @@
 //! |---|---|---|---|
 //! | | `ready`, `waiting` | it is enqueued | `enqueue::INSERT_ONE`, `enqueue::INSERT_ALIKE`, `enqueue::INSERT_UNALIKE`, `dedupe::UPSERT`, `enqueue_insert`, `enqueue_one` |
 //! | any pending | `ready`, `waiting` | a duplicate replaces it | `dedupe::UPSERT`, `enqueue_one` |
-//! | | `ready` | a schedule fires | `tick::ENQUEUE`, `tick::ADVANCE_AND_ENQUEUE` |
+//! | | `ready` | a schedule fires | `tick::ENQUEUE`, `tick::ADVANCE_AND_ENQUEUE`, `fire::FIRE` |
+//! | any pending | `ready`, `waiting` | it is rescheduled, or run now | `reschedule::MOVE` |
 //! | `waiting` | `ready` | its delay is over | `timers::END_DELAYS` |
 //! | `ready` | `waiting` | it has expired, and awaits a sweep | `timers::SET_ASIDE_EXPIRED` |
 //! | `ready` | `held` | its key is at a limit | `held::HOLD` |
@@ -31,9 +32,9 @@
 //! | `running` | `dead` | it is failed, or retried with no attempt left | `retry::FAIL`, `retry::GIVE_UP` |
 //! | `running` | `dead` | its last claim lapses | `timers::BURY_LAPSED` |
 //! | any live | `dead` | it has expired | `timers::BURY_EXPIRED`, `follow_ups::BURY_EXPIRED`, `dedupe::BURY_EXPIRED`, `enqueue_insert`, `enqueue_one` |
-//! | any live | deleted | it is cancelled or purged | `remove::CANCEL`, `remove::PURGE_PENDING`, `remove::PURGE_READY`, `remove::PURGE_WAITING`, `remove::PURGE_HELD`, `remove::PURGE_PROCESSING`, `remove::PURGE_SOME` |
+//! | any live | deleted | it is cancelled or purged | `remove::CANCEL`, `remove::PURGE_PENDING`, `remove::PURGE_READY`, `remove::PURGE_WAITING`, `remove::PURGE_HELD`, `remove::PURGE_PROCESSING`, `remove::PURGE_SOME`, `remove::DELETE_LOCKED` |
 //! | `running` | deleted | it would be pending again, and its follow-up supersedes it | `follow_up_on_update`, `follow_up_on_delete`, `let_follow_up_go` |
-//! | `dead` | deleted | it is purged, or its retention is over | `remove::PURGE_DEAD`, `remove::PURGE_SOME`, `remove::DELETE_OLD_DEAD` |
+//! | `dead` | deleted | it is purged, or its retention is over | `remove::PURGE_DEAD`, `remove::PURGE_SOME`, `remove::DELETE_LOCKED`, `remove::DELETE_OLD_DEAD` |
 //!
 //! When a job ends, triggers release its follow-up and leave a key check, an ack keeps its result, and [`transition`]
 //! reports the end and wakes whoever waits for it.
@@ -52,6 +53,7 @@ mod marks;
 mod outcome;
 mod redrive;
 pub(super) mod remove;
+mod reschedule;
 pub(super) mod results;
 mod retry;
 mod settle;
@@ -70,6 +72,7 @@ pub(crate) use marks::{mark, unmark};
 pub use outcome::{Outcome, Settlement};
 pub use redrive::Redrive;
 pub use remove::{Cancel, Purge};
+pub use reschedule::{Move, Reschedule};
 pub use results::{FindEnded, ReadResult};
 pub(crate) use settle::settle;
 pub use settle::{AckOrRollBack, Settle};

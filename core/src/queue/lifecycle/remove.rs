@@ -68,6 +68,11 @@ statement! {
 }
 
 statement! {
+    DELETE_LOCKED(ids)
+    both: "DELETE FROM quaystore_jobs WHERE id = {sqlite :ids}{postgres ANY(:ids)}"
+}
+
+statement! {
     OLD_DEAD(queue)
     both: "
         SELECT id, octet_length(payload) FROM quaystore_jobs {sqlite INDEXED BY quaystore_jobs_due}
@@ -99,6 +104,11 @@ pub(crate) async fn delete_old_dead<E: Executor>(cx: &mut Context<E>, queue: &Na
         cx.execute_each(&KEEP_OLD_DEAD, params![&ids]).await?;
     }
     Ok(())
+}
+
+/// Deletes jobs of `queue` that this transaction has picked and locked, and returns how many.
+pub(crate) async fn delete_locked<E: Executor>(cx: &mut Context<E>, queue: &Name, ids: &[Option<i64>]) -> Result<u64> {
+    delete(cx, &DELETE_LOCKED, queue, params![ids]).await
 }
 
 async fn delete<E: Executor>(

@@ -3,7 +3,8 @@
 //! Released versions share the database and know only these five states, so first see whether a side table would do.
 //! A new stored state needs:
 //!
-//! - a place in [`StoredState`] and its lists, in the fragment `shown_state`, and in the parent module's tables;
+//! - a place in [`StoredState`] and its lists, in the fragment `shown_state`, in `search/status.rs`, and in the
+//!   parent module's tables;
 //! - a look at each statement that spells states out, such as those of the snapshot, `list`, `purge` and the stats.
 //!   Search `core/sql/rendered/` for the state that it is most like;
 //! - a new format number, as `docs/format.md` explains.
@@ -37,6 +38,13 @@ impl StoredState {
 
     /// The states of a job that has not ended.
     pub(crate) const LIVE: &[Self] = &[Self::Ready, Self::Waiting, Self::Held, Self::Running];
+
+    pub(crate) const ALL: &[Self] = &[Self::Ready, Self::Waiting, Self::Held, Self::Running, Self::Dead];
+
+    /// A state that plain SQL made up is taken for dead, since no claim would take its job.
+    pub(crate) fn from_column(text: &str) -> Self {
+        Self::LIVE.iter().copied().find(|state| state.as_str() == text).unwrap_or(Self::Dead)
+    }
 
     pub(crate) fn as_str(self) -> &'static str {
         match self {

@@ -1,7 +1,7 @@
 //! What follows a transition: the event that reports it, and whether the queue's waiters are woken.
 //!
-//! The code that makes a transition calls [`announce`] once it has landed. Three kinds are not announced: moves
-//! between pending states, the expiry of a duplicate that an enqueue meets, and what the SQL API does.
+//! The code that makes a transition calls [`announce`] once it has landed. Three kinds are not announced: a claim's
+//! moves between pending states, the expiry of a duplicate that an enqueue meets, and what the SQL API does.
 
 use crate::{Context, Event, EventKind, Executor, Name, Topic};
 
@@ -20,6 +20,8 @@ pub(crate) enum Transition {
     Reclaimed { id: i64 },
     /// Dead jobs are pending again.
     Redriven,
+    /// Pending jobs have another ready time or priority.
+    Moved,
     /// Jobs have ended.
     Ended(End),
 }
@@ -63,7 +65,7 @@ impl Transition {
             Self::Ended(End::Lapsed { id }) => event(EventKind::Died).id(id).detail("lapsed"),
             Self::Ended(End::Expired { count }) => event(EventKind::Died).count(count).detail("expired"),
             Self::Ended(End::Superseded { id }) => event(EventKind::Superseded).id(id),
-            Self::Enqueued | Self::Released | Self::Redriven | Self::Ended(End::Removed) => return None,
+            Self::Enqueued | Self::Released | Self::Redriven | Self::Moved | Self::Ended(End::Removed) => return None,
         })
     }
 

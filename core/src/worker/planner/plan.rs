@@ -16,6 +16,7 @@ impl Planner {
         if self.timers.is_due(Timer::Timeout, now) {
             self.time_out(now, &mut plan);
         }
+        self.forget_ended_bundles();
         self.give_back_stale(now, &mut plan);
         self.fill_slots(now);
         if self.timers.is_due(Timer::Renew, now) {
@@ -38,6 +39,7 @@ impl Planner {
             self.timers.get(Timer::Start).filter(|_| !self.uncalled.is_empty()),
             self.timers.get(Timer::Timeout).filter(|_| !self.running.is_empty()),
             self.suspects.alone_until(),
+            self.gathered_at().filter(|at| *at > now),
         ]);
         plan.idle = self.is_idle(now);
         plan

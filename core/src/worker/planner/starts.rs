@@ -66,7 +66,11 @@ impl Planner {
         let must_wait = (awaits_renewal && !claims_are_fresh)
             || self.unsettled.is_full()
             || self.timers.get(Timer::Start).is_some();
-        let most = if must_wait { 0 } else { self.options.threads.unwrap_or(usize::MAX) };
+        let most = match self.options.bundling {
+            _ if must_wait => 0,
+            Some(bundling) => self.next_bundle_size(bundling, now),
+            None => self.options.threads.unwrap_or(usize::MAX),
+        };
 
         while let Some(&ticket) = self.uncalled.front()
             && let Some(job) = self.running.get_mut(&ticket)
@@ -82,6 +86,9 @@ impl Planner {
                 break;
             }
             self.uncalled.pop_front();
+        }
+        if let (Some(_), Some(first), Some(last)) = (self.options.bundling, plan.start.first(), plan.start.last()) {
+            self.bundles.push(*first..=*last);
         }
         if plan.start.is_empty() || self.uncalled.is_empty() {
             return;

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
+use super::bundles::{Bundle, Bundling};
 use crate::{
     Event, Name, Result,
     number::{MAX_COUNT, not_negative, positive},
@@ -27,7 +28,7 @@ pub(super) const CHECK_CANCELLED_EVERY_MS: f64 = 50.0;
 /// What the shell should do now. Jobs are named by their tickets.
 #[derive(Debug, Default)]
 pub struct Plan {
-    /// Call the handler for these jobs.
+    /// Call the handler for each of these jobs or, with [`Options::bundling`], once for all of them.
     pub start: Vec<u64>,
     /// Whether other jobs have slots and wait for those to be called.
     pub more_to_start: MoreToStart,
@@ -74,6 +75,8 @@ pub struct Options {
     pub holder: Option<Name>,
     /// The one that all the store's workers have.
     pub suspect_turn: SuspectTurn,
+    /// Set if the handler takes many jobs at once. The concurrency then counts its calls, and nothing is prefetched.
+    pub bundling: Option<Bundling>,
 }
 
 /// What the planner must remember of the batch that is under way.
@@ -127,6 +130,9 @@ pub struct Planner {
     pub(super) running: BTreeMap<u64, InFlight>,
     /// Those of `running` whose handlers have yet to be called.
     pub(super) uncalled: VecDeque<u64>,
+    /// The bundles that have started and not ended.
+    pub(super) bundles: Vec<Bundle>,
+    pub(super) is_draining: bool,
     /// For the next batches.
     pub(super) unsettled: Backlog,
     pub(super) quarantine: Quarantine,
@@ -167,6 +173,8 @@ impl Planner {
             waiting: VecDeque::new(),
             running: BTreeMap::new(),
             uncalled: VecDeque::new(),
+            bundles: Vec::new(),
+            is_draining: false,
             unsettled: Backlog::default(),
             quarantine: Quarantine::default(),
             signal: Vec::new(),
@@ -184,9 +192,13 @@ impl Planner {
     }
 
     /// Checks and sets the options of a planner that has not been used.
-    pub fn with(self, options: Options) -> Result<Self> {
+    pub fn with(mut self, mut options: Options) -> Result<Self> {
         options.timeout_ms.map(|ms| positive("timeout", ms)).transpose()?;
         options.prefetch.map(|jobs| not_negative("prefetch", jobs)).transpose()?;
+        if let Some(bundling) = options.bundling {
+            self.concurrency = self.concurrency.min(bundling.most_at_once());
+            options.prefetch = Some(0);
+        }
         Ok(Self { suspects: SuspectWatch::new(options.suspect_turn.clone()), options, ..self })
     }
 
@@ -255,6 +267,9 @@ impl Planner {
     }
 
     pub(super) fn free_slots(&self) -> usize {
+        if let Some(bundling) = self.options.bundling {
+            return self.room_in_bundles(bundling);
+        }
         debug_assert!(self.running.len() <= self.concurrency);
         self.concurrency - self.running.len()
     }

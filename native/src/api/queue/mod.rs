@@ -7,6 +7,8 @@ mod info;
 mod job;
 mod list;
 mod options;
+mod search;
+mod steer;
 mod wait_for;
 
 pub use enqueue::{Enqueue, EnqueueOptions};
@@ -18,3 +20,5 @@ pub use job::{Job, JobWithin, Release, Retry};
 pub use list::ListJobs;
 pub(super) use options::budget;
 pub use options::{Configure, QueueOptions};
+pub use search::{JobFilter, JobPage, JobRecord, SearchJobs};
+pub use steer::RescheduleOptions;

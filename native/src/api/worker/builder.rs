@@ -5,12 +5,12 @@ use std::{error::Error, sync::Arc, time::Duration};
 use futures_util::FutureExt;
 use quaystore_core::{
     Name, timing,
-    worker::{Ending, Options, Planner},
+    worker::{Bundling, Ending, Options, Planner},
 };
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{
-    driver::{Driver, Handlers},
+    driver::{Driver, Handlers, Start},
     handler::{self, BoxError},
 };
 use crate::{
@@ -38,7 +38,7 @@ impl<T> Queue<T> {
 #[derive(Debug)]
 #[must_use = "no worker runs until `spawn` is called"]
 pub struct WorkerBuilder<T> {
-    queue: Queue<T>,
+    pub(super) queue: Queue<T>,
     concurrency: u32,
     name: Option<Name>,
     auto_start: bool,
@@ -99,11 +99,7 @@ impl<T: DeserializeOwned + Send + 'static> WorkerBuilder<T> {
         R: Serialize,
         E: Into<BoxError>,
     {
-        let store = self.queue.route.on.clone();
-        let queue = self.queue.stored_name();
-        let (handle, commands) = WorkerHandle::new(queue.clone());
-        let safety_poll_ms = clock::millis(store.state().options.safety_poll);
-        let handler = Arc::new((handler, store.clone(), queue.clone()));
+        let handler = Arc::new((handler, self.queue.route.on.clone(), self.queue.stored_name()));
         let start = Box::new(move |row, claim, handling: Arc<Handling>| {
             let handler = handler.clone();
             let running = async move {
@@ -118,6 +114,14 @@ impl<T: DeserializeOwned + Send + 'static> WorkerBuilder<T> {
             };
             running.boxed()
         });
+        self.launch(Start::One(start), Ok(None))
+    }
+
+    pub(super) fn launch(self, start: Start, bundling: Result<Option<Bundling>>) -> Worker {
+        let store = self.queue.route.on.clone();
+        let queue = self.queue.stored_name();
+        let (handle, commands) = WorkerHandle::new(queue.clone());
+        let safety_poll_ms = clock::millis(store.state().options.safety_poll);
         let timeout_ms = self.timeout.map(|timeout| clock::millis(timeout).max(1));
         let options = Options {
             timeout_ms,
@@ -125,9 +129,10 @@ impl<T: DeserializeOwned + Send + 'static> WorkerBuilder<T> {
             threads: Some(tokio::runtime::Handle::current().metrics().num_workers()),
             holder: None,
             suspect_turn: store.state().suspect_turn.clone(),
+            bundling: None,
         };
         let planner = Planner::new(queue.clone(), self.name, self.concurrency.into(), safety_poll_ms);
-        match planner.and_then(|planner| planner.with(options)) {
+        match planner.and_then(|planner| planner.with(Options { bundling: bundling?, ..options })) {
             Ok(planner) => {
                 store.add_worker(handle.clone());
                 let handlers = Handlers { start, on_error: self.on_error, timeout_ms };

@@ -36,8 +36,25 @@ use crate::{
 /// How long the task sleeps when the worker names no time, or one that is further off.
 const LONGEST_SLEEP_MS: f64 = 3_600_000.0;
 
-/// Makes the future that runs the handler on one job.
-type Start = Box<dyn Fn(Job, Claim, Arc<Handling>) -> BoxFuture<'static, Ending> + Send>;
+/// Makes the future that runs the handler.
+#[allow(clippy::type_complexity, reason = "each is written only here")]
+pub(super) enum Start {
+    /// On one job.
+    One(Box<dyn Fn(Job, Claim, Arc<Handling>) -> BoxFuture<'static, Ending> + Send>),
+    /// On a bundle of them.
+    Bundle(Box<dyn Fn(Vec<Member>, Finish) -> BoxFuture<'static, ()> + Send>),
+}
+
+/// A job whose handler is about to be called.
+pub(super) struct Member {
+    pub(super) ticket: u64,
+    pub(super) row: Job,
+    pub(super) claim: Claim,
+    pub(super) handling: Arc<Handling>,
+}
+
+/// Says how the job with a ticket has ended.
+pub(super) type Finish = Box<dyn Fn(u64, Ending) + Send>;
 
 type BatchResult = Result<(BatchReport, Vec<Job>)>;
 
@@ -178,8 +195,12 @@ impl Driver {
             telemetry::report(was_signalled.then_some(event));
         }
         telemetry::report(plan.events);
-        for ticket in plan.start {
-            self.start_handler(ticket, plan.more_to_start == MoreToStart::AfterATurn, news.clone());
+        let others_wait = plan.more_to_start == MoreToStart::AfterATurn;
+        match self.handlers.start {
+            Start::One(_) => {
+                plan.start.into_iter().for_each(|ticket| self.start_handler(ticket, others_wait, news.clone()))
+            }
+            Start::Bundle(_) => self.start_bundle(plan.start, others_wait, news.clone()),
         }
         if let Some(batch) = plan.batch {
             self.batch = send_batch(self.store.clone(), batch).boxed().fuse();
@@ -193,27 +214,39 @@ impl Driver {
         task.abort();
     }
 
-    fn start_handler(&mut self, ticket: u64, others_wait: bool, news: mpsc::UnboundedSender<News>) {
+    fn member(&mut self, ticket: u64) -> Option<Member> {
         let job = self.take_waiting(ticket);
         debug_assert!(job.is_some(), "ticket {ticket} is not waiting");
-        let Some((job, claim)) = job else { return };
-        let on_error = self.handlers.on_error.clone().map(|on_error| (on_error, JobInfo(job.clone())));
-        let handling = Arc::new(Handling::new(on_error));
+        let (row, claim) = job?;
+        let on_error = self.handlers.on_error.clone().map(|on_error| (on_error, JobInfo(row.clone())));
+        Some(Member { ticket, row, claim, handling: Arc::new(Handling::new(on_error)) })
+    }
+
+    fn start_handler(&mut self, ticket: u64, others_wait: bool, news: mpsc::UnboundedSender<News>) {
+        let Some(Member { row, claim, handling, .. }) = self.member(ticket) else { return };
+        let Start::One(start) = &self.handlers.start else { return };
         // A payload's `Deserialize` can panic too.
-        let mut running = AssertUnwindSafe((self.handlers.start)(job, claim, handling.clone())).catch_unwind();
+        let running = AssertUnwindSafe(start(row, claim, handling.clone())).catch_unwind();
         let shared = handling.clone();
         let task = tokio::spawn(async move {
-            let first_poll = std::future::poll_fn(|cx| Poll::Ready(running.poll_unpin(cx))).await;
-            if others_wait {
-                let _ = news.send(News::Yielded);
-            }
-            let ended = match first_poll {
-                Poll::Ready(ended) => ended,
-                Poll::Pending => running.await,
-            };
+            let ended = telling_of_yield(running, others_wait.then_some(&news)).await;
             let _ = news.send(News::Finished(ticket, ended.unwrap_or_else(|panic| after_panic(&*panic, &shared))));
         });
         self.running.insert(ticket, Running { handling, task: task.abort_handle() });
+    }
+
+    /// Its jobs share one task. They time out together, so none has that dropped under another.
+    fn start_bundle(&mut self, tickets: Vec<u64>, others_wait: bool, news: mpsc::UnboundedSender<News>) {
+        let members: Vec<_> = tickets.into_iter().filter_map(|ticket| self.member(ticket)).collect();
+        let (Start::Bundle(start), false) = (&self.handlers.start, members.is_empty()) else { return };
+        let handlings: Vec<_> = members.iter().map(|member| (member.ticket, member.handling.clone())).collect();
+        let finished = news.clone();
+        let running =
+            start(members, Box::new(move |ticket, ending| drop(finished.send(News::Finished(ticket, ending)))));
+        let task = tokio::spawn(async move { telling_of_yield(running, others_wait.then_some(&news)).await });
+        for (ticket, handling) in handlings {
+            self.running.insert(ticket, Running { handling, task: task.abort_handle() });
+        }
     }
 
     fn take_waiting(&mut self, ticket: u64) -> Option<(Job, Claim)> {
@@ -259,6 +292,18 @@ impl Driver {
             }
             Command::Stop { by } => self.worker.stop(ms_between(self.born, by), self.now()),
         }
+    }
+}
+
+/// Runs a handler, and tells `news` when it has first given its thread back.
+async fn telling_of_yield<F: Future + Unpin>(mut running: F, news: Option<&mpsc::UnboundedSender<News>>) -> F::Output {
+    let first_poll = std::future::poll_fn(|cx| Poll::Ready(running.poll_unpin(cx))).await;
+    if let Some(news) = news {
+        let _ = news.send(News::Yielded);
+    }
+    match first_poll {
+        Poll::Ready(ended) => ended,
+        Poll::Pending => running.await,
     }
 }
 

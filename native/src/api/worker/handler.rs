@@ -67,7 +67,7 @@ impl Error for Permanent {
     }
 }
 
-fn after_error(error: &(dyn Error + Send + Sync + 'static), handling: &Handling) -> Ending {
+pub(super) fn after_error(error: &(dyn Error + Send + Sync + 'static), handling: &Handling) -> Ending {
     handling.failed_with(error);
     let text = causes::describe(error);
     let is_permanent = causes::chain(error).any(<dyn Error>::is::<Permanent>);
@@ -112,7 +112,11 @@ where
     let span = tracing::info_span!(target: TARGET, "job", queue, id, attempts);
     let ending = AssertUnwindSafe(attempt).catch_unwind().instrument(span).await;
     let ending = ending.unwrap_or_else(|panic| after_panic(&*panic, handling));
+    report_handled(queue, id, started, &ending, handling);
+    ending
+}
 
+pub(super) fn report_handled(queue: &str, id: i64, started: Instant, ending: &Ending, handling: &Handling) {
     let settled = handling.settled();
     tracing::debug!(
         target: TARGET,
@@ -122,7 +126,6 @@ where
         duration_ms = telemetry::elapsed_ms(started),
         detail = ending.clone().outcome(settled).map_or("settled", |outcome| outcome.name()),
     );
-    ending
 }
 
 impl<T: DeserializeOwned> Queue<T> {

@@ -1,8 +1,10 @@
 //! Workers. They wait and call, and the core's `Worker` decides.
 
 mod builder;
+mod bundle;
 mod driver;
 mod handler;
 
 pub use builder::{Worker, WorkerBuilder};
+pub use bundle::BatchWorkerBuilder;
 pub use handler::{HandlerResult, PermanentError};

@@ -37,6 +37,16 @@ macro_rules! queue_call {
                 });
                 page.await?.iter().map(convert::job).collect()
             }
+            "runNow" => json!(queue.run_now(list(first).iter().map(int)).await?),
+            "reschedule" => json!(queue.reschedule(list(first).iter().map(int), convert::destination(second)).await?),
+            "search" => {
+                let search = fields(first).fold(queue.search(&convert::filter(first)?), |search, field| match field {
+                    ("order", order) if order == "oldest" => search.oldest_first(),
+                    ("limit", limit) => search.limit(count(limit)),
+                    _ => search,
+                });
+                convert::page(&search.await?)
+            }
             other => panic!("a queue has no {other}"),
         }
     }};
@@ -76,6 +86,18 @@ impl Player<'_> {
             (Handle::Store(store, _), _) => {
                 let store = store.clone();
                 self.on_store(store, method, args).await?
+            }
+            (Handle::Queue(queue), _) if method.ends_with("Where") => {
+                let filter = &convert::filter(&args[0])?;
+                let call = match method {
+                    "countWhere" => queue.count_where(filter),
+                    "redriveWhere" => queue.redrive_where(filter),
+                    "cancelWhere" => queue.cancel_where(filter),
+                    "purgeWhere" => queue.purge_where(filter),
+                    "runNowWhere" => queue.run_now_where(filter),
+                    _ => queue.reschedule_where(filter, convert::destination(&args[1])),
+                };
+                json!(call.await?)
             }
             (Handle::Queue(queue), _) => {
                 let queue = queue.clone();
@@ -177,6 +199,7 @@ impl Player<'_> {
             }
             "schedule" => self.schedule(&store, name, options).await?,
             "schedules" => store.schedules().await?.iter().map(convert::schedule).collect(),
+            "fireSchedule" => json!(store.fire_schedule(name).await?),
             "unschedule" => json!(store.unschedule(name).await?),
             "pauseSchedule" => json!(store.pause_schedule(name).await?),
             "resumeSchedule" => json!(store.resume_schedule(name).await?),

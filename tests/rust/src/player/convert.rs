@@ -2,7 +2,10 @@
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use quaystore::{Configure, EnqueueOptions, JobInfo, OnDead, OnDuplicate, QueueOptions, Row, Schedule, StreamEvent};
+use quaystore::{
+    Configure, EnqueueOptions, JobFilter, JobInfo, JobPage, OnDead, OnDuplicate, QueueOptions, RescheduleOptions, Row,
+    Schedule, StreamEvent,
+};
 use serde_json::{Value, json};
 
 use crate::rows::INFINITY;
@@ -58,6 +61,42 @@ pub fn job_options(options: &Value) -> EnqueueOptions {
         }
         _ => panic!("no job option {name}"),
     })
+}
+
+pub fn destination(options: &Value) -> RescheduleOptions {
+    fields(options).fold(RescheduleOptions::new(), |options, (name, value)| match name {
+        "delay" => options.delay(span(value)),
+        "runAt" => options.run_at(time(value)),
+        _ => options.priority(int(value)),
+    })
+}
+
+pub fn filter(given: &Value) -> quaystore::Result<JobFilter> {
+    let empty = if given["all"] == true { JobFilter::all() } else { JobFilter::new() };
+    fields(given).try_fold(empty, |filter, (name, value)| {
+        Ok(match name {
+            "status" => {
+                let statuses = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+                statuses
+                    .iter()
+                    .try_fold(filter, |filter, status| text(status).parse().map(|status| filter.status(status)))?
+            }
+            "key" => filter.key(text(value)),
+            "error" => filter.error(text(value)),
+            "payload" => filter.payload(text(value)),
+            "cursor" => filter.cursor(value.as_str().map(str::to_owned)),
+            _ => filter,
+        })
+    })
+}
+
+pub fn page(page: &JobPage) -> Value {
+    let jobs = page.jobs.iter().map(|record| {
+        let mut fields = job(record);
+        fields["status"] = json!(record.status());
+        fields
+    });
+    json!({ "jobs": Value::from_iter(jobs), "cursor": page.cursor })
 }
 
 pub fn queue_options(options: &Value) -> QueueOptions {

@@ -53,7 +53,7 @@ export class Engine {
       if (!call.joins() && driver.inTransaction()) {
         throw new QuaystoreError(
           "Busy",
-          "claims, locks, listeners and subscriptions cannot begin inside a transaction; call after it ends",
+          "claims, locks, listeners, subscriptions and …Where calls cannot begin inside a transaction; call after it ends",
         );
       }
       // Read once the write lock is held, so that time never runs against the order of commits.

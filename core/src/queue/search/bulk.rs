@@ -1,0 +1,125 @@
+//! Counting or changing a step of the jobs that match a filter.
+//!
+//! These go oldest first, so that redriven jobs of one key join its line in the order that they had.
+
+use serde::Serialize;
+
+use super::{
+    cursor::{Cursor, Order},
+    filter::Filter,
+    matching::{Looking, as_list},
+};
+use crate::{
+    Access, Context, Executor, Name, Operation, Result,
+    queue::lifecycle::{Move, Redrive, Reschedule, StoredState, remove},
+    sql::{params, statement},
+};
+
+statement! {
+    LOCK_MATCHES(ids)
+    postgres: "SELECT id FROM quaystore_jobs WHERE id = ANY(:ids) ORDER BY id FOR UPDATE"
+}
+
+/// What to do with the jobs that match.
+#[derive(Clone, Copy, Debug)]
+pub enum Action {
+    /// Only count them.
+    Count,
+    /// Return the dead ones to pending.
+    Redrive,
+    /// Delete those that are not dead.
+    Cancel,
+    /// Delete them all.
+    Purge,
+    /// Move the pending ones.
+    Move(Move),
+}
+
+impl Action {
+    fn applies_to(self) -> &'static [StoredState] {
+        match self {
+            Self::Count | Self::Purge => StoredState::ALL,
+            Self::Redrive => &[StoredState::Dead],
+            Self::Cancel => StoredState::LIVE,
+            Self::Move(_) => StoredState::PENDING,
+        }
+    }
+}
+
+/// What one call did to the jobs that match a filter.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Matched {
+    /// How many jobs this call counted or changed. It may be 0 with more to come.
+    pub count: u64,
+    /// Where to go on, unless every job has been looked at.
+    pub cursor: Option<String>,
+}
+
+/// Acts on the next jobs that match a filter.
+pub struct Where {
+    queue: Name,
+    filter: Filter,
+    cursor: Option<Cursor>,
+    action: Action,
+}
+
+impl Where {
+    /// Refuses a filter with no conditions, unless it says that it means all jobs.
+    pub fn new(queue: Name, filter: Filter, action: Action) -> Result<Self> {
+        filter.check()?;
+        filter.check_is_meant()?;
+        let cursor = filter.cursor.as_deref().map(Cursor::parse).transpose()?;
+        Ok(Self { queue, filter, cursor, action })
+    }
+
+    async fn act<E: Executor>(&self, cx: &mut Context<E>, ids: Vec<i64>) -> Result<u64> {
+        let queue = self.queue.clone();
+        Ok(match self.action {
+            _ if ids.is_empty() => 0,
+            Action::Count => ids.len() as u64,
+            Action::Redrive => Redrive { queue, ids: Some(ids) }.run(cx).await?.len() as u64,
+            Action::Cancel | Action::Purge => remove::delete_locked(cx, &queue, &as_list(&ids)).await?,
+            Action::Move(to) => Reschedule { queue, ids, to }.run(cx).await?.len() as u64,
+        })
+    }
+}
+
+impl Operation for Where {
+    type Output = Matched;
+    const NAME: &'static str = "countWhere";
+    const JOINS: bool = false;
+
+    fn name(&self) -> &'static str {
+        match self.action {
+            Action::Count => Self::NAME,
+            Action::Redrive => "redriveWhere",
+            Action::Cancel => "cancelWhere",
+            Action::Purge => "purgeWhere",
+            Action::Move(Move::NOW) => "runNowWhere",
+            Action::Move(_) => "rescheduleWhere",
+        }
+    }
+
+    fn access(&self) -> Access {
+        if matches!(self.action, Action::Count) { Access::Read } else { Access::Write }
+    }
+
+    async fn run<E: Executor>(&self, cx: &mut Context<E>) -> Result<Matched> {
+        let Self { queue, filter, .. } = self;
+        let cursor = match self.cursor {
+            Some(cursor) => cursor,
+            None => Cursor::first(cx, Order::Oldest).await?,
+        };
+        let looking = Looking { queue, filter, states: filter.narrow(self.action.applies_to()), cursor };
+        let mut step = looking.next(cx).await?;
+        // A job may be claimed between the match and the change. So lock the matches, and see that they still are.
+        if cx.on_postgres() && self.access() == Access::Write && !step.ids.is_empty() {
+            cx.executor.begin().await?;
+            cx.query(&LOCK_MATCHES, params![&as_list(&step.ids)]).await?;
+            step = looking.keep_matches(cx, step).await?;
+        }
+        let count = self.act(cx, step.ids).await?;
+        Ok(Matched { count, cursor: step.stopped_at.map(|id| cursor.after(id)) })
+    }
+}

@@ -1,0 +1,78 @@
+//! Which jobs of a step match a filter.
+
+use super::{
+    candidates::{self, Step},
+    cursor::Cursor,
+    filter::Filter,
+    status::JobStatus,
+};
+use crate::{
+    Context, Executor, Name, Result,
+    limits::Budget,
+    queue::lifecycle::StoredState,
+    sort,
+    sql::{params, statement},
+};
+
+// A search for text uses no `LIKE`, so that no character in the text has a meaning.
+
+statement! {
+    /// Applies the conditions that need no payload. `coalesce` keeps Postgres from using the index of keys.
+    SUMMARIES(ids, key, error)
+    both: "
+        SELECT id, octet_length(payload), state, due_at, attempts, follow_up FROM quaystore_jobs
+        WHERE id = {sqlite :ids}{postgres ANY(:ids)}
+            AND coalesce(key = :key, :key IS NULL)
+            AND coalesce({sqlite instr}{postgres strpos}(last_error, :error) > 0, :error IS NULL)"
+}
+
+statement! {
+    WITH_TEXT(ids, text)
+    both: "
+        SELECT id FROM quaystore_jobs
+        WHERE id = {sqlite :ids}{postgres ANY(:ids)} AND {sqlite instr}{postgres strpos}(payload, :text) > 0"
+}
+
+/// One call's share of a search.
+pub(super) struct Looking<'a> {
+    pub(super) queue: &'a Name,
+    pub(super) filter: &'a Filter,
+    /// Only jobs in these states match.
+    pub(super) states: Vec<StoredState>,
+    pub(super) cursor: Cursor,
+}
+
+impl Looking<'_> {
+    /// The matches in the next step, in order.
+    pub(super) async fn next<E: Executor>(&self, cx: &mut Context<E>) -> Result<Step> {
+        let step = candidates::next(cx, self.queue, self.filter.key.as_ref(), &self.states, self.cursor).await?;
+        self.keep_matches(cx, step).await
+    }
+
+    /// It stops earlier than `step` did if the jobs' payloads are too large for one step.
+    pub(super) async fn keep_matches<E: Executor>(&self, cx: &mut Context<E>, step: Step) -> Result<Step> {
+        let Filter { key, error, payload, .. } = self.filter;
+        let now = cx.now().await?;
+        let rows = cx.query_each(&SUMMARIES, params![&as_list(&step.ids), key, error.as_deref()]).await?;
+        let mut sizes = Vec::new();
+        for (id, bytes, (state, status)) in rows.map(|row| Ok((row.int()?, row.int()?, JobStatus::read(row, now)?)))? {
+            if self.states.contains(&state) && self.filter.takes(status) {
+                sizes.push((id, bytes));
+            }
+        }
+        sort::by_key(&mut sizes, |(id, _)| self.cursor.rank(*id));
+
+        let mut budget = Budget::STEP;
+        let mut ids: Vec<_> = sizes.iter().take_while(|(_, bytes)| budget.take(*bytes)).map(|(id, _)| *id).collect();
+        let stopped_at = if ids.len() < sizes.len() { ids.last().copied() } else { step.stopped_at };
+        if let Some(text) = payload {
+            let with_text = cx.query_each(&WITH_TEXT, params![&as_list(&ids), text.as_str()]).await?.ints()?;
+            ids.retain(|id| with_text.contains(id));
+        }
+        Ok(Step { ids, stopped_at })
+    }
+}
+
+pub(super) fn as_list(ids: &[i64]) -> Vec<Option<i64>> {
+    ids.iter().copied().map(Some).collect()
+}

@@ -1,0 +1,87 @@
+//! Reading a page of the jobs that match a filter.
+
+use serde::Serialize;
+
+use super::{
+    cursor::{Cursor, Order},
+    filter::Filter,
+    matching::{Looking, as_list},
+    status::JobStatus,
+};
+use crate::{
+    Access, Context, Error, Executor, Name, Operation, Result, number,
+    queue::{job::Job, lifecycle::StoredState},
+    sort,
+    sql::{params, statement},
+};
+
+statement! {
+    READ_MATCHES(ids)
+    both: "
+        SELECT state, due_at, attempts, follow_up, {job_columns}, payload FROM quaystore_jobs
+        WHERE id = {sqlite :ids}{postgres ANY(:ids)}"
+}
+
+/// Reads the next jobs that match a filter.
+pub struct Search {
+    queue: Name,
+    filter: Filter,
+    order: Order,
+    cursor: Option<Cursor>,
+    limit: usize,
+}
+
+/// What one [`Search`] found.
+#[derive(Debug, Serialize)]
+pub struct Page {
+    /// The jobs, in order. There may be fewer than were asked for, or none, and yet more to come.
+    pub jobs: Vec<(Job, JobStatus)>,
+    /// Where to go on, unless every job has been looked at.
+    pub cursor: Option<String>,
+}
+
+impl Search {
+    /// By default it reads up to 100 jobs, newest first or in the order of the filter's cursor.
+    pub fn new(queue: Name, filter: Filter, order: Option<Order>, limit: Option<i64>) -> Result<Self> {
+        filter.check()?;
+        let cursor = filter.cursor.as_deref().map(Cursor::parse).transpose()?;
+        if cursor.zip(order).is_some_and(|(cursor, order)| cursor.order != order) {
+            return Err(Error::invalid("the cursor is from a search in the other order; start again without it"));
+        }
+        let limit = number::count(number::positive("the limit", limit.unwrap_or(100))?) as usize;
+        Ok(Self { queue, filter, order: order.unwrap_or(Order::Newest), cursor, limit })
+    }
+}
+
+impl Operation for Search {
+    type Output = Page;
+    const NAME: &'static str = "search";
+
+    fn access(&self) -> Access {
+        Access::Read
+    }
+
+    async fn run<E: Executor>(&self, cx: &mut Context<E>) -> Result<Page> {
+        let Self { queue, filter, .. } = self;
+        let cursor = match self.cursor {
+            Some(cursor) => cursor,
+            None => Cursor::first(cx, self.order).await?,
+        };
+        let mut step = Looking { queue, filter, states: filter.narrow(StoredState::ALL), cursor }.next(cx).await?;
+        if step.ids.len() > self.limit {
+            step.ids.truncate(self.limit);
+            step.stopped_at = step.ids.last().copied();
+        }
+
+        let now = cx.now().await?;
+        let rows = cx.query_each(&READ_MATCHES, params![&as_list(&step.ids)]).await?;
+        let mut jobs = rows.map(|row| {
+            let (_, status) = JobStatus::read(row, now)?;
+            Ok((Job::read(row)?, status))
+        })?;
+        // On Postgres a job may have moved on since it matched.
+        jobs.retain(|(_, status)| filter.takes(*status));
+        sort::by_key(&mut jobs, |(job, _)| cursor.rank(job.id));
+        Ok(Page { jobs, cursor: step.stopped_at.map(|id| cursor.after(id)) })
+    }
+}
