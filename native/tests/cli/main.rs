@@ -10,6 +10,7 @@ mod errors;
 mod input;
 mod operate;
 mod reader;
+mod steer;
 mod support;
 mod terminal;
 mod work;

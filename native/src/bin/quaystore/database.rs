@@ -8,7 +8,10 @@ use std::{
 };
 
 use clap::Args;
-use quaystore::{Queue, Store, StoreBuilder, stats::Stats};
+use quaystore::{
+    Queue, Store, StoreBuilder,
+    stats::{QueueStats, Stats},
+};
 
 use crate::{
     failure::{Exit, Failure, Result},
@@ -141,9 +144,9 @@ impl QueueName {
         Ok(queue)
     }
 
-    /// Whether it has jobs or settings.
-    pub fn is_in(&self, stats: &Stats) -> bool {
-        stats.queues.iter().any(|queue| queue.name == self.queue && queue.outbox == self.outbox)
+    /// Its stats, if it has jobs or settings.
+    pub fn among<'a>(&self, stats: &'a Stats) -> Option<&'a QueueStats> {
+        stats.queues.iter().find(|queue| queue.name == self.queue && queue.outbox == self.outbox)
     }
 
     /// A handle on it.

@@ -12,6 +12,7 @@ use crate::{
     database::{Database, QueueName},
     failure::Result,
     input::Input,
+    options::set,
     time,
 };
 
@@ -79,12 +80,5 @@ impl Enqueue {
         let options = set(QueueOptions::new(), self.visibility_timeout, QueueOptions::visibility_timeout);
         let options = set(options, self.backoff_base, QueueOptions::backoff_base);
         set(options, self.backoff_max, QueueOptions::backoff_max)
-    }
-}
-
-fn set<O, T>(options: O, value: Option<T>, setter: impl FnOnce(O, T) -> O) -> O {
-    match value {
-        Some(value) => setter(options, value),
-        None => options,
     }
 }

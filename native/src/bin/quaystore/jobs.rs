@@ -62,11 +62,11 @@ impl List {
             if self.json {
                 jobs.iter().try_for_each(|job| output::print_json(&Fields::of(job)))?;
             } else {
-                rows.extend(jobs.iter().map(row));
+                rows.extend(jobs.iter().map(|job| row(job, state_name(job.state()))));
             }
         }
         if !self.json {
-            output::print(&table::render(["ID", "STATE", "ATTEMPTS", "RUN AT", "KEY", "PAYLOAD", "LAST ERROR"], rows))?;
+            output::print(&table::render(header("STATE"), rows))?;
         }
         if left == 0 && !page(after, 1).await?.is_empty() {
             output::note(&format!("There are more jobs; go on with --after {after}, or pass --all."));
@@ -123,10 +123,16 @@ fn attempts(job: &JobInfo) -> String {
         .map_or_else(|| job.attempts().to_string(), |budget| format!("{}/{budget}", job.attempts()))
 }
 
-fn row(job: &JobInfo) -> [String; 7] {
+/// The header over [`row`]s. `standing` names the column that has a job's state or its status.
+pub fn header(standing: &str) -> [&str; 7] {
+    ["ID", standing, "ATTEMPTS", "RUN AT", "KEY", "PAYLOAD", "LAST ERROR"]
+}
+
+/// A job in a table.
+pub fn row(job: &JobInfo, standing: String) -> [String; 7] {
     [
         job.id().to_string(),
-        state_name(job.state()),
+        standing,
         attempts(job),
         time::show_instant(epoch_ms(job.run_at())),
         or_dash(job.key().map(excerpt)),
@@ -168,7 +174,7 @@ fn details(job: &JobInfo) -> String {
 /// A job as JSON. Instants are epoch milliseconds, and durations are milliseconds.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Fields<'a> {
+pub struct Fields<'a> {
     id: i64,
     state: JobState,
     attempts: u32,
@@ -195,7 +201,8 @@ struct Fields<'a> {
 }
 
 impl<'a> Fields<'a> {
-    fn of(job: &'a JobInfo) -> Self {
+    /// Takes them from `job`.
+    pub fn of(job: &'a JobInfo) -> Self {
         Self {
             id: job.id(),
             state: job.state(),

@@ -2,24 +2,29 @@
 
 #![warn(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::print_stdout, clippy::print_stderr)]
 
-mod admin;
 mod backup;
+mod configure;
 mod database;
 mod enqueue;
 mod failure;
+mod filter;
 mod input;
 mod jobs;
 mod lines;
 mod locks;
 mod migrate;
+mod options;
 mod output;
+mod pause;
 mod payload;
 mod prometheus;
 mod publish;
 mod schedules;
+mod search;
 mod secrets;
 mod signals;
 mod stats;
+mod steer;
 mod table;
 mod tail;
 mod time;
@@ -27,7 +32,7 @@ mod work;
 
 use std::{ffi::OsString, process::ExitCode};
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use tracing::Level;
 use tracing_subscriber::{filter::Targets, layer::SubscriberExt};
 
@@ -61,21 +66,29 @@ enum Command {
     Jobs(jobs::List),
     /// Show one job in full
     Show(jobs::Show),
+    /// Find jobs by status, key, error or payload
+    Search(search::Search),
+    /// End the delay or backoff of pending jobs
+    RunNow(steer::RunNow),
+    /// Give pending jobs another ready time or priority
+    Reschedule(steer::Reschedule),
     /// Return dead jobs to their queue, with a fresh attempt budget
-    Redrive(admin::Redrive),
+    Redrive(steer::Redrive),
     /// Delete pending or processing jobs
-    Cancel(admin::Cancel),
-    /// Delete the jobs in one state
-    Purge(admin::Purge),
+    Cancel(steer::Cancel),
+    /// Delete the jobs in one state, or all that match
+    Purge(steer::Purge),
+    /// Change a queue's stored settings; the value `none` clears one
+    Configure(configure::Configure),
     /// Stop claims on a queue, in every process
-    Pause(admin::Pause),
+    Pause(pause::Pause),
     /// End a pause
-    Resume(admin::Resume),
+    Resume(pause::Resume),
     /// Append an event to a stream for each line of JSON, all or none
     Publish(publish::Publish),
     /// Print a stream's last events
     Tail(tail::Tail),
-    /// List schedules, or pause, resume or remove one
+    /// List schedules, or add, fire, pause, resume or remove one
     Schedules(schedules::Schedules),
     /// List the locks that are held
     Locks(locks::Locks),
@@ -83,6 +96,11 @@ enum Command {
     Migrate(migrate::Migrate),
     /// Copy a SQLite file, safely while it is in use
     Backup(backup::Backup),
+    /// Print a script that completes this command in a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
 }
 
 impl Command {
@@ -93,9 +111,13 @@ impl Command {
             Self::Stats(command) => command.run(database).await,
             Self::Jobs(command) => command.run(database).await,
             Self::Show(command) => command.run(database).await,
+            Self::Search(command) => command.run(database).await,
+            Self::RunNow(command) => command.run(database).await,
+            Self::Reschedule(command) => command.run(database).await,
             Self::Redrive(command) => command.run(database).await,
             Self::Cancel(command) => command.run(database).await,
             Self::Purge(command) => command.run(database).await,
+            Self::Configure(command) => command.run(database).await,
             Self::Pause(command) => command.run(database).await,
             Self::Resume(command) => command.run(database).await,
             Self::Publish(command) => command.run(database).await,
@@ -104,8 +126,16 @@ impl Command {
             Self::Locks(command) => command.run(database).await,
             Self::Migrate(command) => command.run(database).await,
             Self::Backup(command) => command.run(database).await,
+            Self::Completions { shell } => print_completions(shell),
         }
     }
+}
+
+fn print_completions(shell: clap_complete::Shell) -> Result {
+    // Given standard output itself, it would panic on a closed pipe.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "quaystore", &mut script);
+    output::print(&String::from_utf8_lossy(&script))
 }
 
 /// A script or an `.env` file that was saved on Windows puts one at the end of a name, which is then another name.

@@ -1,13 +1,16 @@
-//! `schedules`: listing them, and pausing, resuming or removing one.
+//! `schedules`: listing them, and adding, firing, pausing, resuming or removing one.
 
-use clap::{Args, Subcommand};
-use quaystore::{Missed, Schedule, Store};
+use std::time::Duration;
+
+use clap::{Args, Subcommand, value_parser};
+use quaystore::{Missed, NewSchedule, Schedule, Store};
 use serde::Serialize;
 
 use crate::{
-    database::Database,
+    database::{Database, QueueName},
     failure::{Exit, Failure, Result},
     jobs::budget,
+    options::set,
     output,
     payload::{self, Payload},
     table, time,
@@ -18,13 +21,17 @@ use crate::{
 pub struct Schedules {
     #[command(subcommand)]
     change: Option<Change>,
-    /// Print each schedule as a line of JSON
-    #[arg(long)]
+    /// Print the list, an added schedule or a fired job's id as lines of JSON
+    #[arg(long, global = true)]
     json: bool,
 }
 
 #[derive(Subcommand)]
 enum Change {
+    /// Create a schedule, or replace the one with this name
+    Add(Box<Add>),
+    /// Enqueue its job now, even if it is paused
+    Fire { name: String },
     /// Stop a schedule from firing
     Pause { name: String },
     /// Let it fire again, from its next boundary
@@ -33,12 +40,71 @@ enum Change {
     Remove { name: String },
 }
 
+#[derive(Args)]
+struct Add {
+    /// The schedule's name
+    name: String,
+    /// Cron, such as '0 9 * * MON-FRI', or an interval, such as '@every 10m'
+    spec: String,
+    #[command(flatten)]
+    queue: QueueName,
+    /// Each job's payload
+    #[arg(long, default_value = "null", value_parser = json, allow_negative_numbers = true, value_name = "JSON")]
+    payload: Payload,
+    /// The IANA zone that cron is read in [default: UTC]
+    #[arg(long, value_name = "ZONE")]
+    time_zone: Option<String>,
+    /// Which of the times missed in downtime to fire: all, once or skip [default: all]
+    #[arg(long)]
+    missed: Option<Missed>,
+    /// Higher runs first
+    #[arg(long, allow_negative_numbers = true, value_name = "N")]
+    priority: Option<i64>,
+    /// How many claims each job gets [default: the queue's]
+    #[arg(long, value_parser = value_parser!(u32).range(1..), value_name = "N")]
+    max_attempts: Option<u32>,
+    /// How long after it fires each job expires
+    #[arg(long, value_parser = time::positive_duration, value_name = "DURATION")]
+    expires_in: Option<Duration>,
+}
+
+fn json(text: &str) -> std::result::Result<Payload, String> {
+    serde_json::from_str(text).map_err(|cause| format!("it is not JSON: {cause}"))
+}
+
+impl Add {
+    async fn run(&self, store: &Store, json: bool) -> Result {
+        let new = store.schedule(&self.name, &self.spec, &self.queue.on(store)?, &self.payload);
+        let new = set(new, self.time_zone.as_deref(), NewSchedule::time_zone);
+        let new = set(new, self.missed, NewSchedule::missed);
+        let new = set(new, self.priority, NewSchedule::priority);
+        let new = set(new, self.max_attempts, NewSchedule::max_attempts);
+        let schedule = set(new, self.expires_in, NewSchedule::expires_in).await?;
+        if json {
+            return output::print_json(&Fields::of(&schedule));
+        }
+        output::print(&format!("stored schedule {:?}; next: {}", self.name, next(&schedule)))
+    }
+}
+
+async fn fire(store: &Store, name: &str, json: bool) -> Result {
+    let id = store.fire_schedule(name).await?.ok_or_else(|| missing(name))?;
+    if json {
+        return output::print_json(&serde_json::json!({ "id": id }));
+    }
+    output::print(&format!("fired schedule {name:?} as job {id}"))
+}
+
+fn missing(name: &str) -> Failure {
+    Failure::new(Exit::Failed, format!("there is no schedule {name:?}"))
+}
+
 impl Schedules {
     /// Runs the command.
     pub async fn run(self, database: &Database) -> Result {
         let store = database.open().await?;
         if let Some(change) = self.change {
-            return change.make(store).await;
+            return change.make(store, self.json).await;
         }
         let schedules = store.schedules().await?;
         if self.json {
@@ -52,25 +118,29 @@ impl Schedules {
 }
 
 impl Change {
-    async fn make(&self, store: &Store) -> Result {
+    async fn make(&self, store: &Store, json: bool) -> Result {
         let (verb, name, call) = match self {
+            Self::Add(add) => return add.run(store, json).await,
+            Self::Fire { name } => return fire(store, name, json).await,
             Self::Pause { name } => ("paused", name, store.pause_schedule(name)),
             Self::Resume { name } => ("resumed", name, store.resume_schedule(name)),
             Self::Remove { name } => ("removed", name, store.unschedule(name)),
         };
         if !call.await? {
-            return Err(Failure::new(Exit::Failed, format!("there is no schedule {name:?}")));
+            return Err(missing(name));
         }
         output::print(&format!("{verb} schedule {name:?}"))
     }
 }
 
+fn next(schedule: &Schedule) -> String {
+    if schedule.paused() { "paused".to_owned() } else { time::show_instant(time::epoch_ms(schedule.next_at())) }
+}
+
 fn row(schedule: &Schedule) -> [String; 6] {
-    let next =
-        if schedule.paused() { "paused".to_owned() } else { time::show_instant(time::epoch_ms(schedule.next_at())) };
     let payload = table::excerpt(schedule.payload_text());
     let queue = format!("{}{}", schedule.queue(), if schedule.outbox() { " (outbox)" } else { "" });
-    [schedule.name(), schedule.spec(), schedule.time_zone(), &queue, &next, &payload].map(str::to_owned)
+    [schedule.name(), schedule.spec(), schedule.time_zone(), &queue, &next(schedule), &payload].map(str::to_owned)
 }
 
 #[derive(Serialize)]
