@@ -26,8 +26,8 @@ NATIVE := -p quaystore-core -p quaystore -p quaystore-tests --all-features
 NODE_TEST := node24 --no-warnings --test --test-reporter=spec --test-force-exit
 WITH_POSTGRES := $(CURDIR)/tests/tools/postgres with
 CORE_SQL := $(filter-out core/sql/rendered/%,$(shell find core -path 'core/sql/*' -type f))
-# These give most of what -Os saves once gzipped, in a tenth of its time.
-WASM_PASSES := --code-folding --merge-blocks --rse --optimize-instructions --dae --vacuum
+# These give most of what -Os saves once gzipped, in a tenth of its time. Gzip gains from like functions side by side.
+WASM_PASSES := --code-folding --merge-blocks --rse --optimize-instructions --dae --vacuum --reorder-functions-by-name
 WASM_FEATURES := $(addprefix --enable-,bulk-memory multivalue nontrapping-float-to-int reference-types sign-ext)
 
 .PHONY: demo package check test lint test-source test-rust test-js test-release test-neighbours test-toolchains \

@@ -13,12 +13,16 @@ CASE WHEN @time + @ms > :never THEN :never ELSE @time + @ms END
 -- fragment shown_state()
 CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END
 
--- The columns that `Job::read` takes, except for the last, which is the payload.
+-- The columns that `Job::read` takes, except for the last, which is the payload. The history has them too.
+-- The last one here is the meta. SQLite asks once whether there are any notes, and so spares a search for each job.
 -- fragment job_columns()
 id, {shown_state}, token, attempts, max_attempts, priority, run_at, enqueued_at,
 visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms,
 expires_at, scheduled_for, claimed_at, CASE state WHEN 'running' THEN due_at END, died_at,
-key, dedupe_key, worker, last_error
+key, dedupe_key, worker, last_error,
+{unadded CAST(NULL AS text)}
+{added {sqlite CASE WHEN EXISTS (SELECT 1 FROM quaystore_job_notes) THEN}
+    (SELECT text FROM quaystore_job_notes WHERE job_id = id AND number = -1) {sqlite END}}
 
 -- ## Enqueuing
 
@@ -101,6 +105,32 @@ place = CASE WHEN EXISTS (SELECT 1 FROM quaystore_queues WHERE name = :queue AND
 -- fragment may_free_key()
 OLD.key IS NOT NULL
 AND (OLD.state IN ('running', 'dead') OR NEW.state IN ('waiting', 'dead') OR NEW.run_at <> OLD.run_at)
+
+-- ## The record
+
+-- Copies jobs to the history. A `WHERE` follows. There `due_at` is when a row expires.
+-- fragment copy_to_history(state, finished_at, history_ms, last_error)
+INSERT INTO quaystore_history (
+    state, finished_at, due_at, last_error,
+    id, queue, token, key, dedupe_key, expires_at, priority, run_at, attempts, max_attempts,
+    visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms,
+    enqueued_at, scheduled_for, claimed_at, died_at, worker, payload)
+SELECT @state, @finished_at, {add_ms(@finished_at, @history_ms)}, @last_error,
+    id, queue, token, key, dedupe_key, expires_at, priority, run_at, attempts, max_attempts,
+    visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms,
+    enqueued_at, scheduled_for, claimed_at, died_at, worker, payload
+FROM quaystore_jobs
+
+-- Postgres: whether the jobs in the list `:id` can be acked with no more ado.
+-- fragment record_needs_nothing()
+{unadded true}
+{added (:is_recorded = 1
+    OR NOT EXISTS (SELECT FROM quaystore_queue_extras WHERE queue = :queue AND history_ms IS NOT NULL)
+    AND NOT EXISTS (SELECT FROM quaystore_job_notes WHERE job_id = ANY(:id)))}
+
+-- Postgres: the tables that this version adds.
+-- fragment added_tables()
+ARRAY['additions', 'pauses', 'queue_extras', 'job_notes', 'history', 'workers', 'totals', 'upkeep']
 
 -- ## Dedupe keys
 

@@ -50,9 +50,14 @@ impl fmt::Display for ErrorCode {
 }
 
 /// A failure, with a [code](Error::code) for programs and a message for people.
+#[derive(Clone, thiserror::Error)]
+#[error(transparent)]
+pub struct Error(Box<Details>);
+
+/// Boxed, so that each `?` moves one word. That is a good part of the WASM's size.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}")]
-pub struct Error {
+struct Details {
     code: ErrorCode,
     message: String,
     /// Whether the database answered, and will give the same answer until somebody steps in.
@@ -63,10 +68,16 @@ pub struct Error {
     source: Option<Cause>,
 }
 
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
 impl Error {
     #[doc(hidden)]
     pub fn new(code: ErrorCode, message: impl Into<String>) -> Self {
-        Self { code, message: message.into(), is_lasting: false, sqlstate: None, source: None }
+        Self(Box::new(Details { code, message: message.into(), is_lasting: false, sqlstate: None, source: None }))
     }
 
     #[doc(hidden)]
@@ -96,36 +107,37 @@ impl Error {
         };
         // Busy, locked, out of memory, interrupted, IO error, full, cannot open, and a lost race for a WAL lock.
         let may_pass = matches!(result_code & 0xff, 5 | 6 | 7 | 9 | 10 | 13 | 14 | 15);
-        Self { is_lasting: !may_pass, ..Self::new(code, format!("SQLite failed: {message}{cure}")) }
+        let mut error = Self::new(code, format!("SQLite failed: {message}{cure}"));
+        error.0.is_lasting = !may_pass;
+        error
     }
 
     /// Classes a Postgres failure by its SQLSTATE, which it lacks if the server did not answer.
     #[doc(hidden)]
     pub fn from_postgres(sqlstate: Option<&str>, message: &str) -> Self {
         let message: String = message.chars().map(|c| if c.is_control() { ' ' } else { c }).collect();
-        let error = match sqlstate {
+        let mut error = match sqlstate {
             // A lock wait ran out, a deadlock was broken, or a snapshot was stale.
             Some("55P03" | "40P01" | "40001") => {
                 Self::new(ErrorCode::Busy, format!("Postgres is busy: {message}; try again"))
             }
             Some("25P02") => Self::transaction_ended(),
-            _ => {
-                // Not supported, bad data, a constraint, no such schema, no such table or right, and a `RAISE`.
-                let class = sqlstate.and_then(|sqlstate| sqlstate.get(..2));
-                let is_lasting = matches!(class, Some("0A" | "22" | "23" | "3F" | "42" | "P0"));
-                Self { is_lasting, ..Self::new(ErrorCode::Database, format!("Postgres failed: {message}")) }
-            }
+            _ => Self::new(ErrorCode::Database, format!("Postgres failed: {message}")),
         };
-        Self { sqlstate: sqlstate.and_then(|sqlstate| sqlstate.as_bytes().try_into().ok()), ..error }
+        // Not supported, bad data, a constraint, no such schema, no such table or right, and a `RAISE`.
+        let class = sqlstate.and_then(|sqlstate| sqlstate.get(..2));
+        error.0.is_lasting = matches!(class, Some("0A" | "22" | "23" | "3F" | "42" | "P0"));
+        error.0.sqlstate = sqlstate.and_then(|sqlstate| sqlstate.as_bytes().try_into().ok());
+        error
     }
 
     fn has_sqlstate(&self, prefixes: &[&str]) -> bool {
-        self.sqlstate.is_some_and(|sqlstate| prefixes.iter().any(|prefix| sqlstate.starts_with(prefix.as_bytes())))
+        self.0.sqlstate.is_some_and(|sqlstate| prefixes.iter().any(|prefix| sqlstate.starts_with(prefix.as_bytes())))
     }
 
     /// Whether Postgres refused a statement, as against refusing the connection, ending it, or not answering.
     pub(crate) fn is_refusal(&self) -> bool {
-        self.sqlstate.is_some() && !self.has_sqlstate(&["08", "25P03", "28", "3D", "53300", "57P"])
+        self.0.sqlstate.is_some() && !self.has_sqlstate(&["08", "25P03", "28", "3D", "53300", "57P"])
     }
 
     /// Whether Postgres refused a statement for what was in it, so that one with other values may pass.
@@ -145,45 +157,39 @@ impl Error {
     }
 
     /// Explains a stale snapshot, which is what an ack meets if its transaction began before a heartbeat.
-    pub(crate) fn in_ack(self) -> Self {
-        if !self.has_sqlstate(&["40001"]) {
-            return self;
+    pub(crate) fn in_ack(mut self) -> Self {
+        if self.has_sqlstate(&["40001"]) {
+            self.0.message += ". Under REPEATABLE READ or SERIALIZABLE an ack fails if the job had a heartbeat since the \
+                               transaction began; make the ack its first statement, or use READ COMMITTED";
         }
-        let message = format!(
-            "{}. Under REPEATABLE READ or SERIALIZABLE an ack fails if the job had a heartbeat since the transaction \
-             began; make the ack its first statement, or use READ COMMITTED",
-            self.message
-        );
-        Self { message, ..self }
+        self
     }
 
     /// In our own statements a unique violation is a lost race: a redrive against an enqueue of its dedupe key. Or else
     /// an id has been given out twice.
-    pub(crate) fn in_own_statement(self) -> Self {
+    pub(crate) fn in_own_statement(mut self) -> Self {
         if !self.has_sqlstate(&["23505"]) {
             return self;
         }
-        if ["jobs_pkey", "key_checks_pkey", "results_pkey"].iter().any(|index| self.message.contains(index)) {
-            let message = format!(
-                "{}. A sequence is behind its table, as after logical replication; raise it with \
-                 setval(), as the manual shows under \"Moving a database\"",
-                self.message
-            );
-            return Self { message, ..self };
+        if ["jobs_pkey", "key_checks_pkey", "results_pkey"].iter().any(|index| self.0.message.contains(index)) {
+            self.0.message += ". A sequence is behind its table, as after logical replication; raise it with \
+                               setval(), as the manual shows under \"Moving a database\"";
+            return self;
         }
         let message = "another transaction took the same key first; try again".to_owned();
-        Self { code: ErrorCode::Busy, message, is_lasting: false, ..self }
+        Self(Box::new(Details { code: ErrorCode::Busy, message, is_lasting: false, ..*self.0 }))
     }
 
     #[doc(hidden)]
-    pub fn caused_by(self, source: impl std::error::Error + Send + Sync + 'static) -> Self {
-        Self { source: Some(Cause(Arc::new(source))), ..self }
+    pub fn caused_by(mut self, source: impl std::error::Error + Send + Sync + 'static) -> Self {
+        self.0.source = Some(Cause(Arc::new(source)));
+        self
     }
 
     /// Whether a wait that meets this tries again, because the database may recover from it.
     #[doc(hidden)]
     pub fn may_be_outage(&self) -> bool {
-        matches!(self.code, ErrorCode::Database | ErrorCode::Busy) && !self.is_lasting
+        matches!(self.0.code, ErrorCode::Database | ErrorCode::Busy) && !self.0.is_lasting
     }
 
     /// The error of a wait whose time ran out while the database was failing with `self`.
@@ -195,13 +201,13 @@ impl Error {
 
     /// What kind of failure this is.
     pub fn code(&self) -> ErrorCode {
-        self.code
+        self.0.code
     }
 
     /// Whether the call changed nothing and may succeed if made again. Inside a transaction, it is
     /// the whole transaction that should be tried again.
     pub fn retryable(&self) -> bool {
-        self.code == ErrorCode::Busy
+        self.0.code == ErrorCode::Busy
     }
 }
 

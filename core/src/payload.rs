@@ -10,6 +10,7 @@ pub const DEFAULT_MAX_PAYLOAD_BYTES: usize = 1 << 20;
 /// `serde_json` decodes no deeper, so a deeper payload could be stored but never read from Rust.
 const MAX_DEPTH: usize = 127;
 pub(crate) const MAX_ERROR_BYTES: usize = 16 << 10;
+const MAX_STACK_BYTES: usize = 8 << 10;
 
 /// JSON text within the limits, kept byte for byte.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -64,19 +65,40 @@ fn is_too_deep(json: &str) -> bool {
     false
 }
 
-/// A handler's error message, made storable. Building one never fails.
+/// A handler's error message, and perhaps its stack, made storable. Building one never fails.
+///
+/// In JSON it is only the message, as version 0.1 has it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct ErrorText(String);
+#[serde(transparent)]
+pub struct ErrorText {
+    text: String,
+    #[serde(skip)]
+    stack: Option<Box<str>>,
+}
+
+/// Replaces NUL, which Postgres cannot store, and cuts the text at `max_bytes`.
+fn storable(text: &str, max_bytes: usize) -> String {
+    let cut = |text: &str| text[..text.floor_char_boundary(max_bytes)].to_owned();
+    cut(&cut(text).replace('\0', "\u{FFFD}"))
+}
 
 impl ErrorText {
-    /// Replaces NUL, which Postgres cannot store, and cuts the text at 16 KiB.
+    /// Cuts the text at 16 KiB.
     pub fn new(text: &str) -> Self {
-        let cut = |text: &str| text[..text.floor_char_boundary(MAX_ERROR_BYTES)].to_owned();
-        Self(cut(&cut(text).replace('\0', "\u{FFFD}")))
+        Self { text: storable(text, MAX_ERROR_BYTES), stack: None }
+    }
+
+    /// Adds where it was thrown, cut at 8 KiB.
+    pub fn with_stack(self, stack: Option<&str>) -> Self {
+        Self { stack: stack.map(|stack| storable(stack, MAX_STACK_BYTES).into()), ..self }
     }
 
     /// The cleaned text.
     pub fn as_str(&self) -> &str {
-        &self.0
+        &self.text
+    }
+
+    pub(crate) fn stack(&self) -> Option<&str> {
+        self.stack.as_deref()
     }
 }

@@ -2,6 +2,8 @@
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use serde::{Serialize, Serializer};
+
 use crate::number::MAX;
 
 /// Whole milliseconds. It rounds up, so that a tiny timeout is not taken for none.
@@ -27,4 +29,31 @@ pub fn instant(epoch_ms: i64) -> SystemTime {
     let since = duration(epoch_ms.saturating_abs());
     let time = if epoch_ms < 0 { UNIX_EPOCH.checked_sub(since) } else { UNIX_EPOCH.checked_add(since) };
     time.unwrap_or_else(|| instant(epoch_ms / 2))
+}
+
+pub(crate) trait InMs {
+    fn ms(&self) -> Option<i64>;
+}
+
+impl InMs for SystemTime {
+    fn ms(&self) -> Option<i64> {
+        Some(epoch_ms(*self))
+    }
+}
+
+impl InMs for Duration {
+    fn ms(&self) -> Option<i64> {
+        Some(millis(*self))
+    }
+}
+
+impl<T: InMs> InMs for Option<T> {
+    fn ms(&self) -> Option<i64> {
+        self.as_ref()?.ms()
+    }
+}
+
+/// For `serialize_with`: an instant or a span as milliseconds.
+pub(crate) fn in_ms<S: Serializer>(time: &impl InMs, serializer: S) -> Result<S::Ok, S::Error> {
+    time.ms().serialize(serializer)
 }

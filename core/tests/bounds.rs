@@ -8,7 +8,7 @@ mod support;
 use std::collections::{BTreeMap, BTreeSet};
 
 use quaystore_core::{
-    Payload, due, lock, notify,
+    Payload, due, lock, monitoring, notify,
     queue::{
         self, EnqueueOptions, Filter, JobState, JobStatus, Move, OnDead, OnDuplicate, Order, Outcome, Queue,
         QueueOptions, Settings,
@@ -25,6 +25,7 @@ const DAY: i64 = 86_400_000;
 const BULK: &[&str] = &[
     "held::DROP_ALL_CHECKS",
     "held::FREE_ALL",
+    "keyless::CREATE_INDEX",
     "manage::LIST",
     "rate::FORGET",
     "read::CONSUMERS",
@@ -32,6 +33,7 @@ const BULK: &[&str] = &[
     "read::LOCKS",
     "read::OVERDUE",
     "read::QUEUE",
+    "read::RUNNING_TOTALS",
     "read::STREAMS",
     "redrive::REDRIVE_ALL",
     "stream::TRIM",
@@ -63,6 +65,24 @@ fn ordered() -> Settings {
     Settings { ordered: Some(true), ..Default::default() }
 }
 
+fn with_meta() -> EnqueueOptions {
+    EnqueueOptions { meta: queue::Meta::encoded("{}".to_owned()).ok(), ..Default::default() }
+}
+
+fn fair() -> Settings {
+    Settings { fair: Some(true), ..Default::default() }
+}
+
+fn history(ms: i64) -> Settings {
+    Settings { history_ms: Some(Some(ms)), ..Default::default() }
+}
+
+/// The batch of a worker that has done one job.
+fn check_in(id: usize, is_last: bool) -> serde_json::Value {
+    let counts = [1, 0, 0, 1, 1, 1, 1, 1, 1];
+    json!({ "check_in": { "id": id, "number": 1, "concurrency": 1, "running": 0, "counts": counts, "is_last": is_last } })
+}
+
 impl Scene {
     /// Adds a job for each number up to the scene's size.
     fn fill(&mut self, queue: &str, options: impl Fn(usize) -> EnqueueOptions) {
@@ -82,20 +102,29 @@ impl Scene {
             .collect()
     }
 
-    fn schedule(&mut self, called: &str, spec: &str, payload: Payload) {
+    fn fill_history(&mut self, ms: i64) {
+        self.configure(history(ms));
+        self.fill("q", |_| EnqueueOptions { key: Some(name("hot")), ..with_meta() });
+        let claims = self.claim_all();
+        self.bench.settle("q", claims, &[Outcome::Ack(None)]);
+        self.bench.enqueue("q", 2, EnqueueOptions::default());
+    }
+
+    fn schedule(&mut self, called: &str, spec: &str, payload: Payload, job: EnqueueOptions) {
         let definition = schedule::Definition {
             spec: spec.to_owned(),
             time_zone: None,
             missed: schedule::Missed::Once,
             queue: handle("ticks"),
             payload,
-            job: EnqueueOptions::default(),
+            job,
         };
         self.bench.run(schedule::Register::new(name(called), definition, |_, _| Some(0)).unwrap());
     }
 
     fn fill_schedules(&mut self) {
-        (0..self.size).for_each(|n| self.schedule(&n.to_string(), "@every 1d", self.payload.clone()));
+        (0..self.size)
+            .for_each(|n| self.schedule(&n.to_string(), "@every 1d", self.payload.clone(), Default::default()));
     }
 }
 
@@ -149,6 +178,37 @@ const BACKLOGS: &[Action] = &[
         scene.bench.now = 999 * DAY;
         let claims = scene.claim_all();
         scene.bench.settle("q", claims, &[Outcome::Ack(None)]);
+    }),
+    ("history", |scene| scene.fill_history(9 * DAY)),
+    ("history that expires", |scene| scene.fill_history(9)),
+    ("dead jobs that retire to the history", |scene| {
+        scene.configure(Settings { dead_retention_ms: Some(Some(9)), ..history(9 * DAY) });
+        scene.fill("q", |_| EnqueueOptions::default());
+        let claims = scene.claim_all();
+        scene.bench.settle("q", claims, &[Outcome::Fail(None)]);
+    }),
+    ("the notes of jobs that 0.1 has ended", |scene| {
+        scene.fill("q", |_| with_meta());
+        scene.bench.connection.execute("DELETE FROM quaystore_jobs", []).unwrap();
+    }),
+    ("many keys that take turns", |scene| {
+        scene.configure(fair());
+        scene.fill("q", |n| keyed(&n.to_string()));
+    }),
+    ("a fair queue's one key, ahead of jobs with none", |scene| {
+        scene.configure(fair());
+        scene.fill("q", |_| keyed("hot"));
+        scene.fill("q", |_| EnqueueOptions::default());
+    }),
+    ("a fair and ordered queue's one key", |scene| {
+        scene.configure(Settings { fair: Some(true), ..ordered() });
+        scene.fill("q", |_| keyed("hot"));
+    }),
+    ("old workers and their totals", |scene| {
+        scene.bench.now = -DAY;
+        for n in 0..scene.size {
+            scene.bench.run(support::batch(&n.to_string(), check_in(n + 1, false)));
+        }
     }),
     ("schedules that fall due", Scene::fill_schedules),
     ("schedules from the future", |scene| {
@@ -248,6 +308,27 @@ const CALLS: &[Action] = &[
         bench.run(queue::Pause { queue: name("life"), until: Some(0) });
         bench.run(queue::Resume(name("life")));
     }),
+    ("a job's record", |Scene { bench, .. }| {
+        bench.run(queue::Configure::new(name("record"), history(9)).unwrap());
+        let replace =
+            || EnqueueOptions { dedupe_key: Some(name("d")), on_duplicate: Some(OnDuplicate::Replace), ..with_meta() };
+        let id = bench.enqueue("record", 1, with_meta())[0];
+        bench.enqueue("record", 1, replace());
+        let claims = bench.claim("record", 2);
+        bench.enqueue("record", 1, replace());
+        bench.run(queue::SetProgress(claims[0], queue::JobProgress::encoded("1".to_owned()).unwrap()));
+        bench.settle("record", claims, &[Outcome::Ack(None), Outcome::Retry(None, None)]);
+        bench.run(queue::ReadJob(id));
+        let ids = bench.enqueue("record", 9, EnqueueOptions::default());
+        bench.run(queue::Cancel { queue: name("record"), id: ids[8] });
+        let neighbours = bench.claim("record", 9);
+        bench.settle("record", neighbours, &[Outcome::Ack(None)]);
+    }),
+    ("a worker's check-in", |Scene { bench, .. }| {
+        bench.run(support::batch("q", check_in(0, true)));
+        bench.run(monitoring::ListWorkers);
+        bench.run(monitoring::ReadMinutes { queue: name("q"), since: None });
+    }),
     ("streams", |Scene { bench, .. }| {
         let consumer = stream::Consumer { stream: name("s"), name: name("c") };
         bench.run(stream::Publish { stream: name("s"), key: None, payloads: vec![small()] });
@@ -271,7 +352,8 @@ const CALLS: &[Action] = &[
         bench.run(receipt::KeepOnly(Vec::new()));
     }),
     ("a schedule's life", |scene| {
-        scene.schedule("n", "@every 1h", small());
+        scene.schedule("n", "@every 1h", small(), EnqueueOptions { dedupe_key: Some(name("d")), ..Default::default() });
+        scene.bench.run(schedule::Fire(name("n")));
         scene.bench.run(schedule::Fire(name("n")));
         scene.bench.run(schedule::SetPaused { name: name("n"), paused: true });
         scene.bench.run(schedule::Unschedule(name("n")));

@@ -332,7 +332,7 @@ fn neighbours_are_claimed_and_acked_a_range_at_a_time() {
     claims.remove(4);
     claims.reverse();
     bench.settle("q", claims, &[Outcome::Ack(None)]);
-    assert_eq!((bench.statements().as_str(), bench.rows("jobs")), ("ACK_RANGE ACK_RANGE ACK ACK ACK", 1));
+    assert_eq!((bench.statements().as_str(), bench.rows("jobs")), ("KEEPING ACK_RANGE ACK_RANGE ACK ACK ACK", 1));
 }
 
 #[test]
@@ -340,7 +340,7 @@ fn a_claim_that_is_listed_twice_is_acked_once() {
     let mut bench = Bench::new();
     bench.enqueue("q", 1, EnqueueOptions::default());
     let settlements = vec![(bench.claim("q", 1)[0], Outcome::Ack(None)); 2];
-    assert_eq!((bench.run(queue::Settle { queue: name("q"), settlements }), bench.rows("results")), (1, 1));
+    assert_eq!((bench.run(queue::Settle::new(name("q"), settlements)), bench.rows("results")), (1, 1));
 }
 
 #[test]

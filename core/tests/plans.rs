@@ -143,7 +143,9 @@ fn hot_statements_neither_scan_nor_sort_and_their_cost_ignores_the_crowd() {
                 .any(|table| plan.lines().any(|line| line.split(' ').take(2).eq(["SCAN", table])));
             // Two short lists are merged there.
             let sorts = plan.contains("TEMP B-TREE") && *statement != "BEST_HELD";
-            if scans || sorts || *steps >= 2_000 || *compiled_again > 0 {
+            // A sweep looks at a whole step of notes.
+            let most_steps = if *statement == "WALK" { 20_000 } else { 2_000 };
+            if scans || sorts || *steps >= most_steps || *compiled_again > 0 {
                 faults.push(format!(
                     "{statement} took {steps} steps, and was compiled again {compiled_again} times:\n{plan}"
                 ));

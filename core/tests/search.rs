@@ -48,7 +48,7 @@ fn found(bench: &mut Bench, mut filter: Filter, order: Order) -> Vec<i64> {
     let mut ids = Vec::new();
     loop {
         let page = bench.run(queue::Search::new(name("q"), filter.clone(), Some(order), Some(400)).unwrap());
-        ids.extend(page.jobs.iter().map(|(job, _)| job.id));
+        ids.extend(page.jobs.iter().map(|record| record.job.id));
         filter.cursor = page.cursor;
         if filter.cursor.is_none() {
             return ids;

@@ -50,8 +50,8 @@ pub use api::{
     lock::{Lock, LockGuard, TryLock, WithLock},
     notify::{Listener, Notification},
     queue::{
-        Configure, Enqueue, EnqueueOptions, Job, JobFilter, JobInfo, JobPage, JobRecord, JobWithin, ListJobs, Queue,
-        QueueOptions, Release, RescheduleOptions, Retry, SearchJobs,
+        Configure, Enqueue, EnqueueOptions, Job, JobDetails, JobFailure, JobFilter, JobInfo, JobPage, JobRecord,
+        JobWithin, ListJobs, Queue, QueueOptions, Release, RescheduleOptions, Retry, SearchJobs,
     },
     rate::RateLimit,
     schedule::{NewSchedule, Schedule, ScheduleRunner},
@@ -84,8 +84,9 @@ pub use sqlx;
 #[cfg(feature = "postgres")]
 pub use tokio_postgres;
 
-/// What [`Store::stats`] returns.
+/// What [`Store::stats`], [`Store::workers`] and [`Store::totals`] return.
 pub mod stats {
+    pub use quaystore_core::monitoring::{MinuteTotals, QueueTotals, Times, Totals, WorkerInfo};
     pub use quaystore_core::stats::{
         ConsumerStats, KeyStats, LockStats, OverdueSchedule, QueueControls, QueueStats, Stats, StreamStats,
     };

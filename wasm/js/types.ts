@@ -4,17 +4,25 @@ export type { RunDue } from "./api/due.js";
 export type { Lock, LockOptions, WithLockOptions } from "./api/lock.js";
 export type { Listener, Notification } from "./api/notify.js";
 export type { Queue, QueueWithin } from "./api/queue.js";
+export type { JobDetails, JobFailure, JobRecord, JobStatus } from "./api/record.js";
 export type { Schedule, ScheduleOptions, ScheduleRunner } from "./api/schedule.js";
 export type {
   JobFilter,
   JobPage,
-  JobRecord,
-  JobStatus,
   Matched,
   RescheduleOptions,
   SearchOptions,
 } from "./api/search.js";
-export type { QueueStats, Stats, StreamStats } from "./api/stats.js";
+export type {
+  MinuteTotals,
+  QueueStats,
+  QueueTotals,
+  Stats,
+  StreamStats,
+  Times,
+  Totals,
+  WorkerInfo,
+} from "./api/stats.js";
 export type { Store } from "./api/store.js";
 export type { Stream, StreamEvent, StreamWithin, Subscription } from "./api/stream.js";
 export type { DriverTransaction, OrmTransaction, Transaction } from "./ports/transaction.js";

@@ -10,6 +10,7 @@ use crate::{
     convert::{from_json, to_js},
     database::{Database, Executor},
     failure::Thrown,
+    process::this_process,
     reply::reply,
     requests::{FIRST_PROTOCOL, Request},
     work::Work,
@@ -116,7 +117,13 @@ impl Database {
         work: impl FnOnce(&mut Context<Executor<'_>>) -> Result<T>,
     ) -> Result<(T, Effects), Thrown> {
         let seed = js_sys::Math::random().to_bits();
-        let inputs = Inputs { now_ms: Some(now_ms as i64), seed, zone_offset, has_additions: self.1.has_additions() };
+        let inputs = Inputs {
+            now_ms: Some(now_ms as i64),
+            seed,
+            zone_offset,
+            has_additions: self.1.has_additions(),
+            this_process,
+        };
         let mut cx = Context::new(self.executor(), inputs);
         let output =
             work(&mut cx).map_err(|error| cx.executor.host_failure.take().map_or_else(|| error.into(), Thrown))?;

@@ -22,6 +22,7 @@ mod files;
 mod frames;
 #[cfg(feature = "postgres")]
 mod postgres;
+mod process;
 mod renewal;
 mod reply;
 mod requests;

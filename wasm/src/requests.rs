@@ -1,8 +1,8 @@
 //! From a method's name and its JSON arguments to the core's operation.
 
 use quaystore_core::{
-    Error, ErrorText, Name, Payload, Result, due, lock, notify,
-    queue::{self, Claim, EnqueueOptions, OnDead, OnDuplicate, Outcome, Queue, Settings},
+    Error, ErrorText, Name, Payload, Result, due, lock, monitoring, notify,
+    queue::{self, Claim, EnqueueOptions, JobProgress, Meta, OnDead, OnDuplicate, Outcome, Queue, Settings},
     rate::{Rate, RateLimit},
     schedule, schema, stats,
     stream::{self, After, Consumer},
@@ -43,11 +43,7 @@ impl Request<'_> {
         let (kind, method) = self.method.split_once('.').unwrap_or_default();
         match (kind, method) {
             ("worker", _) => work(from_json::<WorkerBatch>(self.args)?),
-            ("many", _) => {
-                let settlements =
-                    from_json::<Vec<Claim>>(self.args)?.into_iter().map(|claim| (claim, Outcome::Ack(None)));
-                work(queue::Settle { queue: self.queue()?.name, settlements: settlements.collect() })
-            }
+            ("many", _) => self.ack_many(),
             _ => Args::from_json(self.args)?.all(|args| match kind {
                 "queue" => self.of_queue(method, args),
                 "job" => self.of_job(method, args),
@@ -78,6 +74,17 @@ impl Request<'_> {
 
     fn unknown(&self) -> Checked {
         Err(Error::invalid(format!("{:?} is unknown here; are all tabs on the same version?", self.method)))
+    }
+
+    /// The text has a line for each claim, with its unwritten progress if it has any.
+    fn ack_many(&self) -> Checked {
+        let claims: Vec<Claim> = from_json(self.args)?;
+        let mut progress = Vec::new();
+        for (claim, line) in claims.iter().zip(self.text.lines()).filter(|(_, line)| !line.is_empty()) {
+            progress.push((*claim, JobProgress::encoded(line.to_owned())?));
+        }
+        let settlements = claims.into_iter().map(|claim| (claim, Outcome::Ack(None))).collect();
+        work(queue::Settle { queue: self.queue()?.name, settlements, progress })
     }
 
     fn of_queue(&self, method: &str, args: &mut Args) -> Checked {
@@ -118,6 +125,9 @@ impl Request<'_> {
             "waitFor" => work(queue::ReadResult { queue, id: args.need("id", whole)? }),
             "findEnded" => work(queue::FindEnded { queue, ids: ids(args)? }),
             "search" => work(args.options(|options| search::search(queue, options))?),
+            "totalsByMinute" => {
+                work(monitoring::ReadMinutes { queue, since: args.options(|options| options.maybe("since", millis))? })
+            }
             "runNow" | "reschedule" => {
                 let to = if method == "runNow" { queue::Move::NOW } else { args.options(search::destination)? };
                 work(queue::Reschedule { queue, ids: ids(args)?.unwrap_or_default(), to })
@@ -132,19 +142,25 @@ impl Request<'_> {
     fn of_job(&self, method: &str, args: &mut Args) -> Checked {
         let queue = self.queue()?.name;
         let claim: Claim = args.need("claim", |_, claim| from_json(&claim.to_string()))?;
-        let error = args.maybe("error", text)?.map(|error| ErrorText::new(&error));
+        let stack = args.maybe("stack", text)?;
+        let error = args.maybe("error", text)?.map(|error| ErrorText::new(&error).with_stack(stack.as_deref()));
+        let progress = args.maybe("progress", text)?.map(JobProgress::encoded).transpose()?;
         let delay = |options: &mut Args| options.maybe("delay", millis);
         let outcome = match method {
             "heartbeat" => return work(queue::Heartbeat::new(queue, claim, args.maybe("the extension", millis)?)?),
             "keepAlive" => return work(queue::KeepAlive(claim)),
-            "ackWithin" => return work(queue::AckOrRollBack { queue, claim, result: self.payloads()?.pop() }),
+            "ackWithin" => {
+                return work(queue::AckOrRollBack { queue, claim, result: self.payloads()?.pop(), progress });
+            }
+            "setProgress" => return work(queue::SetProgress(claim, JobProgress::encoded(self.text.to_owned())?)),
             "ack" => Outcome::Ack(self.payloads()?.pop()),
             "retry" => Outcome::Retry(error, args.options(delay)?),
             "fail" => Outcome::Fail(error),
             "release" => Outcome::Release(args.options(delay)?),
             _ => return self.unknown(),
         };
-        work(queue::Settle { queue, settlements: vec![(claim, outcome)] })
+        let progress = progress.map(|progress| (claim, progress)).into_iter().collect();
+        work(queue::Settle { queue, settlements: vec![(claim, outcome)], progress })
     }
 
     fn of_stream(&self, method: &str, args: &mut Args) -> Checked {
@@ -242,6 +258,9 @@ impl Request<'_> {
             }
             #[cfg(feature = "postgres")]
             "echo" => work(quaystore_core::postgres::Echo { channel: self.subject.into(), message: self.text.into() }),
+            "job" => work(queue::ReadJob(args.need("id", whole)?)),
+            "workers" => work(monitoring::ListWorkers),
+            "totals" => work(monitoring::ReadTotals),
             "stats" => work(stats::ReadStats),
             "nextDueAt" => {
                 let names = |name: &str, queues| {
@@ -271,6 +290,8 @@ fn shared_job_options(options: &mut Args) -> Result<EnqueueOptions> {
         priority: options.maybe("priority", whole)?.unwrap_or(0),
         max_attempts: options.maybe("maxAttempts", whole)?,
         expires_in_ms: options.maybe("expiresIn", millis)?,
+        key: options.maybe("key", label)?,
+        dedupe_key: options.maybe("dedupeKey", label)?,
         ..EnqueueOptions::default()
     })
 }
@@ -281,8 +302,7 @@ fn job_options(options: &mut Args) -> Result<EnqueueOptions> {
     Ok(EnqueueOptions {
         delay_ms: options.maybe("delay", millis)?,
         run_at: options.maybe("runAt", millis)?,
-        key: options.maybe("key", label)?,
-        dedupe_key: options.maybe("dedupeKey", label)?,
+        meta: options.maybe("meta", text)?.map(Meta::encoded).transpose()?,
         on_duplicate: options.maybe("onDuplicate", policy)?,
         ..shared_job_options(options)?
     })
@@ -311,5 +331,7 @@ fn settings(options: &mut Args) -> Result<Settings> {
         backoff_max_ms: options.clearable("backoffMax", millis)?,
         result_ttl_ms: options.clearable("resultTtl", millis)?,
         dead_retention_ms: options.clearable("deadRetention", millis)?,
+        history_ms: options.clearable("history", millis)?,
+        fair: options.clearable("fair", flag)?.map(Option::unwrap_or_default),
     })
 }

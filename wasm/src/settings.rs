@@ -3,7 +3,7 @@
 use quaystore_core::{
     DEFAULT_MAX_PAYLOAD_BYTES, Error, Name, Result, lock, notify,
     number::{not_negative, positive},
-    queue::{Queue, QueueOptions},
+    queue::{JobProgress, PROGRESS_EVERY_MS, Queue, QueueOptions},
     schema, stream, timing,
 };
 use serde_json::{Value, json};
@@ -33,6 +33,8 @@ fn store(method: &str, args: &mut Args) -> Result<Value> {
         "lockTimeout": args.maybe("lockTimeout", span)?.unwrap_or(timing::LOCK_TIMEOUT_MS),
         "safetyPoll": args.maybe("safetyPoll", span)?.unwrap_or(timing::SAFETY_POLL_MS),
         "pollInterval": args.maybe("pollInterval", span)?,
+        "monitoring": args.maybe("monitoring", flag)?,
+        "progressEvery": PROGRESS_EVERY_MS,
         "stepPause": timing::STEP_PAUSE_MS,
         "maxNotifyBytes": notify::MAX_PAYLOAD_BYTES,
         "streamPage": stream::PAGE,
@@ -145,6 +147,12 @@ pub fn describe_queue(name: &str, is_outbox: bool, options: JsValue) -> Result<J
 #[wasm_bindgen(js_name = checkName)]
 pub fn check_name(what: &str, name: &str) -> Result<(), Thrown> {
     Ok(Name::new(what, name).map(drop)?)
+}
+
+/// Checks a progress that is not to be written yet.
+#[wasm_bindgen(js_name = checkProgress)]
+pub fn check_progress(json: String) -> Result<(), Thrown> {
+    Ok(JobProgress::encoded(json).map(drop)?)
 }
 
 /// The error of a wait for a lock that ran out.

@@ -30,8 +30,8 @@ pub enum Ending {
 
 impl Ending {
     /// `text` is the handler's result as JSON, if its job keeps one, or its error.
-    fn with(self, text: Option<String>, max_bytes: usize) -> worker::Ending {
-        let error = |text: Option<String>| ErrorText::new(&text.unwrap_or_default());
+    fn with(self, text: Option<String>, stack: Option<String>, max_bytes: usize) -> worker::Ending {
+        let error = |text: Option<String>| ErrorText::new(&text.unwrap_or_default()).with_stack(stack.as_deref());
         match self {
             Self::Returned => worker::Ending::Returned(text.map(|text| Payload::encoded(text, max_bytes)).transpose()),
             Self::Threw => worker::Ending::Threw(error(text)),
@@ -69,6 +69,17 @@ impl From<Settled> for worker::Settled {
     }
 }
 
+/// The core's `Verb`.
+#[wasm_bindgen]
+#[derive(Clone, Copy)]
+#[allow(missing_docs, reason = "each is the method of that name")]
+pub enum Verb {
+    Ack,
+    Retry,
+    Fail,
+    Release,
+}
+
 /// The `Settlement` of a job whose handler has ended so.
 #[wasm_bindgen(js_name = settlementOf)]
 pub fn settlement_of(
@@ -77,7 +88,9 @@ pub fn settlement_of(
     settled: Settled,
     max_bytes: usize,
 ) -> Result<JsValue, Thrown> {
-    let Some(outcome) = ending.with(text, max_bytes).outcome(settled.into()) else { return Ok(JsValue::UNDEFINED) };
+    let Some(outcome) = ending.with(text, None, max_bytes).outcome(settled.into()) else {
+        return Ok(JsValue::UNDEFINED);
+    };
     let method = outcome.name();
     let settlement = match outcome {
         Outcome::Ack(Some(result)) => json!({ "method": method, "result": result }),
@@ -139,6 +152,7 @@ struct Setup {
     /// For `workBatch`, its size and its wait.
     bundling: Option<(Option<f64>, Option<f64>)>,
     holder: Option<Name>,
+    monitor_id: Option<f64>,
     safety_poll: f64,
     max_payload_bytes: usize,
     wants_events: bool,
@@ -183,6 +197,7 @@ impl CoreWorker {
             bundling: setup.bundling.map(|(size, wait)| Bundling::new(whole(size), whole(wait))).transpose()?,
             threads: Some(1),
             holder: setup.holder,
+            monitor_id: whole(setup.monitor_id),
             suspect_turn: turn.0.clone(),
         })?;
         let now = Now { real, store: real + advanced };
@@ -225,11 +240,31 @@ impl CoreWorker {
         self.worker.start_timeout(ticket as u64, self.now);
     }
 
+    /// A handler that is about to end has settled its job in this way.
+    #[wasm_bindgen(js_name = handlerTried)]
+    pub fn handler_tried(&mut self, ticket: f64, verb: Verb) {
+        let verb = match verb {
+            Verb::Ack => worker::Verb::Ack,
+            Verb::Retry => worker::Verb::Retry,
+            Verb::Fail => worker::Verb::Fail,
+            Verb::Release => worker::Verb::Release,
+        };
+        self.worker.handler_tried(ticket as u64, verb);
+    }
+
     /// A handler has ended. `text` is its result as JSON, if the job keeps one, or its error.
     /// Gives whether renewals are late, so that the next batches should not wait for the event loop to turn.
-    pub fn finished(&mut self, ticket: f64, ending: Ending, text: Option<String>, settled: Settled) -> bool {
+    pub fn finished(
+        &mut self,
+        ticket: f64,
+        ending: Ending,
+        text: Option<String>,
+        stack: Option<String>,
+        settled: Settled,
+    ) -> bool {
         let is_late = self.worker.is_late(self.now);
-        self.worker.finished(ticket as u64, ending.with(text, self.max_payload_bytes), settled.into(), self.now);
+        let ending = ending.with(text, stack, self.max_payload_bytes);
+        self.worker.finished(ticket as u64, ending, settled.into(), self.now);
         is_late
     }
 

@@ -18,3 +18,89 @@ CREATE TABLE quaystore_claim_marks (
   claims TEXT NOT NULL,
   PRIMARY KEY (job_id, token)
 ) STRICT, WITHOUT ROWID;
+
+ALTER TABLE quaystore_schedules ADD COLUMN key TEXT;
+ALTER TABLE quaystore_schedules ADD COLUMN dedupe_key TEXT;
+ALTER TABLE quaystore_schedules ADD COLUMN last_fired_at INTEGER;
+
+CREATE TABLE quaystore_queue_extras (
+  queue TEXT PRIMARY KEY,
+  history_ms INTEGER,
+  fair INTEGER NOT NULL,
+  last_key TEXT
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE quaystore_job_notes (
+  job_id INTEGER NOT NULL,
+  number INTEGER NOT NULL,
+  at INTEGER,
+  attempt INTEGER,
+  worker TEXT,
+  text TEXT,
+  stack TEXT,
+  PRIMARY KEY (job_id, number)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE quaystore_history (
+  id INTEGER PRIMARY KEY,
+  queue TEXT NOT NULL,
+  state TEXT NOT NULL,
+  due_at INTEGER NOT NULL,
+  finished_at INTEGER NOT NULL,
+  token INTEGER NOT NULL,
+  key TEXT,
+  dedupe_key TEXT,
+  expires_at INTEGER,
+  priority INTEGER NOT NULL,
+  run_at INTEGER NOT NULL,
+  attempts INTEGER NOT NULL,
+  max_attempts INTEGER NOT NULL,
+  visibility_ms INTEGER NOT NULL,
+  backoff_base_ms INTEGER NOT NULL,
+  backoff_max_ms INTEGER NOT NULL,
+  result_ttl_ms INTEGER,
+  dead_retention_ms INTEGER,
+  enqueued_at INTEGER NOT NULL,
+  scheduled_for INTEGER,
+  claimed_at INTEGER,
+  died_at INTEGER,
+  worker TEXT,
+  last_error TEXT,
+  payload TEXT NOT NULL
+) STRICT;
+CREATE INDEX quaystore_history_queue ON quaystore_history (queue);
+CREATE INDEX quaystore_history_due ON quaystore_history (queue, due_at);
+CREATE INDEX quaystore_history_key ON quaystore_history (queue, key) WHERE key IS NOT NULL;
+
+CREATE TABLE quaystore_workers (
+  id INTEGER PRIMARY KEY,
+  queue TEXT NOT NULL,
+  name TEXT,
+  host TEXT NOT NULL,
+  process INTEGER,
+  concurrency INTEGER NOT NULL,
+  running INTEGER NOT NULL,
+  started_at INTEGER NOT NULL,
+  seen_at INTEGER NOT NULL,
+  report INTEGER NOT NULL
+) STRICT;
+CREATE INDEX quaystore_workers_seen ON quaystore_workers (seen_at);
+
+CREATE TABLE quaystore_totals (
+  minute INTEGER NOT NULL,
+  queue TEXT NOT NULL,
+  done INTEGER NOT NULL,
+  failed INTEGER NOT NULL,
+  dead INTEGER NOT NULL,
+  waits INTEGER NOT NULL,
+  wait_ms INTEGER NOT NULL,
+  longest_wait_ms INTEGER NOT NULL,
+  runs INTEGER NOT NULL,
+  run_ms INTEGER NOT NULL,
+  longest_run_ms INTEGER NOT NULL,
+  PRIMARY KEY (minute, queue)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX quaystore_totals_queue ON quaystore_totals (queue, minute);
+
+CREATE TABLE quaystore_upkeep (task TEXT PRIMARY KEY, place INTEGER NOT NULL) STRICT, WITHOUT ROWID;
+INSERT INTO quaystore_upkeep VALUES ('notes', 0);

@@ -58,27 +58,6 @@ BEGIN
     PERFORM {send_notification(_name, quaystore_checked_payload(coalesce(payload, 'null'), 7000))};
 END $$;
 
-CREATE OR REPLACE FUNCTION quaystore_ack(id bigint, token bigint, result text DEFAULT NULL) RETURNS void
-LANGUAGE plpgsql SET standard_conforming_strings = on AS $$
-#variable_conflict use_column
-DECLARE
-    _id bigint := id;
-    _token bigint := token;
-    _queue text;
-    _ttl_ms bigint;
-    _result text := quaystore_checked_payload(coalesce(result, 'null'), 1048576);
-BEGIN
-    DELETE FROM quaystore_jobs WHERE {claim_is_valid(_id, _token)}
-    RETURNING queue, result_ttl_ms INTO _queue, _ttl_ms;
-    IF NOT FOUND THEN
-        RAISE object_not_in_prerequisite_state USING MESSAGE =
-            'ClaimLost: the claim on job ' || coalesce(_id, 0) || ' lapsed, was cancelled or was settled already';
-    END IF;
-    INSERT INTO quaystore_results (id, queue, expires_at, result)
-    SELECT _id, _queue, {add_ms(:now, _ttl_ms)}, _result WHERE _ttl_ms IS NOT NULL;
-    PERFORM pg_notify(:channel, 'q' || _queue);
-END $$;
-
 CREATE OR REPLACE FUNCTION quaystore_save_offset(
     stream text, consumer text, new_offset bigint, expected bigint DEFAULT NULL
 ) RETURNS boolean LANGUAGE plpgsql SET standard_conforming_strings = on AS $$

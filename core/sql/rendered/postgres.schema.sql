@@ -426,27 +426,6 @@ BEGIN
     PERFORM pg_notify('quaystore', 'n' || octet_length(_name) || ' ' || _name || "quaystore".checked_payload(coalesce(payload, 'null'), 7000));
 END $$;
 
-CREATE OR REPLACE FUNCTION "quaystore".ack(id bigint, token bigint, result text DEFAULT NULL) RETURNS void
-LANGUAGE plpgsql SET standard_conforming_strings = on AS $$
-#variable_conflict use_column
-DECLARE
-    _id bigint := id;
-    _token bigint := token;
-    _queue text;
-    _ttl_ms bigint;
-    _result text := "quaystore".checked_payload(coalesce(result, 'null'), 1048576);
-BEGIN
-    DELETE FROM "quaystore".jobs WHERE id = _id AND token = _token AND state = 'running' AND coalesce(due_at, 0) > floor(date_part('epoch', clock_timestamp()) * 1000)::bigint
-    RETURNING queue, result_ttl_ms INTO _queue, _ttl_ms;
-    IF NOT FOUND THEN
-        RAISE object_not_in_prerequisite_state USING MESSAGE =
-            'ClaimLost: the claim on job ' || coalesce(_id, 0) || ' lapsed, was cancelled or was settled already';
-    END IF;
-    INSERT INTO "quaystore".results (id, queue, expires_at, result)
-    SELECT _id, _queue, CASE WHEN floor(date_part('epoch', clock_timestamp()) * 1000)::bigint + _ttl_ms > 9007199254740991 THEN 9007199254740991 ELSE floor(date_part('epoch', clock_timestamp()) * 1000)::bigint + _ttl_ms END, _result WHERE _ttl_ms IS NOT NULL;
-    PERFORM pg_notify('quaystore', 'q' || _queue);
-END $$;
-
 CREATE OR REPLACE FUNCTION "quaystore".save_offset(
     stream text, consumer text, new_offset bigint, expected bigint DEFAULT NULL
 ) RETURNS boolean LANGUAGE plpgsql SET standard_conforming_strings = on AS $$
@@ -475,8 +454,10 @@ UPDATE "quaystore".format SET version = 1;
 CREATE TABLE "quaystore".additions (number bigint PRIMARY KEY);
 INSERT INTO "quaystore".additions VALUES (1);
 
--- No application's transaction touches this table, so the lock that this takes is soon had.
+-- No application's transaction touches these tables, so the locks that this takes are soon had.
 ALTER TABLE "quaystore".locks ADD COLUMN began_at bigint;
+ALTER TABLE "quaystore".schedules
+  ADD COLUMN key text COLLATE "C", ADD COLUMN dedupe_key text COLLATE "C", ADD COLUMN last_fired_at bigint;
 
 CREATE TABLE "quaystore".pauses (
   queue text COLLATE "C" PRIMARY KEY,
@@ -484,9 +465,94 @@ CREATE TABLE "quaystore".pauses (
   paused_until bigint NOT NULL
 );
 
+CREATE TABLE "quaystore".queue_extras (
+  queue text COLLATE "C" PRIMARY KEY,
+  history_ms bigint,
+  fair bigint NOT NULL,
+  last_key text COLLATE "C"
+);
+
+CREATE TABLE "quaystore".job_notes (
+  job_id bigint NOT NULL,
+  number bigint NOT NULL,
+  at bigint,
+  attempt bigint,
+  worker text,
+  text text,
+  stack text,
+  PRIMARY KEY (job_id, number)
+) WITH (autovacuum_vacuum_scale_factor = 0.01, autovacuum_vacuum_threshold = 2000, vacuum_truncate = false);
+
+CREATE TABLE "quaystore".history (
+  id bigint PRIMARY KEY,
+  queue text COLLATE "C" NOT NULL,
+  state text COLLATE "C" NOT NULL,
+  due_at bigint NOT NULL,
+  finished_at bigint NOT NULL,
+  token bigint NOT NULL,
+  key text COLLATE "C",
+  dedupe_key text COLLATE "C",
+  expires_at bigint,
+  priority bigint NOT NULL,
+  run_at bigint NOT NULL,
+  attempts bigint NOT NULL,
+  max_attempts bigint NOT NULL,
+  visibility_ms bigint NOT NULL,
+  backoff_base_ms bigint NOT NULL,
+  backoff_max_ms bigint NOT NULL,
+  result_ttl_ms bigint,
+  dead_retention_ms bigint,
+  enqueued_at bigint NOT NULL,
+  scheduled_for bigint,
+  claimed_at bigint,
+  died_at bigint,
+  worker text,
+  last_error text,
+  payload text NOT NULL
+) WITH (autovacuum_vacuum_scale_factor = 0.02, vacuum_truncate = false);
+-- A search orders by `id + 0`, so that it cannot walk the primary key past the jobs of other queues.
+CREATE INDEX history_queue ON "quaystore".history (queue, (id + 0));
+CREATE INDEX history_due ON "quaystore".history (queue, due_at);
+CREATE INDEX history_key ON "quaystore".history (queue, key, (id + 0)) WHERE key IS NOT NULL;
+
+CREATE TABLE "quaystore".workers (
+  id bigint PRIMARY KEY,
+  queue text COLLATE "C" NOT NULL,
+  name text COLLATE "C",
+  host text COLLATE "C" NOT NULL,
+  process bigint,
+  concurrency bigint NOT NULL,
+  running bigint NOT NULL,
+  started_at bigint NOT NULL,
+  seen_at bigint NOT NULL,
+  report bigint NOT NULL
+);
+CREATE INDEX workers_seen ON "quaystore".workers (seen_at);
+
+CREATE TABLE "quaystore".totals (
+  minute bigint NOT NULL,
+  queue text COLLATE "C" NOT NULL,
+  done bigint NOT NULL,
+  failed bigint NOT NULL,
+  dead bigint NOT NULL,
+  waits bigint NOT NULL,
+  wait_ms bigint NOT NULL,
+  longest_wait_ms bigint NOT NULL,
+  runs bigint NOT NULL,
+  run_ms bigint NOT NULL,
+  longest_run_ms bigint NOT NULL,
+  PRIMARY KEY (minute, queue)
+);
+CREATE INDEX totals_queue ON "quaystore".totals (queue, minute);
+
+CREATE TABLE "quaystore".upkeep (task text COLLATE "C" PRIMARY KEY, place bigint NOT NULL);
+INSERT INTO "quaystore".upkeep VALUES ('notes', 0), ('keyless index', 0);
+
 -- Whoever may read or write the jobs gets the same rights to the new tables.
 DO $$
-DECLARE _grant record;
+DECLARE
+  _grant record;
+  _table text;
 BEGIN
   FOR _grant IN
     SELECT a.privilege_type AS privilege, CASE a.grantee WHEN 0 THEN 'PUBLIC' ELSE a.grantee::regrole::text END AS role
@@ -495,6 +561,50 @@ BEGIN
       AND a.privilege_type IN ('SELECT', 'INSERT', 'UPDATE', 'DELETE')
       AND a.grantee <> (SELECT oid FROM pg_catalog.pg_roles WHERE rolname = current_user)
   LOOP
-    EXECUTE format('GRANT %s ON %I.additions, %I.pauses TO %s', _grant.privilege, 'quaystore', 'quaystore', _grant.role);
+    FOREACH _table IN ARRAY ARRAY['additions', 'pauses', 'queue_extras', 'job_notes', 'history', 'workers', 'totals', 'upkeep'] LOOP
+      EXECUTE format('GRANT %s ON %I.%I TO %s', _grant.privilege, 'quaystore', _table, _grant.role);
+    END LOOP;
   END LOOP;
+END $$;
+
+-- The SQL API's ack. It writes history, so it is made after the additions. A sweep deletes the notes that it leaves.
+CREATE OR REPLACE FUNCTION "quaystore".ack(id bigint, token bigint, result text DEFAULT NULL) RETURNS void
+LANGUAGE plpgsql SET standard_conforming_strings = on AS $$
+#variable_conflict use_column
+DECLARE
+    _id bigint := id;
+    _token bigint := token;
+    _queue text;
+    _ttl_ms bigint;
+    _history_ms bigint;
+    _now bigint := floor(date_part('epoch', clock_timestamp()) * 1000)::bigint;
+    _result text := "quaystore".checked_payload(coalesce(result, 'null'), 1048576);
+BEGIN
+    SELECT queue, result_ttl_ms INTO _queue, _ttl_ms FROM "quaystore".jobs WHERE id = _id AND token = _token AND state = 'running' AND coalesce(due_at, 0) > floor(date_part('epoch', clock_timestamp()) * 1000)::bigint FOR UPDATE;
+    IF NOT FOUND THEN
+        RAISE object_not_in_prerequisite_state USING MESSAGE =
+            'ClaimLost: the claim on job ' || coalesce(_id, 0) || ' lapsed, was cancelled or was settled already';
+    END IF;
+    -- A role that was set up for version 0.1 may have no rights to the tables of the record.
+    IF has_table_privilege(format('%I.queue_extras', 'quaystore'), 'SELECT')
+        AND has_table_privilege(format('%I.history', 'quaystore'), 'INSERT')
+    THEN
+        SELECT history_ms INTO _history_ms FROM "quaystore".queue_extras WHERE queue = _queue;
+        IF _history_ms IS NOT NULL THEN
+            INSERT INTO "quaystore".history (
+    state, finished_at, due_at, last_error,
+    id, queue, token, key, dedupe_key, expires_at, priority, run_at, attempts, max_attempts,
+    visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms,
+    enqueued_at, scheduled_for, claimed_at, died_at, worker, payload)
+SELECT 'done', _now, CASE WHEN _now + _history_ms > 9007199254740991 THEN 9007199254740991 ELSE _now + _history_ms END, last_error,
+    id, queue, token, key, dedupe_key, expires_at, priority, run_at, attempts, max_attempts,
+    visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms,
+    enqueued_at, scheduled_for, claimed_at, died_at, worker, payload
+FROM "quaystore".jobs WHERE id = _id ON CONFLICT DO NOTHING;
+        END IF;
+    END IF;
+    DELETE FROM "quaystore".jobs WHERE id = _id;
+    INSERT INTO "quaystore".results (id, queue, expires_at, result)
+    SELECT _id, _queue, CASE WHEN _now + _ttl_ms > 9007199254740991 THEN 9007199254740991 ELSE _now + _ttl_ms END, _result WHERE _ttl_ms IS NOT NULL;
+    PERFORM pg_notify('quaystore', 'q' || _queue);
 END $$;

@@ -1,8 +1,11 @@
--- ack::ACK(now, id, token, no_ms, result)
+-- ack::ACK(now, id, token, no_ms, result, queue, is_recorded)
 DELETE FROM quaystore_jobs WHERE id = +?2 AND token = +?3 AND state = 'running' AND coalesce(due_at, 0) > +?1;
 
 -- ack::ACK_RANGE(now, queue, first, count, token, deadline)
 DELETE FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND due_at = +?6 AND id >= +?3 AND id < +?3 + +?4 AND id = id AND token = +?5 AND state = 'running' AND coalesce(due_at, 0) > +?1 AND +?4 = ( SELECT count(*) FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND due_at = +?6 AND id >= +?3 AND id < +?3 + +?4 AND id = id AND token = +?5 AND state = 'running' AND coalesce(due_at, 0) > +?1);
+
+-- ack::COPY_RANGE(now, queue, first, count, token, deadline, history_ms)
+INSERT INTO quaystore_history ( state, finished_at, due_at, last_error, id, queue, token, key, dedupe_key, expires_at, priority, run_at, attempts, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms, enqueued_at, scheduled_for, claimed_at, died_at, worker, payload) SELECT 'done', +?1, CASE WHEN +?1 + +?7 > 9007199254740991 THEN 9007199254740991 ELSE +?1 + +?7 END, last_error, id, queue, token, key, dedupe_key, expires_at, priority, run_at, attempts, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms, enqueued_at, scheduled_for, claimed_at, died_at, worker, payload FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND due_at = +?6 AND id >= +?3 AND id < +?3 + +?4 AND id = id AND token = +?5 AND state = 'running' AND coalesce(due_at, 0) > +?1 ON CONFLICT DO NOTHING;
 
 -- ack::KEEP_RESULT(now, id, token, no_ms, result)
 INSERT INTO quaystore_results (id, queue, expires_at, result) SELECT id, queue, CASE WHEN +?1 + result_ttl_ms > 9007199254740991 THEN 9007199254740991 ELSE +?1 + result_ttl_ms END, coalesce(+?5, 'null') FROM quaystore_jobs WHERE result_ttl_ms IS NOT NULL AND id = +?2 AND token = +?3 AND state = 'running' AND coalesce(due_at, 0) > +?1;
@@ -16,11 +19,32 @@ SELECT id, CASE queue WHEN +?2 THEN 1 ELSE 0 END FROM quaystore_jobs WHERE id > 
 -- candidates::NEWER_DEAD(now, queue, id)
 SELECT id, 1 FROM quaystore_jobs INDEXED BY quaystore_jobs_dead WHERE queue = +?2 AND died_at IS NOT NULL AND id > +?3 ORDER BY id LIMIT 1000;
 
+-- candidates::NEWER_IN_HISTORY(now, queue, key, id)
+SELECT id FROM ( SELECT id FROM quaystore_history INDEXED BY quaystore_history_queue WHERE +?3 IS NULL AND queue = +?2 AND id > +?4 ORDER BY id LIMIT 1000) of_any_key UNION ALL SELECT id FROM ( SELECT id FROM quaystore_history INDEXED BY quaystore_history_key WHERE key = +?3 AND queue = +?2 AND id > +?4 ORDER BY id LIMIT 1000) of_one_key;
+
 -- candidates::OLDER(now, queue, id)
 SELECT id, CASE queue WHEN +?2 THEN 1 ELSE 0 END FROM quaystore_jobs WHERE id < +?3 ORDER BY id DESC LIMIT 1000;
 
 -- candidates::OLDER_DEAD(now, queue, id)
 SELECT id, 1 FROM quaystore_jobs INDEXED BY quaystore_jobs_dead WHERE queue = +?2 AND died_at IS NOT NULL AND id < +?3 ORDER BY id DESC LIMIT 1000;
+
+-- candidates::OLDER_IN_HISTORY(now, queue, key, id)
+SELECT id FROM ( SELECT id FROM quaystore_history INDEXED BY quaystore_history_queue WHERE +?3 IS NULL AND queue = +?2 AND id < +?4 ORDER BY id DESC LIMIT 1000) of_any_key UNION ALL SELECT id FROM ( SELECT id FROM quaystore_history INDEXED BY quaystore_history_key WHERE key = +?3 AND queue = +?2 AND id < +?4 ORDER BY id DESC LIMIT 1000) of_one_key;
+
+-- check_in::ADD_TOTALS(now, queue, done, failed, dead, waits, wait_ms, longest_wait_ms, runs, run_ms, longest_run_ms)
+INSERT INTO quaystore_totals AS t ( minute, queue, done, failed, dead, waits, wait_ms, longest_wait_ms, runs, run_ms, longest_run_ms) SELECT minute, +?2, +?3, +?4, +?5, +?6, +?7, +?8, +?9, +?10, +?11 FROM (SELECT +?1 - +?1 % 60000 AS minute UNION SELECT 9007199254740991) minutes WHERE true ON CONFLICT (minute, queue) DO UPDATE SET done = t.done + +?3, failed = t.failed + +?4, dead = t.dead + +?5, waits = t.waits + +?6, wait_ms = CASE WHEN t.wait_ms + +?7 > 9007199254740991 THEN 9007199254740991 ELSE t.wait_ms + +?7 END, longest_wait_ms = max(t.longest_wait_ms, +?8), runs = t.runs + +?9, run_ms = CASE WHEN t.run_ms + +?10 > 9007199254740991 THEN 9007199254740991 ELSE t.run_ms + +?10 END, longest_run_ms = max(t.longest_run_ms, +?11);
+
+-- check_in::DELETE_OLD_MINUTES(now, keep_ms)
+DELETE FROM quaystore_totals WHERE (minute, queue) = ( SELECT minute, queue FROM quaystore_totals WHERE minute < +?1 - +?2 ORDER BY minute LIMIT 1);
+
+-- check_in::DELETE_OLD_WORKERS(now, keep_ms)
+DELETE FROM quaystore_workers WHERE id = ( SELECT id FROM quaystore_workers INDEXED BY quaystore_workers_seen WHERE seen_at < +?1 - +?2 LIMIT 1);
+
+-- check_in::FORGET_WORKER(now, id)
+DELETE FROM quaystore_workers WHERE id = +?2;
+
+-- check_in::SEE_WORKER(now, id, queue, name, host, process, concurrency, running, number)
+INSERT INTO quaystore_workers AS w ( id, queue, name, host, process, concurrency, running, started_at, seen_at, report) VALUES (+?2, +?3, +?4, +?5, +?6, +?7, +?8, +?1, +?1, +?9) ON CONFLICT (id) DO UPDATE SET running = +?8, seen_at = +?1, report = +?9 WHERE w.report < +?9;
 
 -- claim_guard::STILL_VALID(now, id, token)
 SELECT id, token FROM quaystore_jobs WHERE id = +?2 AND token = +?3 AND state = 'running' AND coalesce(due_at, 0) > +?1;
@@ -29,7 +53,10 @@ SELECT id, token FROM quaystore_jobs WHERE id = +?2 AND token = +?3 AND state = 
 SELECT count(*) FROM ( SELECT 1 FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND state = 'running' AND due_at IS NOT NULL LIMIT +?3) running;
 
 -- cursor::NEWEST_ID(now)
-SELECT max(id) FROM quaystore_jobs;
+SELECT max(id) FROM ( SELECT max(id) AS id FROM quaystore_jobs ) newest;
+
+-- cursor::NEWEST_ID(now)
+SELECT max(id) FROM ( SELECT max(id) AS id FROM quaystore_jobs UNION ALL SELECT max(id) FROM quaystore_history) newest;
 
 -- dedupe::BURY_EXPIRED(now, queue, payload, delay_ms, run_at, priority, expires_in_ms, key, dedupe_key, replace, job_attempts, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms)
 UPDATE quaystore_jobs SET state = 'dead', follow_up = 0, died_at = +?1, last_error = 'expired', due_at = coalesce(CASE WHEN +?1 + dead_retention_ms > 9007199254740991 THEN 9007199254740991 ELSE +?1 + dead_retention_ms END, 9007199254740991) WHERE id = ( SELECT d.id FROM quaystore_jobs d INDEXED BY quaystore_jobs_dedupe WHERE d.queue = +?2 AND d.dedupe_key = +?9 AND d.died_at IS NULL AND (d.state <> 'running' OR coalesce(d.due_at, 0) <= +?1) AND coalesce(d.expires_at, 9007199254740991) <= +?1 );
@@ -49,8 +76,41 @@ INSERT INTO quaystore_jobs ( queue, payload, priority, key, dedupe_key, follow_u
 -- enqueue::LAST_ID(now)
 SELECT last_insert_rowid();
 
--- fire::FIRE(now, name)
-INSERT INTO quaystore_jobs ( queue, payload, priority, key, dedupe_key, follow_up, scheduled_for, enqueued_at, run_at, expires_at, state, due_at, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms) SELECT n.queue, n.payload, n.priority, n.key, n.dedupe_key, n.follow_up, n.scheduled_for, n.now, n.ready_at, CASE WHEN n.now + n.expires_in_ms > 9007199254740991 THEN 9007199254740991 ELSE n.now + n.expires_in_ms END, CASE WHEN n.follow_up = 1 OR n.ready_at > n.now THEN 'waiting' ELSE 'ready' END, CASE WHEN n.follow_up = 1 THEN 9007199254740991 WHEN n.ready_at > n.now THEN n.ready_at END, coalesce(n.max_attempts, q.max_attempts, CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 5 ELSE 3 END), coalesce(n.visibility_ms, q.visibility_ms, CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 60000 ELSE 300000 END), coalesce(n.backoff_base_ms, q.backoff_base_ms, 5000), coalesce(n.backoff_max_ms, q.backoff_max_ms, 3600000), coalesce(n.result_ttl_ms, q.result_ttl_ms), coalesce(n.dead_retention_ms, q.dead_retention_ms) FROM ( SELECT r.*, coalesce(CASE WHEN r.now + r.delay_ms > 9007199254740991 THEN 9007199254740991 ELSE r.now + r.delay_ms END, r.run_at, r.now) AS ready_at FROM ( SELECT +?1 AS now, s.queue, s.payload, CAST(NULL AS bigint) AS delay_ms, +?1 AS run_at, s.priority, s.expires_in_ms, CAST(NULL AS text) AS key, CAST(NULL AS text) AS dedupe_key, 0 AS follow_up, +?1 AS scheduled_for, s.max_attempts, s.visibility_ms, s.backoff_base_ms, s.backoff_max_ms, s.result_ttl_ms, s.dead_retention_ms FROM quaystore_schedules s WHERE s.name = +?2) r) n LEFT JOIN quaystore_queues q ON q.name = n.queue RETURNING id, queue;
+-- extras::WRITE_EXTRAS(now, queue, sets_history, history_ms, fair)
+INSERT INTO quaystore_queue_extras AS e (queue, history_ms, fair) VALUES (+?2, +?4, coalesce(+?5, 0)) ON CONFLICT (queue) DO UPDATE SET history_ms = CASE +?3 WHEN 1 THEN +?4 ELSE e.history_ms END, fair = coalesce(+?5, e.fair);
+
+-- failures::RECORD(now, ids, errors, stacks, process)
+INSERT INTO quaystore_job_notes (job_id, number, at, attempt, worker, text, stack) SELECT id, token, min(due_at, +?1), attempts, coalesce(worker, +?5), +?3, +?4 FROM quaystore_jobs WHERE id = +?2 ON CONFLICT DO NOTHING;
+
+-- failures::TRIM(now, ids, latest_kept)
+DELETE FROM quaystore_job_notes AS n WHERE n.job_id = +?2 AND n.number > ( SELECT min(f.number) FROM quaystore_job_notes f WHERE f.job_id = n.job_id AND f.number > 0) AND n.number <= ( SELECT f.number FROM quaystore_job_notes f WHERE f.job_id = n.job_id ORDER BY f.number DESC LIMIT 1 OFFSET +?3);
+
+-- fair::BEST_OF_KEYS(now, queue, keys, places, depth)
+SELECT +?4, id FROM quaystore_jobs INDEXED BY quaystore_jobs_key WHERE queue = +?2 AND state = 'ready' AND key = +?3 ORDER BY priority DESC, run_at, id LIMIT +?5;
+
+-- fair::LAST_KEY(now, queue)
+SELECT last_key FROM quaystore_queue_extras WHERE queue = +?2;
+
+-- fair::NEXT_KEYS(now, queue, after, until, limit)
+WITH RECURSIVE turns(key, id) AS ( SELECT +?3, NULL UNION ALL SELECT j.key, j.id FROM turns CROSS JOIN quaystore_jobs j WHERE j.id = ( SELECT k.id FROM quaystore_jobs k INDEXED BY quaystore_jobs_key WHERE k.queue = +?2 AND k.state = 'ready' AND k.key > turns.key ORDER BY k.key, k.priority DESC, k.run_at, k.id LIMIT 1) AND coalesce(j.key <= +?4, true) LIMIT +?5 + 1) SELECT key, id FROM turns WHERE id IS NOT NULL;
+
+-- fair::READY_HEADS(now, queue, keys, places)
+SELECT +?4, id FROM ( SELECT id, state FROM quaystore_jobs INDEXED BY quaystore_jobs_line WHERE queue = +?2 AND key = +?3 AND died_at IS NULL ORDER BY coalesce(place, id), id LIMIT 1) WHERE state = 'ready';
+
+-- fair::SAVE_LAST_KEY(now, queue, key)
+UPDATE quaystore_queue_extras SET last_key = +?3 WHERE queue = +?2;
+
+-- fire::BURY_EXPIRED(now, queue, dedupe_key)
+UPDATE quaystore_jobs SET state = 'dead', follow_up = 0, died_at = +?1, last_error = 'expired', due_at = coalesce(CASE WHEN +?1 + dead_retention_ms > 9007199254740991 THEN 9007199254740991 ELSE +?1 + dead_retention_ms END, 9007199254740991) WHERE id = ( SELECT d.id FROM quaystore_jobs d INDEXED BY quaystore_jobs_dedupe WHERE d.queue = +?2 AND d.dedupe_key = +?3 AND d.died_at IS NULL AND (d.state <> 'running' OR coalesce(d.due_at, 0) <= +?1) AND coalesce(d.expires_at, 9007199254740991) <= +?1 );
+
+-- fire::DUPLICATE(now, queue, dedupe_key)
+SELECT d.id FROM quaystore_jobs d INDEXED BY quaystore_jobs_dedupe WHERE d.queue = +?2 AND d.dedupe_key = +?3 AND d.died_at IS NULL ORDER BY d.follow_up DESC LIMIT 1;
+
+-- fire::ENQUEUE(now, name, boundaries, key, dedupe_key)
+INSERT INTO quaystore_jobs ( queue, payload, priority, key, dedupe_key, follow_up, scheduled_for, enqueued_at, run_at, expires_at, state, due_at, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms) SELECT n.queue, n.payload, n.priority, n.key, n.dedupe_key, n.follow_up, n.scheduled_for, n.now, n.ready_at, CASE WHEN n.now + n.expires_in_ms > 9007199254740991 THEN 9007199254740991 ELSE n.now + n.expires_in_ms END, CASE WHEN n.follow_up = 1 OR n.ready_at > n.now THEN 'waiting' ELSE 'ready' END, CASE WHEN n.follow_up = 1 THEN 9007199254740991 WHEN n.ready_at > n.now THEN n.ready_at END, coalesce(n.max_attempts, q.max_attempts, CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 5 ELSE 3 END), coalesce(n.visibility_ms, q.visibility_ms, CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 60000 ELSE 300000 END), coalesce(n.backoff_base_ms, q.backoff_base_ms, 5000), coalesce(n.backoff_max_ms, q.backoff_max_ms, 3600000), coalesce(n.result_ttl_ms, q.result_ttl_ms), coalesce(n.dead_retention_ms, q.dead_retention_ms) FROM ( SELECT r.*, coalesce(CASE WHEN r.now + r.delay_ms > 9007199254740991 THEN 9007199254740991 ELSE r.now + r.delay_ms END, r.run_at, r.now) AS ready_at FROM ( SELECT +?1 AS now, s.queue, s.payload, CAST(NULL AS bigint) AS delay_ms, +?1 AS run_at, s.priority, s.expires_in_ms, +?4 AS key, +?5 AS dedupe_key, 0 AS follow_up, list.value AS scheduled_for, s.max_attempts, s.visibility_ms, s.backoff_base_ms, s.backoff_max_ms, s.result_ttl_ms, s.dead_retention_ms FROM quaystore_schedules s, json_each(+?3) list WHERE s.name = +?2) r) n LEFT JOIN quaystore_queues q ON q.name = n.queue WHERE true ON CONFLICT DO NOTHING RETURNING id;
+
+-- fire::NOTE_FIRED(now, name)
+UPDATE quaystore_schedules SET last_fired_at = +?1 WHERE name = +?2;
 
 -- follow_ups::BURY_EXPIRED(now, ids)
 UPDATE quaystore_jobs SET state = 'dead', follow_up = 0, died_at = +?1, last_error = 'expired', due_at = coalesce(CASE WHEN +?1 + dead_retention_ms > 9007199254740991 THEN 9007199254740991 ELSE +?1 + dead_retention_ms END, 9007199254740991) WHERE id = ( SELECT ( SELECT d.id FROM quaystore_jobs d INDEXED BY quaystore_jobs_dedupe WHERE d.queue = j.queue AND d.dedupe_key = j.dedupe_key AND d.died_at IS NULL AND d.follow_up = 1 AND coalesce(d.expires_at, 9007199254740991) <= +?1) FROM quaystore_jobs j WHERE j.id = +?2);
@@ -106,23 +166,53 @@ UPDATE quaystore_jobs SET state = 'held' WHERE id = +?2;
 -- held::SIZE_IF_HELD(now, id)
 SELECT octet_length(payload) FROM quaystore_jobs WHERE state = 'held' AND id = +?2;
 
+-- history::COPY(now, ids, state, history_ms)
+INSERT INTO quaystore_history ( state, finished_at, due_at, last_error, id, queue, token, key, dedupe_key, expires_at, priority, run_at, attempts, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms, enqueued_at, scheduled_for, claimed_at, died_at, worker, payload) SELECT +?3, coalesce(died_at, +?1), CASE WHEN coalesce(died_at, +?1) + +?4 > 9007199254740991 THEN 9007199254740991 ELSE coalesce(died_at, +?1) + +?4 END, coalesce( CASE +?3 WHEN 'superseded' THEN ( SELECT text FROM quaystore_job_notes WHERE job_id = id AND number = token) END, last_error), id, queue, token, key, dedupe_key, expires_at, priority, run_at, attempts, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms, enqueued_at, scheduled_for, claimed_at, died_at, worker, payload FROM quaystore_jobs WHERE id = +?2 AND coalesce(died_at, +?1) + +?4 > +?1 ON CONFLICT DO NOTHING;
+
+-- history::DELETE(now, ids)
+DELETE FROM quaystore_history WHERE id = +?2;
+
+-- history::EXPIRED(now, queue, limit)
+SELECT id, octet_length(payload) FROM quaystore_history INDEXED BY quaystore_history_due WHERE queue = +?2 AND due_at <= +?1 ORDER BY due_at LIMIT +?3;
+
+-- history::KEEPING(now, queue, lowest_id, highest_id)
+SELECT (SELECT history_ms FROM quaystore_queue_extras WHERE queue = +?2), EXISTS (SELECT 1 FROM quaystore_job_notes WHERE job_id BETWEEN +?3 AND +?4);
+
+-- history::TAKE_BACK(now, ids)
+DELETE FROM quaystore_history AS h WHERE h.id = +?2 AND (SELECT j.id FROM quaystore_jobs j WHERE j.id = h.id) IS NOT NULL;
+
 -- inspect::GET(now, queue, id)
-SELECT id, CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END, token, attempts, max_attempts, priority, run_at, enqueued_at, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms, expires_at, scheduled_for, claimed_at, CASE state WHEN 'running' THEN due_at END, died_at, key, dedupe_key, worker, last_error, payload FROM quaystore_jobs WHERE id = +?3 AND queue = +?2;
+SELECT id, CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END, token, attempts, max_attempts, priority, run_at, enqueued_at, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms, expires_at, scheduled_for, claimed_at, CASE state WHEN 'running' THEN due_at END, died_at, key, dedupe_key, worker, last_error, CASE WHEN EXISTS (SELECT 1 FROM quaystore_job_notes) THEN (SELECT text FROM quaystore_job_notes WHERE job_id = id AND number = -1) END, payload FROM quaystore_jobs WHERE id = +?3 AND queue = +?2;
+
+-- inspect::GET(now, queue, id)
+SELECT id, CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END, token, attempts, max_attempts, priority, run_at, enqueued_at, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms, expires_at, scheduled_for, claimed_at, CASE state WHEN 'running' THEN due_at END, died_at, key, dedupe_key, worker, last_error, CAST(NULL AS text) , payload FROM quaystore_jobs WHERE id = +?3 AND queue = +?2;
 
 -- inspect::GET_EACH(now, ids, pending_only)
-SELECT id, CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END, token, attempts, max_attempts, priority, run_at, enqueued_at, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms, expires_at, scheduled_for, claimed_at, CASE state WHEN 'running' THEN due_at END, died_at, key, dedupe_key, worker, last_error, payload FROM quaystore_jobs WHERE id = +?2 AND (+?3 = 0 OR state IN ('ready', 'waiting', 'held'));
+SELECT id, CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END, token, attempts, max_attempts, priority, run_at, enqueued_at, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms, expires_at, scheduled_for, claimed_at, CASE state WHEN 'running' THEN due_at END, died_at, key, dedupe_key, worker, last_error, CASE WHEN EXISTS (SELECT 1 FROM quaystore_job_notes) THEN (SELECT text FROM quaystore_job_notes WHERE job_id = id AND number = -1) END, payload FROM quaystore_jobs WHERE id = +?2 AND (+?3 = 0 OR state IN ('ready', 'waiting', 'held'));
+
+-- inspect::GET_EACH(now, ids, pending_only)
+SELECT id, CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END, token, attempts, max_attempts, priority, run_at, enqueued_at, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms, expires_at, scheduled_for, claimed_at, CASE state WHEN 'running' THEN due_at END, died_at, key, dedupe_key, worker, last_error, CAST(NULL AS text) , payload FROM quaystore_jobs WHERE id = +?2 AND (+?3 = 0 OR state IN ('ready', 'waiting', 'held'));
 
 -- inspect::LIST_DEAD(now, queue, after, limit)
-SELECT id, CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END, token, attempts, max_attempts, priority, run_at, enqueued_at, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms, expires_at, scheduled_for, claimed_at, CASE state WHEN 'running' THEN due_at END, died_at, key, dedupe_key, worker, last_error, payload FROM quaystore_jobs INDEXED BY quaystore_jobs_dead WHERE queue = +?2 AND died_at IS NOT NULL AND id > +?3 ORDER BY id LIMIT +?4;
+SELECT id, CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END, token, attempts, max_attempts, priority, run_at, enqueued_at, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms, expires_at, scheduled_for, claimed_at, CASE state WHEN 'running' THEN due_at END, died_at, key, dedupe_key, worker, last_error, CASE WHEN EXISTS (SELECT 1 FROM quaystore_job_notes) THEN (SELECT text FROM quaystore_job_notes WHERE job_id = id AND number = -1) END, payload FROM quaystore_jobs INDEXED BY quaystore_jobs_dead WHERE queue = +?2 AND died_at IS NOT NULL AND id > +?3 ORDER BY id LIMIT +?4;
+
+-- inspect::LIST_DEAD(now, queue, after, limit)
+SELECT id, CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END, token, attempts, max_attempts, priority, run_at, enqueued_at, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms, expires_at, scheduled_for, claimed_at, CASE state WHEN 'running' THEN due_at END, died_at, key, dedupe_key, worker, last_error, CAST(NULL AS text) , payload FROM quaystore_jobs INDEXED BY quaystore_jobs_dead WHERE queue = +?2 AND died_at IS NOT NULL AND id > +?3 ORDER BY id LIMIT +?4;
 
 -- inspect::LIST_PROCESSING(now, queue, after, limit)
-SELECT id, CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END, token, attempts, max_attempts, priority, run_at, enqueued_at, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms, expires_at, scheduled_for, claimed_at, CASE state WHEN 'running' THEN due_at END, died_at, key, dedupe_key, worker, last_error, payload FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND state = 'running' AND due_at IS NOT NULL AND id > +?3 ORDER BY id LIMIT +?4;
+SELECT id, CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END, token, attempts, max_attempts, priority, run_at, enqueued_at, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms, expires_at, scheduled_for, claimed_at, CASE state WHEN 'running' THEN due_at END, died_at, key, dedupe_key, worker, last_error, CASE WHEN EXISTS (SELECT 1 FROM quaystore_job_notes) THEN (SELECT text FROM quaystore_job_notes WHERE job_id = id AND number = -1) END, payload FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND state = 'running' AND due_at IS NOT NULL AND id > +?3 ORDER BY id LIMIT +?4;
+
+-- inspect::LIST_PROCESSING(now, queue, after, limit)
+SELECT id, CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END, token, attempts, max_attempts, priority, run_at, enqueued_at, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms, expires_at, scheduled_for, claimed_at, CASE state WHEN 'running' THEN due_at END, died_at, key, dedupe_key, worker, last_error, CAST(NULL AS text) , payload FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND state = 'running' AND due_at IS NOT NULL AND id > +?3 ORDER BY id LIMIT +?4;
 
 -- inspect::SOME_IDS(now, queue, rows, ready, held, waiting, running, dead)
 SELECT id FROM quaystore_jobs INDEXED BY quaystore_jobs_ready WHERE queue = +?2 AND state = 'ready' AND +?4 = 1 UNION ALL SELECT id FROM quaystore_jobs INDEXED BY quaystore_jobs_key WHERE queue = +?2 AND state = 'held' AND key IS NOT NULL AND +?5 = 1 UNION ALL SELECT id FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND state = 'waiting' AND due_at IS NOT NULL AND +?6 = 1 UNION ALL SELECT id FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND state = 'running' AND due_at IS NOT NULL AND +?7 = 1 UNION ALL SELECT id FROM quaystore_jobs INDEXED BY quaystore_jobs_dead WHERE queue = +?2 AND died_at IS NOT NULL AND +?8 = 1 LIMIT +?3;
 
 -- inspect::WALK(now, queue, after, until, limit, pending_only)
-SELECT id, CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END, token, attempts, max_attempts, priority, run_at, enqueued_at, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms, expires_at, scheduled_for, claimed_at, CASE state WHEN 'running' THEN due_at END, died_at, key, dedupe_key, worker, last_error, payload FROM quaystore_jobs WHERE id > +?3 AND id <= +?4 AND queue = +?2 AND (+?6 = 0 OR state IN ('ready', 'waiting', 'held')) ORDER BY id LIMIT +?5;
+SELECT id, CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END, token, attempts, max_attempts, priority, run_at, enqueued_at, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms, expires_at, scheduled_for, claimed_at, CASE state WHEN 'running' THEN due_at END, died_at, key, dedupe_key, worker, last_error, CASE WHEN EXISTS (SELECT 1 FROM quaystore_job_notes) THEN (SELECT text FROM quaystore_job_notes WHERE job_id = id AND number = -1) END, payload FROM quaystore_jobs WHERE id > +?3 AND id <= +?4 AND queue = +?2 AND (+?6 = 0 OR state IN ('ready', 'waiting', 'held')) ORDER BY id LIMIT +?5;
+
+-- inspect::WALK(now, queue, after, until, limit, pending_only)
+SELECT id, CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END, token, attempts, max_attempts, priority, run_at, enqueued_at, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms, expires_at, scheduled_for, claimed_at, CASE state WHEN 'running' THEN due_at END, died_at, key, dedupe_key, worker, last_error, CAST(NULL AS text) , payload FROM quaystore_jobs WHERE id > +?3 AND id <= +?4 AND queue = +?2 AND (+?6 = 0 OR state IN ('ready', 'waiting', 'held')) ORDER BY id LIMIT +?5;
 
 -- inspect::WALK_END(now, after, rows)
 SELECT id FROM quaystore_jobs WHERE id > +?2 ORDER BY id LIMIT 1 OFFSET +?3;
@@ -132,6 +222,12 @@ INSERT INTO quaystore_key_checks (queue, key, due_at) SELECT +?2, eases.key, eas
 
 -- key_room::READ_KEYS(now, queue, keys, most_running, ordered, dead_blocks, rated)
 SELECT list.value, EXISTS ( SELECT 1 FROM quaystore_jobs k INDEXED BY quaystore_jobs_key WHERE k.queue = +?2 AND k.state = 'held' AND k.key = list.value), (SELECT count(*) FROM ( SELECT 1 FROM quaystore_jobs k INDEXED BY quaystore_jobs_key WHERE k.queue = +?2 AND k.state = 'running' AND k.key = list.value LIMIT +?4) running), CASE +?7 WHEN 1 THEN coalesce( (SELECT l.total_after FROM quaystore_rate_log l WHERE l.scope = +?2 AND l.key = list.value ORDER BY l.lapses_at DESC LIMIT 1) - (SELECT l.total_before FROM quaystore_rate_log l WHERE l.scope = +?2 AND l.key = list.value AND l.lapses_at > +?1 ORDER BY l.lapses_at LIMIT 1), 0) ELSE 0 END, CASE +?5 WHEN 1 THEN ( SELECT CASE WHEN +?6 = 0 OR NOT EXISTS ( SELECT 1 FROM quaystore_jobs k INDEXED BY quaystore_jobs_key WHERE k.queue = +?2 AND k.state = 'dead' AND k.key = head.key AND coalesce(k.place, k.id) <= coalesce(head.place, head.id)) THEN head.id END FROM quaystore_jobs head INDEXED BY quaystore_jobs_line WHERE head.queue = +?2 AND head.key = list.value AND head.died_at IS NULL ORDER BY coalesce(head.place, head.id), head.id LIMIT 1) END FROM json_each(+?3) list;
+
+-- keyless::BEST(now, queue, limit)
+SELECT id FROM quaystore_jobs INDEXED BY quaystore_jobs_keyless WHERE queue = +?2 AND state = 'ready' AND key IS NULL ORDER BY priority DESC, run_at, id LIMIT +?3;
+
+-- keyless::CREATE_INDEX(now)
+CREATE INDEX IF NOT EXISTS quaystore_jobs_keyless ON quaystore_jobs (queue, priority DESC, run_at) WHERE state = 'ready' AND key IS NULL;
 
 -- lock::DELETE_LAPSED(now)
 DELETE FROM quaystore_locks WHERE token = ( SELECT token FROM quaystore_locks INDEXED BY quaystore_locks_expiry WHERE expires_at <= +?1 LIMIT 1);
@@ -158,13 +254,22 @@ INSERT OR REPLACE INTO quaystore_locks (name, owner, expires_at ) VALUES (+?2, +
 INSERT OR REPLACE INTO quaystore_locks (name, owner, expires_at , began_at) VALUES (+?2, +?3, CASE WHEN +?1 + +?4 > 9007199254740991 THEN 9007199254740991 ELSE +?1 + +?4 END , +?1);
 
 -- manage::GET(now, name)
-SELECT name, spec, time_zone, missed, paused, next_at, queue, priority, max_attempts, expires_in_ms, payload FROM quaystore_schedules WHERE name = +?2;
+SELECT name, spec, time_zone, missed, paused, next_at, queue, priority, max_attempts, expires_in_ms, payload, CAST(NULL AS text), CAST(NULL AS text), CAST(NULL AS bigint) FROM quaystore_schedules WHERE name = +?2;
+
+-- manage::GET(now, name)
+SELECT name, spec, time_zone, missed, paused, next_at, queue, priority, max_attempts, expires_in_ms, payload, key, dedupe_key, last_fired_at FROM quaystore_schedules WHERE name = +?2;
 
 -- manage::LIST(now)
-SELECT name, spec, time_zone, missed, paused, next_at, queue, priority, max_attempts, expires_in_ms, payload FROM quaystore_schedules ORDER BY name;
+SELECT name, spec, time_zone, missed, paused, next_at, queue, priority, max_attempts, expires_in_ms, payload, CAST(NULL AS text), CAST(NULL AS text), CAST(NULL AS bigint) FROM quaystore_schedules ORDER BY name;
 
--- manage::REGISTER(now, name, spec, time_zone, missed, next_at, queue, priority, expires_in_ms, payload, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms)
-INSERT INTO quaystore_schedules AS s ( name, spec, time_zone, missed, next_at, queue, priority, expires_in_ms, payload, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms) VALUES ( +?2, +?3, +?4, +?5, +?6, +?7, +?8, +?9, +?10, +?11, +?12, +?13, +?14, +?15, +?16) ON CONFLICT (name) DO UPDATE SET next_at = CASE WHEN s.spec = +?3 AND s.time_zone = +?4 THEN s.next_at ELSE +?6 END, spec = +?3, time_zone = +?4, missed = +?5, queue = +?7, priority = +?8, expires_in_ms = +?9, payload = +?10, max_attempts = +?11, visibility_ms = +?12, backoff_base_ms = +?13, backoff_max_ms = +?14, result_ttl_ms = +?15, dead_retention_ms = +?16 RETURNING name, spec, time_zone, missed, paused, next_at, queue, priority, max_attempts, expires_in_ms, payload;
+-- manage::LIST(now)
+SELECT name, spec, time_zone, missed, paused, next_at, queue, priority, max_attempts, expires_in_ms, payload, key, dedupe_key, last_fired_at FROM quaystore_schedules ORDER BY name;
+
+-- manage::REGISTER(now, name, spec, given_spec, time_zone, missed, next_at, queue, priority, expires_in_ms, payload, key, dedupe_key, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms)
+INSERT INTO quaystore_schedules AS s ( name, spec, time_zone, missed, next_at, queue, priority, expires_in_ms, payload, key, dedupe_key, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms) VALUES ( +?2, +?3, +?5, +?6, +?7, +?8, +?9, +?10, +?11, +?12, +?13, +?14, +?15, +?16, +?17, +?18, +?19) ON CONFLICT (name) DO UPDATE SET next_at = CASE WHEN s.spec IN (+?4, '@keyed ' || +?4) AND s.time_zone = +?5 THEN s.next_at ELSE +?7 END, key = +?12, dedupe_key = +?13, spec = +?3, time_zone = +?5, missed = +?6, queue = +?8, priority = +?9, expires_in_ms = +?10, payload = +?11, max_attempts = +?14, visibility_ms = +?15, backoff_base_ms = +?16, backoff_max_ms = +?17, result_ttl_ms = +?18, dead_retention_ms = +?19 RETURNING name, spec, time_zone, missed, paused, next_at, queue, priority, max_attempts, expires_in_ms, payload, key, dedupe_key, last_fired_at;
+
+-- manage::REGISTER(now, name, spec, given_spec, time_zone, missed, next_at, queue, priority, expires_in_ms, payload, key, dedupe_key, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms)
+INSERT INTO quaystore_schedules AS s ( name, spec, time_zone, missed, next_at, queue, priority, expires_in_ms, payload, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms) VALUES ( +?2, +?3, +?5, +?6, +?7, +?8, +?9, +?10, +?11, +?14, +?15, +?16, +?17, +?18, +?19) ON CONFLICT (name) DO UPDATE SET next_at = CASE WHEN s.spec IN (+?4, '@keyed ' || +?4) AND s.time_zone = +?5 THEN s.next_at ELSE +?7 END, spec = +?3, time_zone = +?5, missed = +?6, queue = +?8, priority = +?9, expires_in_ms = +?10, payload = +?11, max_attempts = +?14, visibility_ms = +?15, backoff_base_ms = +?16, backoff_max_ms = +?17, result_ttl_ms = +?18, dead_retention_ms = +?19 RETURNING name, spec, time_zone, missed, paused, next_at, queue, priority, max_attempts, expires_in_ms, payload, CAST(NULL AS text), CAST(NULL AS text), CAST(NULL AS bigint);
 
 -- manage::REMOVE(now, name)
 DELETE FROM quaystore_schedules WHERE name = +?2;
@@ -185,10 +290,34 @@ INSERT OR REPLACE INTO quaystore_claim_marks (job_id, token, holder, queue, clai
 DELETE FROM quaystore_claim_marks WHERE job_id = +?2 AND token = +?3;
 
 -- matching::SUMMARIES(now, ids, key, error)
+SELECT id, octet_length(payload), state, due_at, attempts, follow_up FROM quaystore_jobs WHERE id = +?2 AND coalesce(key = +?3, +?3 IS NULL) AND coalesce(instr(last_error, +?4) > 0, +?4 IS NULL) UNION ALL SELECT id, octet_length(payload), state, due_at, attempts, 0 FROM quaystore_history WHERE id = +?2 AND due_at + 0 > +?1 AND coalesce(key = +?3, +?3 IS NULL) AND coalesce(instr(last_error, +?4) > 0, +?4 IS NULL);
+
+-- matching::SUMMARIES(now, ids, key, error)
 SELECT id, octet_length(payload), state, due_at, attempts, follow_up FROM quaystore_jobs WHERE id = +?2 AND coalesce(key = +?3, +?3 IS NULL) AND coalesce(instr(last_error, +?4) > 0, +?4 IS NULL);
 
 -- matching::WITH_TEXT(now, ids, text)
+SELECT id FROM quaystore_jobs WHERE id = +?2 AND instr(payload, +?3) > 0 UNION ALL SELECT id FROM quaystore_history WHERE id = +?2 AND instr(payload, +?3) > 0;
+
+-- matching::WITH_TEXT(now, ids, text)
 SELECT id FROM quaystore_jobs WHERE id = +?2 AND instr(payload, +?3) > 0;
+
+-- meta::KEEP_META(now, ids, metas, replaces)
+INSERT INTO quaystore_job_notes (job_id, number, text) VALUES (+?2, -1, +?3) ON CONFLICT (job_id, number) DO UPDATE SET text = excluded.text WHERE +?4 = 1;
+
+-- meta::NEWEST_ID(now)
+SELECT coalesce(max(id), 0) FROM quaystore_jobs;
+
+-- notes::DELETE_ORPHANS(now, ids)
+DELETE FROM quaystore_job_notes WHERE job_id = +?2 AND (SELECT id FROM quaystore_jobs WHERE id = job_id) IS NULL AND (SELECT id FROM quaystore_history WHERE id = job_id) IS NULL;
+
+-- notes::SAVE_WALK_PLACE(now, place)
+UPDATE quaystore_upkeep SET place = +?2 WHERE task = 'notes' AND place <> +?2;
+
+-- notes::WALK(now, after)
+SELECT job_id, (SELECT id FROM quaystore_jobs WHERE id = job_id) IS NULL AND (SELECT id FROM quaystore_history WHERE id = job_id) IS NULL FROM quaystore_job_notes WHERE job_id > +?2 ORDER BY job_id LIMIT 1000;
+
+-- notes::WALK_PLACE(now)
+SELECT place FROM quaystore_upkeep WHERE task = 'notes' AND EXISTS (SELECT 1 FROM quaystore_job_notes);
 
 -- notify::NEWEST(now)
 SELECT coalesce(max(id), 0) FROM quaystore_notifications;
@@ -199,8 +328,8 @@ SELECT id, channel, payload FROM quaystore_notifications WHERE id > +?2 ORDER BY
 -- notify::SEND(now, name, payload)
 INSERT INTO quaystore_notifications (channel, payload) VALUES (+?2, +?3);
 
--- page::READ_MATCHES(now, ids)
-SELECT state, due_at, attempts, follow_up, id, CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END, token, attempts, max_attempts, priority, run_at, enqueued_at, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms, expires_at, scheduled_for, claimed_at, CASE state WHEN 'running' THEN due_at END, died_at, key, dedupe_key, worker, last_error, payload FROM quaystore_jobs WHERE id = +?2;
+-- progress::SET_PROGRESS(now, id, token, no_ms, progress)
+INSERT INTO quaystore_job_notes (job_id, number, text) SELECT id, 0, +?5 FROM quaystore_jobs WHERE id = +?2 AND token = +?3 AND state = 'running' AND coalesce(due_at, 0) > +?1 ON CONFLICT (job_id, number) DO UPDATE SET text = excluded.text;
 
 -- rate::DELETE_LAPSED(now, scope)
 DELETE FROM quaystore_rate_log WHERE scope = +?2 AND (key, lapses_at) = ( SELECT key, lapses_at FROM quaystore_rate_log INDEXED BY quaystore_rate_log_lapse WHERE scope = +?2 AND lapses_at <= +?1 ORDER BY lapses_at LIMIT 1);
@@ -229,14 +358,23 @@ SELECT key, CAST(sum(pending) AS bigint) AS pending, CAST(sum(running) AS bigint
 -- read::LOCKS(now)
 SELECT name, owner, token, expires_at FROM quaystore_locks WHERE expires_at > +?1 ORDER BY name;
 
+-- read::MINUTES(now, queue, since, keep_ms)
+SELECT minute, done, failed, dead, waits, wait_ms, longest_wait_ms, runs, run_ms, longest_run_ms FROM quaystore_totals INDEXED BY quaystore_totals_queue WHERE queue = +?2 AND minute <= +?1 AND minute > max(coalesce(+?3, 0) - 60000, +?1 - +?4) ORDER BY minute;
+
 -- read::OVERDUE(now)
 SELECT name, +?1 - next_at FROM quaystore_schedules WHERE paused = 0 AND next_at <= +?1 ORDER BY name;
 
 -- read::QUEUE(now, queue)
 SELECT ready.count, waiting.count - waiting.retrying - waiting.behind, waiting.retrying, (SELECT count(*) FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND state = 'running' AND due_at > +?1), waiting.behind + ( SELECT count(*) FROM quaystore_jobs INDEXED BY quaystore_jobs_key WHERE queue = +?2 AND state = 'held' AND key IS NOT NULL), (SELECT count(*) FROM quaystore_jobs INDEXED BY quaystore_jobs_dead WHERE queue = +?2 AND died_at IS NOT NULL), ended.count, ready.oldest, ended.oldest, (SELECT min(run_at) FROM quaystore_jobs INDEXED BY quaystore_jobs_key WHERE queue = +?2 AND state = 'held' AND key IS NOT NULL), (SELECT paused_until FROM quaystore_queues WHERE name = +?2 AND paused_until > +?1) FROM (SELECT count(*) AS count, min(run_at) AS oldest FROM quaystore_jobs INDEXED BY quaystore_jobs_ready WHERE queue = +?2 AND state = 'ready') ready, (SELECT count(*) AS count, min(due_at) AS oldest FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND state IN ('waiting', 'running') AND due_at <= +?1) ended, (SELECT count(*) AS count, count(CASE WHEN attempts > 0 AND due_at < 9007199254740991 THEN 1 END) AS retrying, count(CASE follow_up WHEN 1 THEN 1 END) AS behind FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND state = 'waiting' AND due_at > +?1) waiting;
 
+-- read::RUNNING_TOTALS(now)
+SELECT queue, done, failed, dead, waits, wait_ms, longest_wait_ms, runs, run_ms, longest_run_ms FROM quaystore_totals WHERE minute = 9007199254740991 ORDER BY queue;
+
 -- read::STREAMS(now)
 SELECT name, head, coalesce(head + 1 - (SELECT min(seq) FROM quaystore_events WHERE stream = name), 0) FROM quaystore_streams ORDER BY name;
+
+-- read::WORKERS(now, alive_ms, limit)
+SELECT queue, name, host, process, concurrency, running, started_at, seen_at FROM quaystore_workers INDEXED BY quaystore_workers_seen WHERE seen_at > +?1 - +?2 ORDER BY queue, started_at, name, id LIMIT +?3;
 
 -- receipt::DROP_ANSWERED(now, client, before)
 DELETE FROM quaystore_receipts WHERE client = +?2 AND request < +?3;
@@ -249,6 +387,18 @@ INSERT INTO quaystore_receipts VALUES (+?2, +?3, +?4);
 
 -- receipt::RECALL(now, client, request)
 SELECT reply FROM quaystore_receipts WHERE client = +?2 AND request = +?3;
+
+-- records::NOTES(now, id)
+SELECT number, text, attempt, at, worker, stack FROM quaystore_job_notes WHERE job_id = +?2 ORDER BY number;
+
+-- records::RECORDS(now, ids)
+SELECT queue, died_at, state, due_at, attempts, follow_up, id, CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END, token, attempts, max_attempts, priority, run_at, enqueued_at, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms, expires_at, scheduled_for, claimed_at, CASE state WHEN 'running' THEN due_at END, died_at, key, dedupe_key, worker, last_error, CASE WHEN EXISTS (SELECT 1 FROM quaystore_job_notes) THEN (SELECT text FROM quaystore_job_notes WHERE job_id = id AND number = -1) END, payload FROM quaystore_jobs WHERE id = +?2 UNION ALL SELECT queue, finished_at, state, due_at, attempts, 0, id, CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END, token, attempts, max_attempts, priority, run_at, enqueued_at, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms, expires_at, scheduled_for, claimed_at, CASE state WHEN 'running' THEN due_at END, died_at, key, dedupe_key, worker, last_error, CASE WHEN EXISTS (SELECT 1 FROM quaystore_job_notes) THEN (SELECT text FROM quaystore_job_notes WHERE job_id = id AND number = -1) END, payload FROM quaystore_history WHERE id = +?2 AND due_at + 0 > +?1;
+
+-- records::RECORDS(now, ids)
+SELECT queue, died_at, state, due_at, attempts, follow_up, id, CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END, token, attempts, max_attempts, priority, run_at, enqueued_at, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms, expires_at, scheduled_for, claimed_at, CASE state WHEN 'running' THEN due_at END, died_at, key, dedupe_key, worker, last_error, CAST(NULL AS text) , payload FROM quaystore_jobs WHERE id = +?2;
+
+-- records::RESULT(now, id)
+SELECT result FROM quaystore_results WHERE id = +?2 AND expires_at + 0 > +?1;
 
 -- recover::BRING_BACK(now, name, was_at, next_at)
 UPDATE quaystore_schedules SET next_at = +?4 WHERE name = +?2 AND next_at + 0 = +?3;
@@ -279,6 +429,9 @@ DELETE FROM quaystore_jobs WHERE id = +?3 AND (key IS NULL OR NOT EXISTS (SELECT
 
 -- remove::KEEP_OLD_DEAD(now, ids)
 UPDATE quaystore_jobs SET due_at = CASE WHEN +?1 + 86400000 > 9007199254740991 THEN 9007199254740991 ELSE +?1 + 86400000 END WHERE id = +?2;
+
+-- remove::LOCK_LIVE(now, queue, id)
+SELECT id FROM quaystore_jobs WHERE id = +?3 AND queue = +?2 AND state <> 'dead';
 
 -- remove::OLD_DEAD(now, queue)
 SELECT id, octet_length(payload) FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND state = 'dead' AND due_at <= +?1 LIMIT 1000;
@@ -356,10 +509,22 @@ UPDATE quaystore_queues SET max_running = +?3, max_running_per_key = +?4, ordere
 SELECT min(queue) FROM ( SELECT min(queue) AS queue FROM quaystore_jobs INDEXED BY quaystore_jobs_ready WHERE state = 'ready' AND queue > +?2 UNION ALL SELECT min(queue) FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE due_at IS NOT NULL AND queue > +?2 UNION ALL SELECT min(queue) FROM quaystore_jobs INDEXED BY quaystore_jobs_key WHERE key IS NOT NULL AND queue > +?2 UNION ALL SELECT min(name) FROM quaystore_queues WHERE name > +?2) firsts;
 
 -- snapshot::SNAPSHOT(now, queue)
-SELECT +?1, EXISTS ( SELECT 1 FROM quaystore_jobs INDEXED BY quaystore_jobs_ready WHERE queue = +?2 AND state = 'ready'), (SELECT due_at FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND state = 'running' AND due_at IS NOT NULL ORDER BY due_at LIMIT 1), (SELECT due_at FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND state = 'waiting' AND due_at IS NOT NULL ORDER BY due_at LIMIT 1), (SELECT expires_at FROM quaystore_jobs INDEXED BY quaystore_jobs_expiry WHERE queue = +?2 AND state = 'ready' AND expires_at IS NOT NULL ORDER BY expires_at LIMIT 1), CASE WHEN name IS NOT NULL THEN ( SELECT expires_at FROM quaystore_jobs INDEXED BY quaystore_jobs_expiry WHERE queue = +?2 AND state = 'waiting' AND expires_at IS NOT NULL ORDER BY expires_at LIMIT 1) END, CASE WHEN name IS NOT NULL THEN ( SELECT expires_at FROM quaystore_jobs INDEXED BY quaystore_jobs_expiry WHERE queue = +?2 AND state = 'held' AND expires_at IS NOT NULL ORDER BY expires_at LIMIT 1) END, (SELECT min(due_at) FROM quaystore_key_checks WHERE queue = +?2), CASE WHEN coalesce(rate_limit, key_rate_limit) IS NOT NULL THEN ( SELECT lapses_at FROM quaystore_rate_log INDEXED BY quaystore_rate_log_lapse WHERE scope = +?2 ORDER BY lapses_at DESC LIMIT 1) END, paused_until, max_running, max_running_per_key, ordered, dead_blocks, rate_limit, rate_per_ms, key_rate_limit, key_rate_per_ms FROM (SELECT 1) one LEFT JOIN quaystore_queues ON name = +?2;
+SELECT +?1, EXISTS ( SELECT 1 FROM quaystore_jobs INDEXED BY quaystore_jobs_ready WHERE queue = +?2 AND state = 'ready'), (SELECT due_at FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND state = 'running' AND due_at IS NOT NULL ORDER BY due_at LIMIT 1), (SELECT due_at FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND state = 'waiting' AND due_at IS NOT NULL ORDER BY due_at LIMIT 1), (SELECT expires_at FROM quaystore_jobs INDEXED BY quaystore_jobs_expiry WHERE queue = +?2 AND state = 'ready' AND expires_at IS NOT NULL ORDER BY expires_at LIMIT 1), CASE WHEN name IS NOT NULL THEN ( SELECT expires_at FROM quaystore_jobs INDEXED BY quaystore_jobs_expiry WHERE queue = +?2 AND state = 'waiting' AND expires_at IS NOT NULL ORDER BY expires_at LIMIT 1) END, CASE WHEN name IS NOT NULL THEN ( SELECT expires_at FROM quaystore_jobs INDEXED BY quaystore_jobs_expiry WHERE queue = +?2 AND state = 'held' AND expires_at IS NOT NULL ORDER BY expires_at LIMIT 1) END, (SELECT min(due_at) FROM quaystore_key_checks WHERE queue = +?2), CASE WHEN coalesce(rate_limit, key_rate_limit) IS NOT NULL THEN ( SELECT lapses_at FROM quaystore_rate_log INDEXED BY quaystore_rate_log_lapse WHERE scope = +?2 ORDER BY lapses_at DESC LIMIT 1) END, paused_until, max_running, max_running_per_key, ordered, dead_blocks, rate_limit, rate_per_ms, key_rate_limit, key_rate_per_ms, CASE WHEN name IS NOT NULL THEN ( SELECT history_ms FROM quaystore_queue_extras WHERE queue = +?2) END, CASE WHEN name IS NOT NULL THEN (SELECT fair FROM quaystore_queue_extras WHERE queue = +?2) END FROM (SELECT 1) one LEFT JOIN quaystore_queues ON name = +?2;
+
+-- snapshot::SNAPSHOT(now, queue)
+SELECT +?1, EXISTS ( SELECT 1 FROM quaystore_jobs INDEXED BY quaystore_jobs_ready WHERE queue = +?2 AND state = 'ready'), (SELECT due_at FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND state = 'running' AND due_at IS NOT NULL ORDER BY due_at LIMIT 1), (SELECT due_at FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND state = 'waiting' AND due_at IS NOT NULL ORDER BY due_at LIMIT 1), (SELECT expires_at FROM quaystore_jobs INDEXED BY quaystore_jobs_expiry WHERE queue = +?2 AND state = 'ready' AND expires_at IS NOT NULL ORDER BY expires_at LIMIT 1), CASE WHEN name IS NOT NULL THEN ( SELECT expires_at FROM quaystore_jobs INDEXED BY quaystore_jobs_expiry WHERE queue = +?2 AND state = 'waiting' AND expires_at IS NOT NULL ORDER BY expires_at LIMIT 1) END, CASE WHEN name IS NOT NULL THEN ( SELECT expires_at FROM quaystore_jobs INDEXED BY quaystore_jobs_expiry WHERE queue = +?2 AND state = 'held' AND expires_at IS NOT NULL ORDER BY expires_at LIMIT 1) END, (SELECT min(due_at) FROM quaystore_key_checks WHERE queue = +?2), CASE WHEN coalesce(rate_limit, key_rate_limit) IS NOT NULL THEN ( SELECT lapses_at FROM quaystore_rate_log INDEXED BY quaystore_rate_log_lapse WHERE scope = +?2 ORDER BY lapses_at DESC LIMIT 1) END, paused_until, max_running, max_running_per_key, ordered, dead_blocks, rate_limit, rate_per_ms, key_rate_limit, key_rate_per_ms, CAST(NULL AS bigint), 0 FROM (SELECT 1) one LEFT JOIN quaystore_queues ON name = +?2;
 
 -- start::CANDIDATES(now, queue, limit, largest)
-SELECT (j.attempts = 0 AND j.max_attempts > 1), (j.attempts > 0 AND (j.attempts >= 2 OR j.max_attempts = 2) AND (j.run_at < j.claimed_at OR j.run_at = j.claimed_at AND j.last_error IS NULL)), octet_length(payload), id, CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END, token, attempts, max_attempts, priority, run_at, enqueued_at, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms, expires_at, scheduled_for, claimed_at, CASE state WHEN 'running' THEN due_at END, died_at, key, dedupe_key, worker, last_error, CASE WHEN octet_length(payload) <= +?4 THEN payload ELSE '' END FROM quaystore_jobs j INDEXED BY quaystore_jobs_ready WHERE j.queue = +?2 AND j.state = 'ready' AND (j.expires_at IS NULL OR j.expires_at > +?1) ORDER BY j.priority DESC, j.run_at, j.id LIMIT +?3;
+SELECT (j.attempts = 0 AND j.max_attempts > 1), (j.attempts > 0 AND (j.attempts >= 2 OR j.max_attempts = 2) AND (j.run_at < j.claimed_at OR j.run_at = j.claimed_at AND j.last_error IS NULL)), octet_length(payload), id, CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END, token, attempts, max_attempts, priority, run_at, enqueued_at, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms, expires_at, scheduled_for, claimed_at, CASE state WHEN 'running' THEN due_at END, died_at, key, dedupe_key, worker, last_error, CASE WHEN EXISTS (SELECT 1 FROM quaystore_job_notes) THEN (SELECT text FROM quaystore_job_notes WHERE job_id = id AND number = -1) END, CASE WHEN octet_length(payload) <= +?4 THEN payload ELSE '' END FROM quaystore_jobs j INDEXED BY quaystore_jobs_ready WHERE j.queue = +?2 AND j.state = 'ready' AND (j.expires_at IS NULL OR j.expires_at > +?1) ORDER BY j.priority DESC, j.run_at, j.id LIMIT +?3;
+
+-- start::CANDIDATES(now, queue, limit, largest)
+SELECT (j.attempts = 0 AND j.max_attempts > 1), (j.attempts > 0 AND (j.attempts >= 2 OR j.max_attempts = 2) AND (j.run_at < j.claimed_at OR j.run_at = j.claimed_at AND j.last_error IS NULL)), octet_length(payload), id, CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END, token, attempts, max_attempts, priority, run_at, enqueued_at, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms, expires_at, scheduled_for, claimed_at, CASE state WHEN 'running' THEN due_at END, died_at, key, dedupe_key, worker, last_error, CAST(NULL AS text) , CASE WHEN octet_length(payload) <= +?4 THEN payload ELSE '' END FROM quaystore_jobs j INDEXED BY quaystore_jobs_ready WHERE j.queue = +?2 AND j.state = 'ready' AND (j.expires_at IS NULL OR j.expires_at > +?1) ORDER BY j.priority DESC, j.run_at, j.id LIMIT +?3;
+
+-- start::CHOSEN(now, ids, largest)
+SELECT (j.attempts = 0 AND j.max_attempts > 1), (j.attempts > 0 AND (j.attempts >= 2 OR j.max_attempts = 2) AND (j.run_at < j.claimed_at OR j.run_at = j.claimed_at AND j.last_error IS NULL)), octet_length(payload), id, CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END, token, attempts, max_attempts, priority, run_at, enqueued_at, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms, expires_at, scheduled_for, claimed_at, CASE state WHEN 'running' THEN due_at END, died_at, key, dedupe_key, worker, last_error, CASE WHEN EXISTS (SELECT 1 FROM quaystore_job_notes) THEN (SELECT text FROM quaystore_job_notes WHERE job_id = id AND number = -1) END, CASE WHEN octet_length(payload) <= +?3 THEN payload ELSE '' END FROM quaystore_jobs j WHERE id = +?2 AND coalesce(expires_at, 9007199254740991) > +?1;
+
+-- start::CHOSEN(now, ids, largest)
+SELECT (j.attempts = 0 AND j.max_attempts > 1), (j.attempts > 0 AND (j.attempts >= 2 OR j.max_attempts = 2) AND (j.run_at < j.claimed_at OR j.run_at = j.claimed_at AND j.last_error IS NULL)), octet_length(payload), id, CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END, token, attempts, max_attempts, priority, run_at, enqueued_at, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms, expires_at, scheduled_for, claimed_at, CASE state WHEN 'running' THEN due_at END, died_at, key, dedupe_key, worker, last_error, CAST(NULL AS text) , CASE WHEN octet_length(payload) <= +?3 THEN payload ELSE '' END FROM quaystore_jobs j WHERE id = +?2 AND coalesce(expires_at, 9007199254740991) > +?1;
 
 -- start::PAYLOADS(now, ids)
 SELECT id, payload FROM quaystore_jobs WHERE id = +?2;
@@ -397,14 +562,14 @@ INSERT INTO quaystore_consumers AS c (stream, name, seq) SELECT +?2, +?3, +?4 WH
 -- stream::TRIM(now, stream, horizon)
 DELETE FROM quaystore_events INDEXED BY quaystore_events_order WHERE stream = +?2 AND seq <= +?3;
 
--- tick::ADVANCE(now, name, spec, time_zone, queue, was_at, next_at)
+-- tick::ADVANCE(now, name, spec, time_zone, queue, was_at, next_at, fired_at, boundaries)
+UPDATE quaystore_schedules SET next_at = +?7 , last_fired_at = coalesce(+?8, last_fired_at) WHERE name = +?2 AND next_at + 0 = +?6 AND spec = +?3 AND time_zone = +?4 AND queue = +?5 AND paused + 0 = 0;
+
+-- tick::ADVANCE(now, name, spec, time_zone, queue, was_at, next_at, fired_at, boundaries)
 UPDATE quaystore_schedules SET next_at = +?7 WHERE name = +?2 AND next_at + 0 = +?6 AND spec = +?3 AND time_zone = +?4 AND queue = +?5 AND paused + 0 = 0;
 
 -- tick::DUE(now, until, limit, skip)
 SELECT name, spec, time_zone, missed, queue, next_at, octet_length(payload) FROM quaystore_schedules INDEXED BY quaystore_schedules_due WHERE paused = 0 AND next_at <= +?2 ORDER BY next_at LIMIT +?3 OFFSET +?4;
-
--- tick::ENQUEUE(now, name, boundaries)
-INSERT INTO quaystore_jobs ( queue, payload, priority, key, dedupe_key, follow_up, scheduled_for, enqueued_at, run_at, expires_at, state, due_at, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms) SELECT n.queue, n.payload, n.priority, n.key, n.dedupe_key, n.follow_up, n.scheduled_for, n.now, n.ready_at, CASE WHEN n.now + n.expires_in_ms > 9007199254740991 THEN 9007199254740991 ELSE n.now + n.expires_in_ms END, CASE WHEN n.follow_up = 1 OR n.ready_at > n.now THEN 'waiting' ELSE 'ready' END, CASE WHEN n.follow_up = 1 THEN 9007199254740991 WHEN n.ready_at > n.now THEN n.ready_at END, coalesce(n.max_attempts, q.max_attempts, CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 5 ELSE 3 END), coalesce(n.visibility_ms, q.visibility_ms, CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 60000 ELSE 300000 END), coalesce(n.backoff_base_ms, q.backoff_base_ms, 5000), coalesce(n.backoff_max_ms, q.backoff_max_ms, 3600000), coalesce(n.result_ttl_ms, q.result_ttl_ms), coalesce(n.dead_retention_ms, q.dead_retention_ms) FROM ( SELECT r.*, coalesce(CASE WHEN r.now + r.delay_ms > 9007199254740991 THEN 9007199254740991 ELSE r.now + r.delay_ms END, r.run_at, r.now) AS ready_at FROM ( SELECT +?1 AS now, s.queue, s.payload, CAST(NULL AS bigint) AS delay_ms, +?1 AS run_at, s.priority, s.expires_in_ms, CAST(NULL AS text) AS key, CAST(NULL AS text) AS dedupe_key, 0 AS follow_up, list.value AS scheduled_for, s.max_attempts, s.visibility_ms, s.backoff_base_ms, s.backoff_max_ms, s.result_ttl_ms, s.dead_retention_ms FROM quaystore_schedules s, json_each(+?3) list WHERE s.name = +?2) r) n LEFT JOIN quaystore_queues q ON q.name = n.queue;
 
 -- tick::FIRST_AFTER(now, after)
 SELECT min(next_at) FROM quaystore_schedules WHERE paused = 0 AND next_at > +?2;

@@ -5,7 +5,7 @@ use super::{
     executor::Executor,
 };
 use crate::{
-    Result,
+    Error, ErrorCode, Process, Result,
     limits::{Budget, STEP_ROWS},
     sql::{Bound, Dialect, Locked, Param, Rows, Statement, statement},
 };
@@ -31,6 +31,8 @@ pub struct Inputs {
     pub zone_offset: ZoneOffset,
     /// Whether the database has this version's [additions](crate::schema), and they may be used.
     pub has_additions: bool,
+    /// Tells which process this is. It is called only when that is to be stored.
+    pub this_process: fn() -> Process,
 }
 
 /// An executor with the inputs and the effects of one operation.
@@ -51,6 +53,18 @@ impl<E: Executor> Context<E> {
 
     pub(crate) fn on_postgres(&self) -> bool {
         E::DIALECT == Dialect::Postgres
+    }
+
+    /// Refuses the use of `feature` in a database that lacks the additions.
+    pub(crate) fn need_additions(&self, feature: &str) -> Result<()> {
+        if self.inputs.has_additions {
+            return Ok(());
+        }
+        let message = format!(
+            "{feature} needs the tables that this version adds; run `quaystore migrate`, and on Postgres grant this \
+             role SELECT, INSERT, UPDATE and DELETE on all the tables in quaystore's schema"
+        );
+        Err(Error::new(ErrorCode::Database, message))
     }
 
     fn bind<'a>(&self, statement: &'static Statement, params: &'a [Param<'a>], locked: Locked) -> Bound<'a> {
@@ -74,6 +88,11 @@ impl<E: Executor> Context<E> {
 
     pub(crate) async fn execute(&mut self, statement: &'static Statement, params: &[Param<'_>]) -> Result<u64> {
         self.executor.execute(self.bind(statement, params, Locked::Skip)).await
+    }
+
+    /// See [`Executor::execute_alone`].
+    pub(crate) async fn execute_alone(&mut self, statement: &'static Statement) -> Result<()> {
+        self.executor.execute_alone(self.bind(statement, &[], Locked::Skip)).await
     }
 
     /// Runs a statement once for its lists on Postgres, and on SQLite once for each place in them. After an

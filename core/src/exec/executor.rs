@@ -23,6 +23,11 @@ pub trait Executor {
     /// Runs several statements that take no values.
     async fn script(&mut self, sql: &str) -> Result<()>;
 
+    /// Runs a statement that takes no values. On Postgres it is outside any transaction, so none may have begun.
+    async fn execute_alone(&mut self, bound: Bound<'_>) -> Result<()> {
+        self.execute(bound).await.map(drop)
+    }
+
     /// Makes the rest of the operation one transaction, unless it is in one already.
     async fn begin(&mut self) -> Result<()> {
         Ok(())

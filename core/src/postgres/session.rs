@@ -240,6 +240,11 @@ impl Executor for Session {
         self.send(Step::Script(format!("SET LOCAL client_min_messages = warning; {sql}"))).await.map(drop)
     }
 
+    async fn execute_alone(&mut self, bound: Bound<'_>) -> Result<()> {
+        debug_assert!(self.place == Place::Alone && self.transaction != OwnTransaction::Open);
+        self.wire.ask(Step::Script(self.setup.typed(bound)?.to_string())).await.map(drop)
+    }
+
     async fn begin(&mut self) -> Result<()> {
         self.want_transaction();
         Ok(())

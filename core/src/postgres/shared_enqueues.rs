@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, VecDeque};
 use super::session::Session;
 use crate::{
     Effects, Error, ErrorCode, Inputs, Name, Result,
-    queue::{Enqueue, QueueOptions},
+    queue::{Enqueue, EnqueueOptions, QueueOptions},
 };
 
 /// With two, one statement is on its way while the other commits.
@@ -24,7 +24,8 @@ struct Size {
 
 impl Size {
     fn of(enqueue: &Enqueue) -> Self {
-        let bytes = enqueue.jobs().map(|(_, payload)| payload.as_str().len()).sum();
+        let meta_bytes = |options: &EnqueueOptions| options.meta.as_ref().map_or(0, |meta| meta.as_str().len());
+        let bytes = enqueue.jobs().map(|(options, payload)| payload.as_str().len() + meta_bytes(options)).sum();
         Self { jobs: enqueue.jobs().count(), bytes }
     }
 
@@ -33,9 +34,10 @@ impl Size {
     }
 }
 
-/// Enqueues can share a statement if they are for one queue, through handles with the same options.
+/// Enqueues can share a statement if they are for one queue, through handles with the same options. Those with a
+/// meta go apart, since a database that lacks the additions refuses them.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Lane(Name, QueueOptions);
+pub struct Lane(Name, QueueOptions, bool);
 
 /// Enqueues that go in one statement.
 pub struct Group<Caller> {
@@ -81,7 +83,7 @@ impl<Caller> SharedEnqueues<Caller> {
     /// Takes an enqueue. Gives it back as a group if it is to be sent now.
     pub fn arrive(&mut self, enqueue: Enqueue, caller: Caller) -> Option<Group<Caller>> {
         debug_assert!(enqueue.is_shareable());
-        let lane = Lane(enqueue.queue.name.clone(), enqueue.queue.options);
+        let lane = Lane(enqueue.queue.name.clone(), enqueue.queue.options, enqueue.has_meta());
         let traffic = self.0.entry(lane.clone()).or_insert(Traffic { in_flight: 0, waiting: VecDeque::new() });
         traffic.waiting.push_back((enqueue, caller));
         traffic.next_group(lane)
@@ -165,10 +167,7 @@ pub async fn enqueue_together(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{
-        Payload,
-        queue::{EnqueueOptions, Queue},
-    };
+    use crate::{Payload, queue::Queue};
 
     fn enqueue(queue: &str, jobs: usize) -> Enqueue {
         let mut enqueue = Enqueue::new(Queue::new(Name::stored(queue), QueueOptions::default()).unwrap());

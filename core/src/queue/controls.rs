@@ -46,6 +46,21 @@ pub(crate) struct Controls {
     pub(crate) rate_per_key: Option<Rate>,
 }
 
+/// The settings that version 0.1 does not know.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Extras {
+    /// How long jobs are kept once they have ended.
+    pub(crate) history_ms: Option<i64>,
+    /// Whether keys take turns.
+    pub(crate) fair: bool,
+}
+
+impl Extras {
+    pub(super) fn read(row: &mut Row<'_>) -> Result<Self> {
+        Ok(Self { history_ms: row.maybe_int()?, fair: row.flag()? })
+    }
+}
+
 /// How many claims may start now, and from when one may.
 pub(super) struct Room {
     pub(super) claims: i64,

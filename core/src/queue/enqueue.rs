@@ -4,6 +4,7 @@ use super::{
     dedupe,
     lifecycle::{Transition, announce},
     options::Queue,
+    record::meta::{BeforeEnqueue, Enqueued, Meta},
 };
 use crate::{
     Context, Error, Executor, Name, Operation, Payload, Result,
@@ -44,6 +45,8 @@ pub struct EnqueueOptions {
     pub dedupe_key: Option<Name>,
     /// What a duplicate does.
     pub on_duplicate: Option<OnDuplicate>,
+    /// What travels beside the payload.
+    pub meta: Option<Meta>,
 }
 
 impl EnqueueOptions {
@@ -122,6 +125,31 @@ statement! {
 }
 
 statement! {
+    /// `INSERT_UNALIKE`, and the jobs' metas. The ids come back in the order of the lists.
+    INSERT_WITH_META(
+        queue, payload, delay_ms, run_at, priority, expires_in_ms, key, dedupe_key, replace, job_attempts,
+        max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms, meta,
+    )
+    postgres: "
+        WITH inserted AS (
+            {insert_jobs(
+                SELECT payload, delay_ms, run_at, priority, expires_in_ms, key, NULL AS dedupe_key, 0 AS follow_up,
+                    coalesce(job_attempts, :max_attempts) AS max_attempts,
+                    (SELECT :now) AS now, :queue AS queue, CAST(NULL AS bigint) AS scheduled_for,
+                    :visibility_ms AS visibility_ms, :backoff_base_ms AS backoff_base_ms,
+                    :backoff_max_ms AS backoff_max_ms, :result_ttl_ms AS result_ttl_ms,
+                    :dead_retention_ms AS dead_retention_ms
+                FROM unnest(:payload, :delay_ms, :run_at, :priority, :expires_in_ms, :key, :job_attempts)
+                    AS list(payload, delay_ms, run_at, priority, expires_in_ms, key, job_attempts))}
+            RETURNING id),
+        noted AS (
+            INSERT INTO quaystore_job_notes (job_id, number, text)
+            SELECT id, -1, meta FROM unnest(ARRAY(SELECT id FROM inserted), :meta) AS list(id, meta)
+            WHERE id IS NOT NULL AND meta IS NOT NULL)
+        SELECT id FROM inserted"
+}
+
+statement! {
     /// This is cheaper than `RETURNING`, for which SQLite builds a temporary table.
     LAST_ID()
     sqlite: "SELECT last_insert_rowid()"
@@ -179,6 +207,10 @@ impl Enqueue {
 
     pub(crate) fn dedupes(&self) -> bool {
         self.groups.iter().any(|(options, _)| options.dedupe_key.is_some())
+    }
+
+    pub(crate) fn has_meta(&self) -> bool {
+        self.groups.iter().any(|(options, _)| options.meta.is_some())
     }
 
     fn params<'a>(&'a self, payload: Param<'a>, job: &'a EnqueueOptions) -> Vec<Param<'a>> {
@@ -240,10 +272,10 @@ impl Enqueue {
         Ok(ids)
     }
 
-    /// Always one statement: one round trip, and atomic even if the caller drops the future.
+    /// One statement: one round trip, and atomic even if the caller drops the future. With dedupe keys it stores no meta.
     async fn on_postgres<E: Executor>(&self, cx: &mut Context<E>) -> Result<Vec<i64>> {
         let dedupes = self.dedupes();
-        if let ([(options, payloads)], false) = (&self.groups[..], dedupes) {
+        if let ([(options, payloads)], false) = (&self.groups[..], dedupes || self.has_meta()) {
             return self.insert_alike(cx, options, payloads).await;
         }
         let jobs: Vec<_> = self.jobs().collect();
@@ -251,14 +283,14 @@ impl Enqueue {
         let payloads: Vec<_> = jobs.iter().map(|job| Some(job.1.as_str())).collect();
         let keys: Vec<_> = jobs.iter().map(|job| job.0.key.as_deref()).collect();
         let dedupe_keys: Vec<_> = jobs.iter().map(|job| job.0.dedupe_key.as_deref()).collect();
-        let statement = if dedupes { &dedupe::ENQUEUE_EACH } else { &INSERT_UNALIKE };
         let delays = ints(|job| job.delay_ms);
         let run_ats = ints(|job| job.run_at);
         let priorities = ints(|job| Some(job.priority));
         let expiries = ints(|job| job.expires_in_ms);
         let replaces = ints(|job| Some(job.replaces().into()));
         let attempts = ints(|job| job.max_attempts);
-        let params = self.queue.options.appended_to(params![
+        let metas: Vec<_> = jobs.iter().map(|job| job.0.meta.as_ref().map(Meta::as_str)).collect();
+        let mut params = self.queue.options.appended_to(params![
             &self.queue.name,
             &payloads,
             &delays,
@@ -270,6 +302,14 @@ impl Enqueue {
             &replaces,
             &attempts
         ]);
+        let statement = if dedupes {
+            &dedupe::ENQUEUE_EACH
+        } else if self.has_meta() {
+            params.push(Param::Texts(&metas));
+            &INSERT_WITH_META
+        } else {
+            &INSERT_UNALIKE
+        };
         cx.query(statement, &params).await?.ints()
     }
 }
@@ -287,6 +327,21 @@ impl Operation for Enqueue {
             return Ok(Vec::new());
         }
         announce(cx, &self.queue.name, Transition::Enqueued);
-        if cx.on_postgres() { self.on_postgres(cx).await } else { self.on_sqlite(cx).await }
+        let mut before = None;
+        if self.has_meta() {
+            cx.need_additions("meta")?;
+            if self.dedupes() || !cx.on_postgres() {
+                before = Some(BeforeEnqueue::read(cx).await?);
+            }
+        }
+        let ids = if cx.on_postgres() { self.on_postgres(cx).await? } else { self.on_sqlite(cx).await? };
+        if let Some(before) = before {
+            let mut jobs = Vec::new();
+            for (&id, (options, _)) in ids.iter().zip(self.jobs()) {
+                jobs.push(Enqueued { id, meta: options.meta.as_ref(), replaces: options.replaces() });
+            }
+            before.keep_metas(cx, jobs).await?;
+        }
+        Ok(ids)
     }
 }

@@ -31,13 +31,15 @@ pub struct Job {
     pub dedupe_key: Option<String>,
     pub worker: Option<String>,
     pub last_error: Option<String>,
+    /// JSON text, as is the payload.
+    pub meta: Option<String>,
     pub payload: String,
 }
 
 // As an array in the order of the fields: thousands cross to JavaScript per batch, and names would be most of it.
 impl Serialize for Job {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut row = serializer.serialize_tuple(23)?;
+        let mut row = serializer.serialize_tuple(23 + usize::from(self.meta.is_some()))?;
         row.serialize_element(&self.id)?;
         row.serialize_element(&self.state)?;
         let counts = [self.token, self.attempts, self.max_attempts, self.priority, self.run_at, self.enqueued_at];
@@ -49,6 +51,8 @@ impl Serialize for Job {
         let texts = [&self.key, &self.dedupe_key, &self.worker, &self.last_error];
         texts.iter().try_for_each(|text| row.serialize_element(text))?;
         row.serialize_element(&self.payload)?;
+        // It comes last, and only if there is one, so that version 0.1 finds the rest in their places.
+        self.meta.iter().try_for_each(|meta| row.serialize_element(meta))?;
         row.end()
     }
 }
@@ -79,8 +83,14 @@ impl Job {
             dedupe_key: row.maybe_text()?,
             worker: row.maybe_text()?,
             last_error: row.maybe_text()?,
+            meta: row.maybe_text()?,
             payload: row.text()?,
         })
+    }
+
+    /// How long it had been ready when it was last claimed.
+    pub(crate) fn waited_ms(&self) -> i64 {
+        self.claimed_at.map_or(0, |at| at - self.run_at.max(self.enqueued_at))
     }
 
     /// The claim that this copy came with. `controlled` is whether the queue had controls then.

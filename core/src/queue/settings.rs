@@ -1,8 +1,9 @@
 //! Changing a queue's stored settings, and pausing it.
 
 use super::{
-    claim::free_all_held,
+    claim::{free_all_held, keyless},
     controls::{Controls, OnDead},
+    extras,
     options::QueueOptions,
 };
 use crate::{
@@ -79,6 +80,8 @@ pub struct Settings {
     pub backoff_max_ms: Option<Option<i64>>,
     pub result_ttl_ms: Option<Option<i64>>,
     pub dead_retention_ms: Option<Option<i64>>,
+    pub history_ms: Option<Option<i64>>,
+    pub fair: Option<bool>,
 }
 
 impl Settings {
@@ -126,7 +129,10 @@ pub struct Configure {
 
 impl Configure {
     /// Checks what can be checked without the stored settings.
-    pub fn new(queue: Name, changes: Settings) -> Result<Self> {
+    pub fn new(queue: Name, mut changes: Settings) -> Result<Self> {
+        if let Some(Some(ms)) = &mut changes.history_ms {
+            *ms = positive("the history", *ms)?;
+        }
         changes.over_options(QueueOptions::default())?;
         for limit in [changes.max_running, changes.max_running_per_key].into_iter().flatten().flatten() {
             positive("a running limit", limit)?;
@@ -138,9 +144,14 @@ impl Configure {
 impl Operation for Configure {
     type Output = ();
     const NAME: &'static str = "configure";
+    const REPEATS: bool = true;
 
     async fn run<E: Executor>(&self, cx: &mut Context<E>) -> Result<()> {
         let queue = &self.queue;
+        let are_settings_stored = cx.effects.progress.count > 0;
+        if are_settings_stored {
+            return keyless::build(cx, queue).await;
+        }
         cx.executor.begin().await?;
         cx.execute(&ENSURE_ROW, params![queue]).await?;
         let mut rows = cx.query(&READ_SETTINGS, params![queue]).await?;
@@ -162,6 +173,8 @@ impl Operation for Configure {
             limit(new.rate_per_key),
             per(new.rate_per_key),
         ]);
+        cx.effects.cut_short = extras::configure(cx, queue, self.changes.history_ms, self.changes.fair).await?;
+        cx.effects.progress.count = 1;
         cx.execute(&WRITE_SETTINGS, &params).await?;
 
         rate::forget(cx, queue, per(old.rate) != per(new.rate), per(old.rate_per_key) != per(new.rate_per_key)).await?;

@@ -1,6 +1,6 @@
 //! What a queue has coming: one read that tells a claim what to do and a waiter how long to wait.
 
-use super::controls::Controls;
+use super::controls::{Controls, Extras};
 use crate::{
     Context, Executor, Name, Result, clock_fault,
     number::{MAX, earlier},
@@ -34,7 +34,11 @@ statement! {
                 SELECT lapses_at FROM quaystore_rate_log {sqlite INDEXED BY quaystore_rate_log_lapse}
                 WHERE scope = :queue ORDER BY lapses_at DESC LIMIT 1) END,
             paused_until, max_running, max_running_per_key, ordered, dead_blocks,
-            rate_limit, rate_per_ms, key_rate_limit, key_rate_per_ms
+            rate_limit, rate_per_ms, key_rate_limit, key_rate_per_ms,
+            {unadded CAST(NULL AS bigint), 0}
+            {added CASE WHEN name IS NOT NULL THEN (
+                    SELECT history_ms FROM quaystore_queue_extras WHERE queue = :queue) END,
+                CASE WHEN name IS NOT NULL THEN (SELECT fair FROM quaystore_queue_extras WHERE queue = :queue) END}
         FROM (SELECT 1) one LEFT JOIN quaystore_queues ON name = :queue"
 }
 
@@ -83,6 +87,7 @@ pub(crate) struct QueueSnapshot {
     /// When the newest start leaves its rate's window.
     last_rate_lapse_at: Option<i64>,
     pub(crate) controls: Controls,
+    pub(crate) extras: Extras,
 }
 
 impl QueueSnapshot {
@@ -100,6 +105,7 @@ impl QueueSnapshot {
             key_check_at: row.maybe_int()?,
             last_rate_lapse_at: row.maybe_int()?,
             controls: Controls::read(&mut row)?,
+            extras: Extras::read(&mut row)?,
         })
     }
 

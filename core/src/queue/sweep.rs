@@ -4,11 +4,12 @@ use super::{
     controls::lock_queue_row,
     future,
     lifecycle::{StoredState, remove, results, timers},
+    record::{history, notes},
 };
 use crate::{Context, Executor, Name, Operation, Result, limits::Budget, rate, sql::Locked};
 
 /// Makes a queue's expired jobs dead, and returns how many. It also deletes what has outlived its
-/// use: dead jobs past their retention, lapsed results and old rate entries.
+/// use: dead jobs past their retention, lapsed results, expired history, notes without a job, and old rate entries.
 pub struct Sweep(pub Name);
 
 impl Operation for Sweep {
@@ -25,6 +26,9 @@ impl Operation for Sweep {
         }
         if !cx.effects.cut_short {
             cx.effects.cut_short = results::delete_lapsed(cx, queue, Budget::STEP).await?;
+        }
+        if !cx.effects.cut_short && cx.inputs.has_additions {
+            cx.effects.cut_short = history::delete_expired(cx, queue, Budget::STEP).await? || notes::sweep(cx).await?;
         }
         // A claim that is under way has an earlier time, and still needs these rows to tell when to look again.
         if !cx.effects.cut_short && lock_queue_row(cx, queue, Locked::Skip).await? {

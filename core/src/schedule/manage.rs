@@ -17,36 +17,42 @@ use crate::{
 
 statement! {
     REGISTER(
-        name, spec, time_zone, missed, next_at, queue, priority, expires_in_ms, payload,
+        name, spec, given_spec, time_zone, missed, next_at, queue, priority, expires_in_ms, payload, key, dedupe_key,
         max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms,
     )
     both: "
         INSERT INTO quaystore_schedules AS s (
-            name, spec, time_zone, missed, next_at, queue, priority, expires_in_ms, payload,
+            name, spec, time_zone, missed, next_at, queue, priority, expires_in_ms, payload, {added key, dedupe_key,}
             max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms)
         VALUES (
             :name, :spec, :time_zone, :missed, :next_at, :queue, :priority, :expires_in_ms, :payload,
+            {added :key, :dedupe_key,}
             :max_attempts, :visibility_ms, :backoff_base_ms, :backoff_max_ms, :result_ttl_ms, :dead_retention_ms)
         ON CONFLICT (name) DO UPDATE SET
-            next_at = CASE WHEN s.spec = :spec AND s.time_zone = :time_zone THEN s.next_at ELSE :next_at END,
+            next_at = CASE WHEN s.spec IN (:given_spec, '@keyed ' || :given_spec) AND s.time_zone = :time_zone
+                THEN s.next_at ELSE :next_at END,
+            {added key = :key, dedupe_key = :dedupe_key,}
             spec = :spec, time_zone = :time_zone, missed = :missed, queue = :queue, priority = :priority,
             expires_in_ms = :expires_in_ms, payload = :payload, max_attempts = :max_attempts,
             visibility_ms = :visibility_ms, backoff_base_ms = :backoff_base_ms, backoff_max_ms = :backoff_max_ms,
             result_ttl_ms = :result_ttl_ms, dead_retention_ms = :dead_retention_ms
-        RETURNING name, spec, time_zone, missed, paused, next_at, queue, priority, max_attempts, expires_in_ms, payload"
+        RETURNING name, spec, time_zone, missed, paused, next_at, queue, priority, max_attempts, expires_in_ms, payload,
+            {added key, dedupe_key, last_fired_at}{unadded CAST(NULL AS text), CAST(NULL AS text), CAST(NULL AS bigint)}"
 }
 
 statement! {
     LIST()
     both: "
-        SELECT name, spec, time_zone, missed, paused, next_at, queue, priority, max_attempts, expires_in_ms, payload
+        SELECT name, spec, time_zone, missed, paused, next_at, queue, priority, max_attempts, expires_in_ms, payload,
+            {added key, dedupe_key, last_fired_at}{unadded CAST(NULL AS text), CAST(NULL AS text), CAST(NULL AS bigint)}
         FROM quaystore_schedules ORDER BY name"
 }
 
 statement! {
     GET(name)
     both: "
-        SELECT name, spec, time_zone, missed, paused, next_at, queue, priority, max_attempts, expires_in_ms, payload
+        SELECT name, spec, time_zone, missed, paused, next_at, queue, priority, max_attempts, expires_in_ms, payload,
+            {added key, dedupe_key, last_fired_at}{unadded CAST(NULL AS text), CAST(NULL AS text), CAST(NULL AS bigint)}
         FROM quaystore_schedules WHERE name = :name {postgres FOR UPDATE}"
 }
 
@@ -78,6 +84,13 @@ pub struct Schedule {
     #[serde(rename = "expiresIn")]
     pub expires_in_ms: Option<i64>,
     pub payload_text: String,
+    pub key: Option<String>,
+    pub dedupe_key: Option<String>,
+    pub last_fired_at: Option<i64>,
+    #[serde(skip)]
+    pub(super) stored_queue: Name,
+    #[serde(skip)]
+    pub(super) is_keyed: bool,
 }
 
 impl Schedule {
@@ -89,9 +102,10 @@ impl Schedule {
         let paused = row.flag()?;
         let next_at = row.int()?;
         let queue = row.name()?;
+        let is_keyed = spec.starts_with(spec::KEYED);
         Ok(Self {
             name,
-            spec,
+            spec: spec::given(&spec).to_owned(),
             time_zone,
             missed: missed.parse().unwrap_or_default(),
             paused,
@@ -102,8 +116,19 @@ impl Schedule {
             max_attempts: row.maybe_int()?,
             expires_in_ms: row.maybe_int()?,
             payload_text: row.text()?,
+            key: row.maybe_text()?.filter(|_| is_keyed),
+            dedupe_key: row.maybe_text()?.filter(|_| is_keyed),
+            last_fired_at: row.maybe_int()?,
+            stored_queue: queue,
+            is_keyed,
         })
     }
+}
+
+/// Reads a schedule, and locks it for the rest of the operation.
+pub(super) async fn lock<E: Executor>(cx: &mut Context<E>, name: &Name) -> Result<Option<Schedule>> {
+    cx.executor.begin().await?;
+    Ok(cx.query(&GET, params![name]).await?.map(Schedule::read)?.pop())
 }
 
 /// What a user asks a schedule to do.
@@ -119,7 +144,7 @@ pub struct Definition {
     pub queue: Queue,
     /// Each job's payload.
     pub payload: Payload,
-    /// Each job's priority, attempt budget and expiry. The other fields are not used.
+    /// Each job's priority, attempt budget, expiry, key and dedupe key. The other fields are not used.
     pub job: EnqueueOptions,
 }
 
@@ -178,10 +203,16 @@ impl Operation for Register {
         for doubt in self.doubts(cx.inputs.zone_offset)?.filter(|_| is_first_step) {
             cx.report(Event::warning(&self.name, doubt));
         }
+        let mut stored_spec = spec.clone();
+        if job.key.is_some() || job.dedupe_key.is_some() {
+            cx.need_additions("a schedule with a key")?;
+            stored_spec.insert_str(0, spec::KEYED);
+        }
         let stamps = QueueOptions { max_attempts: job.max_attempts.or(queue.options.max_attempts), ..queue.options };
         let params = stamps.appended_to(params![
             &self.name,
-            spec.as_str(),
+            &stored_spec,
+            spec,
             self.zone(),
             missed.as_str(),
             next_at,
@@ -189,6 +220,8 @@ impl Operation for Register {
             job.priority,
             job.expires_in_ms,
             payload.as_str(),
+            &job.key,
+            &job.dedupe_key,
         ]);
         cx.wake(Topic::Schedules);
         let mut stored = Schedule::read(&mut cx.query(&REGISTER, &params).await?.one()?)?;
@@ -248,10 +281,7 @@ impl Operation for SetPaused {
     }
 
     async fn run<E: Executor>(&self, cx: &mut Context<E>) -> Result<bool> {
-        cx.executor.begin().await?;
-        let Some(stored) = cx.query(&GET, params![&self.name]).await?.map(Schedule::read)?.pop() else {
-            return Ok(false);
-        };
+        let Some(stored) = lock(cx, &self.name).await? else { return Ok(false) };
         let now = cx.now().await?;
         let mut next_at = stored.next_at;
         if stored.paused && !self.paused && next_at < now {

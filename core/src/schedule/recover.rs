@@ -3,7 +3,7 @@
 //! Such a clock moves every schedule past its own time. So once it is corrected, the soonest and the latest
 //! schedules show it, and only those are examined.
 
-use super::spec::{Spec, Zone};
+use super::spec::{self, Spec, Zone};
 use crate::{
     Context, Executor, Name, Result, Topic, ZoneOffset,
     clock_fault::{self, TOLERANCE_MS},
@@ -49,7 +49,7 @@ impl Upcoming {
 
     /// When it should next fire, if it has been moved past a boundary that is still far off.
     fn corrected(&self, now: i64, offsets: ZoneOffset) -> Option<i64> {
-        let spec = Spec::parse(&self.spec, Zone { name: &self.time_zone, offsets }).ok()?;
+        let spec = Spec::parse(spec::given(&self.spec), Zone { name: &self.time_zone, offsets }).ok()?;
         let far_boundary = spec.next(self.next_at, now + TOLERANCE_MS)?;
         let was_passed = far_boundary < self.next_at && clock_fault::is_from_the_future(self.next_at, now);
         if was_passed { spec.next(self.next_at, now) } else { None }

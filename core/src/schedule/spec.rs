@@ -16,6 +16,15 @@ use crate::{Error, ErrorCode, Result, ZoneOffset, error::quoted, number::MAX};
 const MAX_SPEC_BYTES: usize = 1_024;
 const DAY_S: i64 = 86_400;
 
+/// Comes before the stored spec of a schedule that has a key or a dedupe key. Version 0.1 would enqueue without them.
+/// It cannot read such a spec, and so passes the schedule over. Without the mark, those two columns mean nothing.
+pub(super) const KEYED: &str = "@keyed ";
+
+/// A stored spec as its user gave it.
+pub(super) fn given(stored: &str) -> &str {
+    stored.strip_prefix(KEYED).unwrap_or(stored)
+}
+
 /// A parsed spec.
 pub(super) enum Spec<'a> {
     Every { interval_ms: i64 },

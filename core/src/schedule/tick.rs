@@ -7,12 +7,14 @@
 use serde::Serialize;
 
 use super::{
+    fire::{self, Destination},
+    manage::lock,
     missed::Missed,
     recover,
-    spec::{Spec, Zone},
+    spec::{self, Spec, Zone},
 };
 use crate::{
-    Access, Context, Event, EventKind, Executor, Name, Operation, Result, Topic, ZoneOffset,
+    Access, Context, Event, EventKind, Executor, Name, Operation, Result, Topic,
     limits::Budget,
     number::MAX,
     sort,
@@ -38,31 +40,19 @@ statement! {
 statement! {
     /// Moves a schedule on, unless somebody else has moved or changed it.
     /// `+ 0` makes the planner find it by its name, and not by the index of due schedules.
-    ADVANCE(name, spec, time_zone, queue, was_at, next_at)
-    sqlite: "
-        UPDATE quaystore_schedules SET next_at = :next_at
+    ADVANCE(name, spec, time_zone, queue, was_at, next_at, fired_at, boundaries)
+    both: "
+        UPDATE quaystore_schedules SET next_at = :next_at {added , last_fired_at = coalesce(:fired_at, last_fired_at)}
         WHERE name = :name AND next_at + 0 = :was_at AND spec = :spec AND time_zone = :time_zone
             AND queue = :queue AND paused + 0 = 0"
 }
 
 statement! {
-    /// Enqueues a job for each boundary.
-    ENQUEUE(name, boundaries)
-    sqlite: "
-        {insert_jobs(
-            SELECT :now AS now, s.queue, s.payload, CAST(NULL AS bigint) AS delay_ms, :now AS run_at, s.priority,
-                s.expires_in_ms, CAST(NULL AS text) AS key, CAST(NULL AS text) AS dedupe_key, 0 AS follow_up,
-                list.value AS scheduled_for, s.max_attempts, s.visibility_ms, s.backoff_base_ms, s.backoff_max_ms,
-                s.result_ttl_ms, s.dead_retention_ms
-            FROM quaystore_schedules s, json_each(:boundaries) list WHERE s.name = :name)}"
-}
-
-statement! {
-    /// Both of the above in one statement, so that it needs no transaction.
-    ADVANCE_AND_ENQUEUE(name, spec, time_zone, queue, was_at, next_at, boundaries)
+    /// That, and the enqueue of a job with no keys for each boundary. As one statement it needs no transaction.
+    ADVANCE_AND_ENQUEUE(name, spec, time_zone, queue, was_at, next_at, fired_at, boundaries)
     postgres: "
         WITH advanced AS (
-            UPDATE quaystore_schedules SET next_at = :next_at
+            UPDATE quaystore_schedules SET next_at = :next_at {added , last_fired_at = coalesce(:fired_at, last_fired_at)}
             WHERE name = :name AND next_at + 0 = :was_at AND spec = :spec AND time_zone = :time_zone
                 AND queue = :queue AND paused + 0 = 0
             RETURNING *),
@@ -98,30 +88,42 @@ impl Due {
         })
     }
 
-    fn parse(&self, offsets: ZoneOffset) -> Result<Spec<'_>> {
-        Spec::parse(&self.spec, Zone { name: &self.time_zone, offsets })
+    fn is_keyed(&self) -> bool {
+        self.spec.starts_with(spec::KEYED)
+    }
+
+    fn parse<E: Executor>(&self, cx: &Context<E>) -> Result<Spec<'_>> {
+        if self.is_keyed() {
+            cx.need_additions("a schedule with a key")?;
+        }
+        Spec::parse(spec::given(&self.spec), Zone { name: &self.time_zone, offsets: cx.inputs.zone_offset })
     }
 
     /// Returns how many jobs this runner enqueued, or `None` if somebody else moved the schedule first.
     async fn fire<E: Executor>(&self, cx: &mut Context<E>) -> Result<Option<u64>> {
         let now = cx.now().await?;
-        let spec = self.parse(cx.inputs.zone_offset)?;
+        let spec = self.parse(cx)?;
         let boundaries: Vec<_> = self.missed.boundaries(&spec, self.at, now).into_iter().map(Some).collect();
         let next_at = spec.next(self.at, now).unwrap_or(MAX);
         let text = self.spec.as_str();
         let zone = self.time_zone.as_str();
-        let params = params![&self.name, text, zone, &self.queue, self.at, next_at, &boundaries];
-        let advance = if cx.on_postgres() { &ADVANCE_AND_ENQUEUE } else { &ADVANCE };
+        let fired_at = (!boundaries.is_empty()).then_some(now);
+        let params = params![&self.name, text, zone, &self.queue, self.at, next_at, fired_at, &boundaries];
+        let keyed = if self.is_keyed() { lock(cx, &self.name).await? } else { None };
+        let is_one_statement = cx.on_postgres() && !self.is_keyed();
+        let advance = if is_one_statement { &ADVANCE_AND_ENQUEUE } else { &ADVANCE };
         if cx.execute(advance, params).await? == 0 {
             return Ok(None);
         }
-        if boundaries.is_empty() {
+        let mut count = boundaries.len() as u64;
+        if count > 0 && !is_one_statement {
+            let plain = Destination { queue: &self.queue, key: None, dedupe_key: None };
+            let destination = keyed.as_ref().map_or(plain, Destination::of);
+            count = fire::enqueue(cx, &self.name, destination, &boundaries).await?.len() as u64;
+        }
+        if count == 0 {
             return Ok(Some(0));
         }
-        if !cx.on_postgres() {
-            cx.execute(&ENQUEUE, params![&self.name, &boundaries]).await?;
-        }
-        let count = boundaries.len() as u64;
         cx.report(Event::new(EventKind::ScheduleFired, &self.name).count(count).delay_ms(now - self.at));
         cx.wake(Topic::Queue(self.queue.clone()));
         Ok(Some(count))
@@ -139,7 +141,7 @@ async fn due<E: Executor>(cx: &mut Context<E>, until: i64, limit: i64, reports: 
         let is_last_page = (page.len() as i64) < wanted;
         seen += page.len() as i64;
         for schedule in page {
-            match schedule.parse(cx.inputs.zone_offset).err() {
+            match schedule.parse(cx).err() {
                 None => readable.push(schedule),
                 Some(error) if reports => {
                     cx.report(Event::new(EventKind::ScheduleUnreadable, &schedule.name).detail(error.to_string()));

@@ -20,7 +20,7 @@ statement! {
             NOT EXISTS (
                 SELECT FROM pg_catalog.pg_class c, unnest(ARRAY['SELECT', 'INSERT', 'UPDATE', 'DELETE']) privilege
                 WHERE c.relnamespace = (SELECT oid FROM pg_catalog.pg_namespace WHERE nspname = :channel)
-                    AND c.relname IN ('additions', 'pauses') AND NOT has_table_privilege(c.oid, privilege))"
+                    AND c.relname = ANY({added_tables}) AND NOT has_table_privilege(c.oid, privilege))"
 }
 
 statement! {

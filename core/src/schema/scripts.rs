@@ -19,6 +19,8 @@ struct Scripts {
     migrations: [&'static str; VERSION as usize],
     routines: &'static [&'static str],
     additions: [&'static str; ADDITIONS as usize],
+    /// Routines that use the additions. Writing them afresh locks no table.
+    later_routines: &'static [&'static str],
 }
 
 const SQLITE: Scripts = Scripts {
@@ -30,6 +32,7 @@ const SQLITE: Scripts = Scripts {
         include_str!("../../sql/sqlite/sql_api.sql"),
     ],
     additions: [include_str!("../../sql/additions/1.sqlite.sql")],
+    later_routines: &[],
 };
 
 const POSTGRES: Scripts = Scripts {
@@ -41,6 +44,7 @@ const POSTGRES: Scripts = Scripts {
         include_str!("../../sql/postgres/sql_api.sql"),
     ],
     additions: [include_str!("../../sql/additions/1.postgres.sql")],
+    later_routines: &[include_str!("../../sql/postgres/ack.sql")],
 };
 
 /// How far a database has been migrated.
@@ -86,5 +90,6 @@ pub fn script(target: Target<'_>, from: Stored) -> Result<String> {
         parts.push(&set_version);
     }
     parts.extend(scripts.additions.iter().skip(from.additions as usize));
+    parts.extend(scripts.later_routines);
     sql::script(&parts.join("\n"), target)
 }

@@ -34,6 +34,7 @@ fn expand_into(expanded: &mut String, text: &str, flavour: Flavour, depth: u32) 
             "sqlite" => Some(flavour.dialect == Dialect::Sqlite),
             "postgres" => Some(flavour.dialect == Dialect::Postgres),
             "added" => Some(flavour.has_additions),
+            "unadded" => Some(!flavour.has_additions),
             _ => None,
         };
         match applies {

@@ -12,7 +12,7 @@
 //! | `:schema`, `:channel` | | the schema's name, as an identifier and as a string |
 //! | `:skip_locked` | | `SKIP LOCKED`, unless the caller wants to wait for locked rows |
 //! | `{sqlite …}`, `{postgres …}` | kept for that dialect alone | |
-//! | `{added …}` | kept only where the database has this version's additions | the same |
+//! | `{added …}`, `{unadded …}` | kept only where the database has this version's additions, or lacks them | the same |
 //! | `{name}`, `{name(a, b)}` | a fragment from `core/sql/fragments.sql` | the same |
 //!
 //! `core/sql/rendered/` shows what each engine gets.
@@ -42,4 +42,5 @@ pub(crate) use render::script;
 pub use schema_name::SchemaName;
 pub use statement::{Bound, Locked, Statement, StatementKey};
 pub(crate) use statement::{Text, params, statement};
+pub(crate) use value::as_list;
 pub use value::{Param, Row, Rows, SqliteValue, Value};

@@ -75,6 +75,7 @@ param_from! {
     Option<i64> => |value| Self::Int(value);
     &'a str => |value| Self::Text(Some(value));
     Option<&'a str> => |value| Self::Text(value);
+    &'a String => |value| Self::Text(Some(value));
     &'a Name => |value| Self::Text(Some(value));
     &'a Option<Name> => |value| Self::Text(value.as_deref());
     &'a Vec<Option<i64>> => |value| Self::Ints(value);
@@ -207,4 +208,9 @@ impl Row<'_> {
 fn unexpected(wanted: &str) -> Error {
     let message = format!("the database did not return {wanted}; were quaystore's tables changed by hand?");
     Error::new(ErrorCode::Database, message)
+}
+
+/// Ids as a statement takes them.
+pub(crate) fn as_list(ids: &[i64]) -> Vec<Option<i64>> {
+    ids.iter().copied().map(Some).collect()
 }

@@ -6,7 +6,7 @@ use super::report::{
 use crate::{
     Access, Context, Executor, Name, Operation, Result,
     number::MAX,
-    queue::{Controls, OnDead, QueueSnapshot, queue_names},
+    queue::{OnDead, QueueSnapshot, queue_names},
     rate,
     sql::{params, statement},
     time::{duration, instant},
@@ -81,7 +81,7 @@ statement! {
     both: "SELECT name, :now - next_at FROM quaystore_schedules WHERE paused = 0 AND next_at <= :now ORDER BY name"
 }
 
-fn shown_controls(controls: Controls) -> QueueControls {
+fn shown_controls(QueueSnapshot { controls, extras, .. }: QueueSnapshot) -> QueueControls {
     let shown_rate = |rate: rate::Rate| Rate { limit: rate.limit, per: duration(rate.per_ms) };
     QueueControls {
         max_running: controls.max_running,
@@ -90,6 +90,8 @@ fn shown_controls(controls: Controls) -> QueueControls {
         on_dead: if controls.dead_blocks { OnDead::Block } else { OnDead::Skip },
         rate: controls.rate.map(shown_rate),
         rate_per_key: controls.rate_per_key.map(shown_rate),
+        fair: extras.fair,
+        history: extras.history_ms.map(duration),
     }
 }
 
@@ -118,7 +120,7 @@ async fn queue_stats<E: Executor>(cx: &mut Context<E>, queue: &Name, now: i64) -
         oldest_age: oldest.map(|at| duration(now - at)),
         paused: paused_until.is_some(),
         paused_until: paused_until.filter(|until| *until < MAX).map(instant),
-        controls: shown_controls(QueueSnapshot::read(cx, queue).await?.controls),
+        controls: shown_controls(QueueSnapshot::read(cx, queue).await?),
         hot_keys: hot_keys.map(|row| Ok(KeyStats { key: row.text()?, pending: row.int()?, running: row.int()? }))?,
     })
 }

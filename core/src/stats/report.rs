@@ -2,9 +2,9 @@
 
 use std::time::{Duration, SystemTime};
 
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 
-use crate::{queue::OnDead, time};
+use crate::{queue::OnDead, time::in_ms};
 
 /// The state of a store. It serializes as the npm package shows it, with times in milliseconds.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -76,6 +76,11 @@ pub struct QueueControls {
     pub rate: Option<Rate>,
     /// How fast claims of one key may start.
     pub rate_per_key: Option<Rate>,
+    /// Whether keys take turns.
+    pub fair: bool,
+    /// How long jobs are kept once they have ended.
+    #[serde(serialize_with = "in_ms")]
+    pub history: Option<Duration>,
 }
 
 /// At most `limit` in any window of `per`.
@@ -159,30 +164,4 @@ pub struct OverdueSchedule {
     /// How long ago.
     #[serde(rename = "overdueBy", serialize_with = "in_ms")]
     pub overdue_by: Duration,
-}
-
-trait InMs {
-    fn ms(&self) -> Option<i64>;
-}
-
-impl InMs for SystemTime {
-    fn ms(&self) -> Option<i64> {
-        Some(time::epoch_ms(*self))
-    }
-}
-
-impl InMs for Duration {
-    fn ms(&self) -> Option<i64> {
-        Some(time::millis(*self))
-    }
-}
-
-impl<T: InMs> InMs for Option<T> {
-    fn ms(&self) -> Option<i64> {
-        self.as_ref()?.ms()
-    }
-}
-
-fn in_ms<S: Serializer>(time: &impl InMs, serializer: S) -> Result<S::Ok, S::Error> {
-    time.ms().serialize(serializer)
 }

@@ -1,11 +1,12 @@
 //! Everything a worker has to say to the database, in one operation.
 
-use std::{collections::BTreeMap, mem, ops::Not};
+use std::{borrow::Cow, mem, ops::Not};
 
 use serde::{Deserialize, Serialize};
 
 use crate::{
     Access, Context, Executor, Name, Operation, Result,
+    monitoring::{check_in::CheckIn, counts::Counts},
     queue::{self, Claim, ClaimId, ClaimRequest, Claimed, Job, Outcome, QueueSnapshot, Settlement, Suspects, Sweep},
     sort,
     sql::Locked,
@@ -51,6 +52,14 @@ pub struct WorkerBatch {
     /// Marks whose jobs are all settled once this batch is.
     #[serde(default)]
     pub(super) unmark: Vec<ClaimId>,
+    /// The stack of each error in `settle`, which the JSON of an outcome has no place for.
+    #[serde(default)]
+    pub(super) stacks: Vec<Option<String>>,
+    /// Whether the report is to have counts.
+    #[serde(default)]
+    pub(super) wants_counts: bool,
+    #[serde(default)]
+    pub(super) check_in: Option<CheckIn>,
 }
 
 /// What came of a [`WorkerBatch`].
@@ -74,6 +83,12 @@ pub struct BatchReport {
     /// Whether the sweep was.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub(super) more_to_sweep: bool,
+    /// What the batch did, if it asked for that.
+    #[serde(default, skip_serializing_if = "Counts::is_empty")]
+    pub(super) counts: Counts,
+    /// Whether its check-in has yet to be stored.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub(super) put_off_check_in: bool,
     /// Whether acks landed that its claim may not have seen.
     #[serde(skip)]
     pub(super) outdated: bool,
@@ -101,6 +116,7 @@ impl BatchReport {
             Some(theirs) => {
                 self.skipped.extend(theirs.skipped);
                 self.lost.extend(theirs.lost);
+                self.counts.add(theirs.counts);
             }
             None => self.skipped.extend(acks.settle.iter().map(|(claim, _)| claim.id)),
         }
@@ -126,6 +142,7 @@ impl WorkerBatch {
             verify: Vec::new(),
             slots: 0,
             prefetch: 0,
+            check_in: None,
             ..self.clone()
         })
     }
@@ -134,7 +151,37 @@ impl WorkerBatch {
         self.slots + self.prefetch > 0
     }
 
+    /// Fills `stacks` from `settle`.
+    pub(super) fn list_stacks(&mut self) {
+        let errors = self.settle.iter_mut().filter_map(|(_, outcome)| outcome.error_mut());
+        self.stacks = errors.map(|error| error.stack().map(str::to_owned)).collect();
+    }
+
+    /// Its settlements, with their stacks back in place.
+    fn settlements(&self) -> Cow<'_, [Settlement]> {
+        let mut settlements = Cow::from(&self.settle);
+        if self.stacks.iter().any(Option::is_some) {
+            let errors = settlements.to_mut().iter_mut().filter_map(|(_, outcome)| outcome.error_mut());
+            for (error, stack) in errors.zip(&self.stacks) {
+                *error = error.clone().with_stack(stack.as_deref());
+            }
+        }
+        settlements
+    }
+
+    /// Says whether the check-in was put off. It waits for other workers' only where that holds up no job.
+    async fn check_in<E: Executor>(&self, cx: &mut Context<E>) -> Result<bool> {
+        let Some(check_in) = &self.check_in else { return Ok(false) };
+        let has_other_work = self.changes_jobs() || self.wants_jobs() || self.has_running;
+        let locked = if has_other_work { Locked::Skip } else { Locked::Wait };
+        Ok(!check_in.store(cx, &self.queue, &self.worker, locked).await?)
+    }
+
     fn must_write(&self) -> bool {
+        self.changes_jobs() || self.check_in.is_some()
+    }
+
+    fn changes_jobs(&self) -> bool {
         self.sweep || !self.settle.is_empty() || !self.renew.is_empty() || !self.unmark.is_empty()
     }
 
@@ -170,13 +217,13 @@ impl WorkerBatch {
         sort::ascending(&mut lost);
         report.skipped = missed.iter().filter(|claim| is_valid(claim)).map(|claim| claim.id).collect();
 
-        let mut latest_tokens = BTreeMap::new();
-        for claim in self.sent_claims().chain(&self.verify) {
-            let latest = latest_tokens.entry(claim.id).or_insert(claim.token);
-            *latest = claim.token.max(*latest);
-        }
-        report.lost =
-            lost.iter().filter(|(id, token)| latest_tokens.get(id) == Some(token)).map(|(id, _)| *id).collect();
+        let mut sent: Vec<_> = self.sent_claims().chain(&self.verify).map(Claim::claim_id).collect();
+        sort::ascending(&mut sent);
+        let is_latest = |claim: &&ClaimId| {
+            let after = sent.partition_point(|other| other <= *claim);
+            sent.get(after).is_none_or(|(next_id, _)| *next_id != claim.0)
+        };
+        report.lost = lost.iter().filter(is_latest).map(|(id, _)| *id).collect();
         for (claim, outcome) in &self.settle {
             if lost.binary_search(&claim.claim_id()).is_ok() && !self.maybe_settled.contains(&claim.id) {
                 cx.report(queue::refused(&self.queue, *claim, outcome.name()));
@@ -249,9 +296,9 @@ impl Operation for WorkerBatch {
     }
 
     async fn run<E: Executor>(&self, cx: &mut Context<E>) -> Result<Self::Output> {
-        let mut report = BatchReport::default();
+        let mut report = BatchReport { put_off_check_in: self.check_in(cx).await?, ..BatchReport::default() };
         let mut landed = queue::renew(cx, &self.renew).await?;
-        landed.extend(queue::settle(cx, &self.queue, &self.settle, Locked::Skip).await?);
+        landed.extend(queue::settle(cx, &self.queue, &self.settlements(), Locked::Skip).await?);
         sort::ascending(&mut landed);
         let is_missed = |claim: &&Claim| landed.binary_search(&claim.claim_id()).is_err();
         let missed: Vec<_> = self.sent_claims().filter(is_missed).copied().collect();
@@ -267,6 +314,10 @@ impl Operation for WorkerBatch {
 
         let jobs = if self.wants_jobs() { self.claim(cx, &mut report).await? } else { Vec::new() };
         cx.effects.cut_short |= report.more_to_sweep;
+        if self.wants_counts {
+            report.counts = Counts::of(&cx.effects.events);
+            jobs.iter().for_each(|job| report.counts.waits.add_one(job.waited_ms()));
+        }
         Ok((report, jobs))
     }
 }

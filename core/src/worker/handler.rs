@@ -38,6 +38,27 @@ pub enum Settled {
     Yes,
 }
 
+/// The way in which a handler last tried to settle its job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs, reason = "each is the method of that name")]
+pub enum Verb {
+    Ack,
+    Retry,
+    Fail,
+    Release,
+}
+
+impl From<&Outcome> for Verb {
+    fn from(outcome: &Outcome) -> Self {
+        match outcome {
+            Outcome::Ack(_) => Self::Ack,
+            Outcome::Retry(..) => Self::Retry,
+            Outcome::Fail(_) => Self::Fail,
+            Outcome::Release(_) => Self::Release,
+        }
+    }
+}
+
 impl Ending {
     /// What to settle the job with, if anything. The claim guard refuses it if the handler's own settlement landed.
     pub fn outcome(self, settled: Settled) -> Option<Outcome> {

@@ -1,6 +1,6 @@
 //! A job from its claim until its handler returns.
 
-use super::prefetch::LONGEST_WAIT_MS;
+use super::{handler::Verb, prefetch::LONGEST_WAIT_MS};
 use crate::{queue::Claim, timing::renew_after_ms};
 
 /// How long a handler may go on after its signal before that is reported.
@@ -22,6 +22,8 @@ pub(super) struct InFlight {
     /// Whether `renew_at` has been seen to pass.
     is_overdue: bool,
     pub(super) is_lost: bool,
+    /// How its handler has tried to settle it.
+    pub(super) own_verb: Option<Verb>,
     /// When to report that its handler ignores its signal.
     pub(super) report_at: Option<f64>,
 }
@@ -40,6 +42,7 @@ impl InFlight {
             lapses_at: now,
             is_overdue: false,
             is_lost: false,
+            own_verb: None,
             report_at: None,
         };
         job.renewed(sent_at);

@@ -17,6 +17,7 @@
 //! | `prefetch.rs` | how many jobs to claim before there are slots for them |
 //! | `suspects.rs` | when a job that may have killed its process runs alone |
 //! | `quarantine.rs` | which job's settlement the database refuses, and what becomes of it |
+//! | `monitor.rs` | what to count, and when to check in |
 //! | `batch.rs` | what one exchange with the database does |
 
 mod batch;
@@ -24,6 +25,7 @@ mod drain;
 mod handler;
 mod in_flight;
 mod marks;
+mod monitor;
 mod planner;
 mod prefetch;
 mod quarantine;
@@ -36,7 +38,7 @@ mod worker;
 
 pub use batch::{BatchReport, WorkerBatch};
 pub use drain::{Drained, needs_another_round};
-pub use handler::{Ending, MAX_CAUSES, Settled, describe_error, timeout_message};
+pub use handler::{Ending, MAX_CAUSES, Settled, Verb, describe_error, timeout_message};
 pub use planner::{Bundling, MoreToStart, Options, Plan, Planner};
 pub use suspects::SuspectTurn;
 pub use worker::{Now, Step, Worker};

@@ -34,6 +34,13 @@ impl Shutdown {
         has_run_out
     }
 
+    /// No handler is left to wait for, so the database gets only the usual grace.
+    pub(super) fn end_soon(&mut self, now: f64) {
+        if let Self::WaitingForHandlers { .. } = self {
+            *self = Self::Releasing { until: now + STOP_GRACE_MS as f64 };
+        }
+    }
+
     /// Ends the stop if the worker has nothing left to do, or no time left to do it in.
     pub(super) fn finish_if_over(&mut self, idle: bool, now: f64) {
         if self.deadline().is_some_and(|until| idle || until <= now) {

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::handler::Settled;
+use super::handler::{Settled, Verb};
 use crate::{
     limits::{BATCH_BYTES, Budget},
     number::MAX,
@@ -17,6 +17,8 @@ pub(super) struct Unsettled {
     pub(super) outcome: Outcome,
     /// Whether the job may be settled already, by its handler or by a batch whose answer was lost.
     pub(super) settled: Settled,
+    /// How its handler has tried to settle it. If this outcome is refused, that is taken to have landed.
+    pub(super) own_verb: Option<Verb>,
     /// Whether a batch has carried it before.
     pub(super) is_resent: bool,
 }

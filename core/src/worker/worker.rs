@@ -3,7 +3,7 @@
 use super::{
     batch::BatchReport,
     drain::{Drained, Drains},
-    handler::{Ending, Settled},
+    handler::{Ending, Settled, Verb},
     planner::{Plan, Planner},
     shutdown::Shutdown,
     timers::earliest,
@@ -76,6 +76,11 @@ impl Worker {
         self.planner.is_late(now.store)
     }
 
+    /// See [`Planner::handler_tried`].
+    pub fn handler_tried(&mut self, ticket: u64, verb: Verb) {
+        self.planner.handler_tried(ticket, verb);
+    }
+
     /// A handler has ended, and had not timed out.
     pub fn finished(&mut self, ticket: u64, ending: Ending, settled: Settled, now: Now) {
         self.drains.handlers_finished(1);
@@ -126,9 +131,12 @@ impl Worker {
             self.planner.abandon(now.store);
         }
         self.planner.set_draining(self.drains.want_jobs(now.real));
-        let plan = if self.shutdown == Shutdown::Stopped { Plan::default() } else { self.planner.plan(now.store) };
+        let mut plan = if self.shutdown == Shutdown::Stopped { Plan::default() } else { self.planner.plan(now.store) };
         debug_assert!(self.shutdown == Shutdown::NotAsked || plan.start.is_empty(), "a stopping worker started a job");
         self.drains.handlers_finished(plan.timed_out.len() as u64);
+        if plan.idle {
+            self.check_in_before_the_end(&mut plan, now);
+        }
         self.shutdown.finish_if_over(plan.idle, now.real);
         let stopped = self.shutdown == Shutdown::Stopped;
 
@@ -141,6 +149,16 @@ impl Worker {
         }
         let again_at = earliest([plan_at, self.drains.first_deadline(), self.shutdown.deadline()]);
         Step { abandon, plan, drained, stopped, again_at }
+    }
+
+    /// A process may exit once a drain or a stop has ended, so those wait for the last counts. A stop does so briefly.
+    fn check_in_before_the_end(&mut self, plan: &mut Plan, now: Now) {
+        let is_stopping = self.shutdown != Shutdown::NotAsked;
+        if is_stopping || self.drains.want_jobs(now.real) {
+            plan.batch = self.planner.last_check_in(is_stopping, now.store);
+            plan.idle = plan.batch.is_none();
+            self.shutdown.end_soon(now.real);
+        }
     }
 
     fn update_claiming(&mut self, now: Now) {

@@ -91,14 +91,17 @@ impl Fleet {
             threads: Some(self.scenario.threads),
             holder: self.scenario.marks_claims.then(|| name(&self.last_process.to_string())),
             suspect_turn: SuspectTurn::default(),
+            monitor_id: None,
         };
-        for queue in QUEUES {
+        for (index, queue) in QUEUES.into_iter().enumerate() {
+            let options =
+                Options { monitor_id: Some((self.last_process * QUEUES.len() + index) as i64), ..options.clone() };
             // With so slow a safety poll, a lost wake shows as a queue that does not drain in time.
             let planner = Planner::new(name(queue), None, self.scenario.concurrency, 1 << 40).unwrap();
             self.shells.push(Shell {
                 process: self.last_process,
                 queue,
-                worker: Worker::new(planner.with(options.clone()).unwrap(), true, self.time()),
+                worker: Worker::new(planner.with(options).unwrap(), true, self.time()),
                 step_at: self.now,
                 next_ticket: 0,
                 waiting: BTreeMap::new(),

@@ -152,7 +152,9 @@ impl Bench {
 
     pub fn count_bytes_written(&mut self) {
         let mut sql = "CREATE TABLE written (bytes); INSERT INTO written VALUES (0);".to_owned();
-        for (table, column) in [("jobs", "payload"), ("results", "result"), ("schedules", "payload")] {
+        for (table, column) in
+            [("jobs", "payload"), ("history", "payload"), ("results", "result"), ("schedules", "payload")]
+        {
             for (verb, row) in [("INSERT", "NEW"), ("UPDATE", "NEW"), ("DELETE", "OLD")] {
                 sql += &format!(
                     "CREATE TRIGGER count_{verb}_{table} AFTER {verb} ON quaystore_{table}
@@ -175,7 +177,16 @@ impl Bench {
         let cost = self.commits.last_mut().unwrap();
         let executor = Explaining { connection: &self.connection, seen: &mut self.seen, trace: &mut self.trace, cost };
         let zone_offset = |zone: &str, _| (!zone.contains('/')).then_some(0);
-        Context::new(executor, Inputs { now_ms: Some(self.now), seed: 0, zone_offset, has_additions: true })
+        Context::new(
+            executor,
+            Inputs {
+                now_ms: Some(self.now),
+                seed: 0,
+                zone_offset,
+                has_additions: true,
+                this_process: Default::default,
+            },
+        )
     }
 
     pub fn run<O: Operation>(&mut self, operation: O) -> O::Output {
@@ -219,6 +230,6 @@ impl Bench {
 
     pub fn settle(&mut self, queue: &str, claims: Vec<queue::Claim>, outcomes: &[Outcome]) {
         let settlements = claims.into_iter().zip(outcomes.iter().cloned().cycle()).collect();
-        self.run(queue::Settle { queue: name(queue), settlements });
+        self.run(queue::Settle::new(name(queue), settlements));
     }
 }

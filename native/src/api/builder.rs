@@ -76,6 +76,12 @@ impl StoreBuilder {
         Self(Options { migrate, ..self.0 })
     }
 
+    /// Whether the store's workers write their [totals](Store::totals), and [show that they are alive](Store::workers).
+    /// The default is true.
+    pub fn monitoring(self, monitoring: bool) -> Self {
+        Self(Options { monitoring, ..self.0 })
+    }
+
     /// For the command: whether a database without this version's additions is an error, or not even a warning.
     #[doc(hidden)]
     pub fn needs_additions(self, needs_additions: bool) -> Self {

@@ -38,7 +38,7 @@ impl Store {
         positive("the timeout", clock::millis(timeout))?;
         let until = Instant::now() + clock::bounded(timeout);
         self.tick_schedules().await?;
-        let workers = self.workers();
+        let workers = self.own_workers();
         let mut ran = 0;
         loop {
             let round: u64 = join_all(workers.iter().map(|worker| worker.drain(until))).await.into_iter().sum();

@@ -66,7 +66,8 @@ impl Store {
     }
 
     /// Enqueues a schedule's job now, even if it is paused, and leaves its next boundary as it is.
-    /// Gives the job's id, or `None` if there is no such schedule.
+    /// Gives the job's id, which is that of a live job with its dedupe key if there is one, or `None`
+    /// if there is no such schedule.
     pub fn fire_schedule(&self, name: &str) -> Call<Option<i64>> {
         self.route().call(schedule_name(name).map(rules::Fire))
     }
@@ -139,6 +140,13 @@ impl NewSchedule {
         self
     }
 
+    fn with_label(self, what: &str, label: &str, change: fn(&mut EnqueueOptions, Name)) -> Self {
+        match Name::label(what, label) {
+            Ok(label) => self.with(|definition| change(&mut definition.job, label)),
+            Err(error) => Self { definition: Err(error), ..self },
+        }
+    }
+
     /// The IANA zone that cron is read in. The default is UTC.
     pub fn time_zone(self, zone: &str) -> Self {
         self.with(|definition| definition.time_zone = Some(zone.to_owned()))
@@ -157,6 +165,16 @@ impl NewSchedule {
     /// Its jobs' attempt budget; `u32::MAX` for no limit.
     pub fn max_attempts(self, attempts: u32) -> Self {
         self.with(|definition| definition.job.max_attempts = Some(budget(attempts)))
+    }
+
+    /// Its jobs' key.
+    pub fn key(self, key: &str) -> Self {
+        self.with_label("key", key, |job, key| job.key = Some(key))
+    }
+
+    /// Its jobs' dedupe key. While a job with it is pending or processing, a boundary makes no other.
+    pub fn dedupe_key(self, key: &str) -> Self {
+        self.with_label("dedupe key", key, |job, key| job.dedupe_key = Some(key))
     }
 
     /// How long after it fires each job expires.
@@ -214,6 +232,21 @@ impl Schedule {
     /// Its next boundary.
     pub fn next_at(&self) -> SystemTime {
         clock::instant(self.0.next_at)
+    }
+
+    /// When it last fired, on time or by hand.
+    pub fn last_fired_at(&self) -> Option<SystemTime> {
+        self.0.last_fired_at.map(clock::instant)
+    }
+
+    /// Its jobs' key.
+    pub fn key(&self) -> Option<&str> {
+        self.0.key.as_deref()
+    }
+
+    /// Its jobs' dedupe key.
+    pub fn dedupe_key(&self) -> Option<&str> {
+        self.0.dedupe_key.as_deref()
     }
 
     /// The name of the queue or outbox that its jobs go to.

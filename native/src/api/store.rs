@@ -67,7 +67,7 @@ impl Store {
     /// If dropped, the workers still stop, but the store may stay open.
     pub async fn close_within(&self, timeout: Duration) {
         let by = Instant::now() + clock::bounded(timeout);
-        futures_util::future::join_all(self.workers().iter().map(|worker| worker.stop(timeout))).await;
+        futures_util::future::join_all(self.own_workers().iter().map(|worker| worker.stop(timeout))).await;
         self.state().closing.cancel();
         let left = by - Instant::now() + clock::duration(timing::STOP_GRACE_MS);
         let patience = left.min(clock::duration(timing::LOCK_BODY_GRACE_MS));
@@ -85,6 +85,12 @@ impl Store {
         telemetry::timed("backup", self.backend().back_up(path.as_ref(), self.state())).await
     }
 
+    /// For the command: whether the database has this version's additions.
+    #[doc(hidden)]
+    pub fn has_additions(&self) -> bool {
+        self.state().options.format.has_additions()
+    }
+
     pub(crate) fn state(&self) -> &Arc<StoreState> {
         &self.0.state
     }
@@ -99,7 +105,7 @@ impl Store {
         workers.push(worker);
     }
 
-    pub(crate) fn workers(&self) -> Vec<WorkerHandle> {
+    pub(crate) fn own_workers(&self) -> Vec<WorkerHandle> {
         locked(&self.0.workers).iter().filter(|worker| worker.is_alive()).cloned().collect()
     }
 

@@ -5,7 +5,8 @@ use std::sync::Arc;
 #[cfg(feature = "postgres")]
 use futures_util::future::BoxFuture;
 use quaystore_core::{
-    Access, Context, Operation, Progress, due, lock, notify, queue, rate, schedule, schema, stats, stream, worker,
+    Access, Context, Operation, Progress, due, lock, monitoring, notify, queue, rate, schedule, schema, stats, stream,
+    worker,
 };
 #[cfg(feature = "postgres")]
 use quaystore_core::{
@@ -67,9 +68,10 @@ macro_rules! sendable {
 sendable! {
     due: NextDue;
     lock: Release, Renew, TryLock;
+    monitoring: ListWorkers, ReadMinutes, ReadTotals;
     notify: Notify, ReadNotifications, SendWakes;
     queue: AckOrRollBack, Cancel, ClaimJobs, Configure, Enqueue, FindEnded, Get, Heartbeat, KeepAlive, List, Pause, Purge,
-        ReadResult, Redrive, Reschedule, Resume, Search, Settle, Sweep, Where;
+        ReadJob, ReadResult, Redrive, Reschedule, Resume, Search, SetProgress, Settle, Sweep, Where;
     rate: RateLimit;
     schedule: Fire, ListSchedules, Register, SetPaused, Tick, Unschedule;
     schema: Install, ReadFormat;

@@ -1,12 +1,12 @@
 //! A store's options. `StoreBuilder` sets and documents them.
 
 use std::{
-    sync::Arc,
+    sync::{Arc, LazyLock},
     time::{Duration, SystemTime},
 };
 
 use quaystore_core::{
-    DEFAULT_MAX_PAYLOAD_BYTES, Inputs,
+    DEFAULT_MAX_PAYLOAD_BYTES, Inputs, Process,
     schema::{Format, FormatWatch, Install},
     sql::SchemaName,
     timing,
@@ -38,6 +38,7 @@ pub(crate) struct Options {
     pub(crate) safety_poll: Duration,
     pub(crate) poll_interval: Option<Duration>,
     pub(crate) migrate: bool,
+    pub(crate) monitoring: bool,
     /// Whether a database without the additions is an error. If that is not said, it is a warning.
     pub(crate) needs_additions: Option<bool>,
     /// What the open store has seen of its database's format.
@@ -68,6 +69,7 @@ impl Default for Options {
             safety_poll: clock::duration(timing::SAFETY_POLL_MS),
             poll_interval: None,
             migrate: true,
+            monitoring: true,
             needs_additions: None,
             format: Arc::default(),
             durability: Durability::Normal,
@@ -137,6 +139,12 @@ impl Options {
             seed: fastrand::u64(..),
             zone_offset: clock::zone_offset,
             has_additions: self.format.has_additions(),
+            this_process,
         }
     }
+}
+
+fn this_process() -> Process {
+    static HOST: LazyLock<String> = LazyLock::new(|| whoami::hostname().unwrap_or_else(|_| "unknown".to_owned()));
+    Process { host: HOST.clone(), id: Some(std::process::id().into()) }
 }

@@ -10,6 +10,7 @@ mod errors;
 mod input;
 mod operate;
 mod reader;
+mod record;
 mod steer;
 mod support;
 mod terminal;

@@ -5,7 +5,15 @@
 // `toRelease` replaces the usual target against the release, and `isNew` marks a row that the release cannot run.
 
 const NEW_WAIT = { unit: "ms", only: [], isNew: true };
+const NEW_RATE = { only: [], isNew: true };
 const PEERS_IN_BULK = ["graphile-worker", "pg-boss"];
+
+/** The rows of a worker's drain with one feature on. `plain` is the case with none. */
+const featureRows = (subject, plain) => [
+  ["worker drain with history", "drain-history", { ...NEW_RATE, target: [0.6, subject, plain] }],
+  ["worker drain, fair, 10 keys", "drain-fair-10", { ...NEW_RATE, target: [0.4, subject, plain] }],
+  ["worker drain, fair, 100,000 keys", "drain-fair-100k", { ...NEW_RATE, target: [0.7, subject, "drain-fair-10"] }],
+];
 
 export const tables = [
   {
@@ -24,6 +32,8 @@ export const tables = [
         "drain-configured",
         { only: [], target: [0.95, "quaystore", "drain"] },
       ],
+      ...featureRows("quaystore", "drain"),
+      ["making a queue fair, 1,000,000 waiting", "make-fair", NEW_WAIT],
       ["worker drain, 500,000 waiting", "drain-large", { only: [] }],
       ["singly, behind 100,000 delayed jobs", "behind-100k", { only: ["honker"], target: [0.8, "quaystore", "claim"] }],
       ["singly, behind 1,000,000 delayed jobs", "behind-1m", { only: [], target: [0.8, "quaystore", "claim"] }],
@@ -61,6 +71,7 @@ export const tables = [
       ["enqueue, 1,000 per commit", "enqueue-batch", { target: [2.5, "graphile-worker"] }],
       ["claim and ack singly", "claim", { only: ["alkstore", "bare"], target: [2.5, "alkstore"] }],
       ["drain in batches", "drain", { target: [1.5, "graphile-worker"] }],
+      ...featureRows("quaystore", "drain"),
       ["singly under a per-key limit, 10 jobs held back", "held-10", { only: [] }],
       ["the same, 100,000 of one key held back", "held-100k", { only: [], target: [0.8, "quaystore", "held-10"] }],
       ["the same, 100,000 keys held back", "keys-100k", { only: [], target: [0.8, "quaystore", "held-10"] }],
@@ -78,6 +89,7 @@ export const tables = [
       ["enqueue, one per commit", "enqueue", { target: [1, "plainjob"] }],
       ["enqueue, 1,000 per commit", "enqueue-batch", { target: [1, "plainjob"] }],
       ["worker drain, empty handler", "drain", { target: [8, "plainjob"] }],
+      ...featureRows("npm", "drain"),
       ["from import to first enqueue", "start", { unit: "ms", only: [], toRelease: 1.1 }],
     ],
   },
@@ -89,6 +101,7 @@ export const tables = [
       ["enqueue, 32 at once", "enqueue-32", { only: ["bare-pg"], target: [1.5, "bare-pg"] }],
       ["enqueue, 1,000 per commit", "enqueue-batch", { only: PEERS_IN_BULK, target: [1.8, "graphile-worker"] }],
       ["worker drain, empty handler", "drain", { only: PEERS_IN_BULK, target: [1.1, "graphile-worker"] }],
+      ...featureRows("npm-pg", "drain"),
     ],
   },
 ];

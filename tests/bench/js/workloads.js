@@ -4,7 +4,8 @@ export const email = (n) => ({ n, to: "someone@example.com", template: "order-co
 
 /** `subject` has `enqueue(payload)`, `enqueueMany(payloads)`, and `drain(handle, count)`, which ends with the last ack. */
 export async function measure(subject, name, { singly = 10_000, batched = 50_000 } = {}) {
-  const count = { enqueue: singly, "enqueue-32": 8 * singly }[name] ?? batched;
+  const count = { enqueue: singly, "enqueue-32": 8 * singly, "drain-fair-100k": 100_000 }[name] ?? batched;
+  await subject.prepare?.(name);
   const started = performance.now();
   let n = 0;
   const enqueueSingly = async () => {
@@ -15,7 +16,7 @@ export async function measure(subject, name, { singly = 10_000, batched = 50_000
   for (; n < count; n += 1000) await subject.enqueueMany(Array.from({ length: 1000 }, (_, i) => email(n + i)));
   const [filled, handled] = [performance.now(), []];
   await subject.drain((payload) => void handled.push(payload.n), count);
-  const milliseconds = name === "drain" ? performance.now() - filled : filled - started;
+  const milliseconds = name.startsWith("drain") ? performance.now() - filled : filled - started;
   if (handled.length !== count || new Set(handled).size !== count)
     throw new Error("not every job was handled exactly once");
   return (count / milliseconds) * 1000;
@@ -24,9 +25,16 @@ export async function measure(subject, name, { singly = 10_000, batched = 50_000
 /** A quaystore store as a subject. */
 export function ours(store) {
   const queue = store.queue("q");
+  let options;
   return {
+    async prepare(name) {
+      const keys = { "drain-fair-10": 10, "drain-fair-100k": 100_000 }[name];
+      options = keys && (({ n }) => ({ key: String(n % keys) }));
+      if (keys) await queue.configure({ fair: true });
+      if (name === "drain-history") await queue.configure({ history: 86_400_000 });
+    },
     enqueue: (payload) => queue.enqueue(payload),
-    enqueueMany: (payloads) => queue.enqueueMany(payloads),
+    enqueueMany: (payloads) => queue.enqueueMany(payloads, options),
     drain(handle) {
       queue.work((job) => handle(job.payload), { autoStart: false });
       return store.runDue({ timeout: 600_000 });

@@ -202,6 +202,7 @@ class Player {
       if (job.payload === "throw") throw new Error("thrown");
       if (job.payload === "permanent") throw new this.#host.api.PermanentError("permanent");
       if (job.payload === "fail itself") await job.fail("by the handler");
+      if (job.payload === "progress") for (let percent = 1; percent <= 100; percent++) await job.setProgress(percent);
       if (job.payload === "enqueue") await q.enqueue("child");
       if (job.payload === "ack within") {
         function* effects(tx) {

@@ -6,6 +6,7 @@ import { isolationScenarios } from "./isolation.js";
 import { scenarios } from "./live.js";
 import { playRow, spelt } from "./player.js";
 import { postgresScenarios } from "./postgres.js";
+import { recordScenarios } from "./record.js";
 import { recoveryScenarios } from "./recovery.js";
 import { parseRows } from "./rows.js";
 
@@ -33,6 +34,7 @@ export function suite(rowsText, { isRemote = false, isPostgres = false } = {}) {
     ...recoveryScenarios,
     ...callScenarios,
     ...batchScenarios,
+    ...recordScenarios,
     ...(isPostgres ? postgresScenarios : sqliteScenarios),
     ...(!isRemote && synchronousScenarios),
   });

@@ -61,7 +61,7 @@ test("a role that was set up for the release works before the migration, and has
   assert.match(command(today, app, "migrate"), /up to date/);
   works(release);
 
-  psql(owner, `REVOKE ALL ON quaystore.additions, quaystore.pauses FROM ${role}`);
+  psql(owner, `REVOKE ALL ON quaystore.additions, quaystore.pauses, quaystore.history FROM ${role}`);
   works(today);
   assert.throws(() => command(today, app, "migrate"), /grant it SELECT/);
 });

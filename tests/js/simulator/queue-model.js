@@ -9,7 +9,11 @@ export class QueueModel {
   pausedUntil = Number.NEGATIVE_INFINITY;
   /** Every claim so far, for the rates. */
   starts = [];
+  /** The latest jobs that have left `jobs`, each with its `status`, and `keptUntil` if history was on. */
+  ended = [];
   #turns = 0;
+  /** Whose turn it was last while the queue was fair. No key is "". */
+  #lastKey = undefined;
 
   constructor(clock) {
     this.clock = clock;
@@ -56,6 +60,7 @@ export class QueueModel {
       dedupeKey,
       token: 0,
       lastError: null,
+      failures: [],
       ...fresh,
     };
     this.jobs.push(newest ? Object.assign(job, { isFollowUp: true, isReady: false }) : job);
@@ -71,22 +76,21 @@ export class QueueModel {
       this.starts.filter(
         (start) => start.limit === limit.epoch && (!key || start.key === key) && start.at > this.now - limit.per,
       ).length < limit.limit;
-    const ready = this.jobs.filter((job) => job.state === "pending" && job.isReady && !job.isSetAside);
+    const keyHasRoom = (job) =>
+      running(job.key) < (ordered ? 1 : (maxRunningPerKey ?? Infinity)) &&
+      hasRoom(ratePerKey, job.key) &&
+      (!ordered || this.#head(job.key) === job);
+    const mayStart = (job) =>
+      job.state === "pending" && job.isReady && !job.isSetAside && (!job.key || keyHasRoom(job));
     const claimed = [];
-    for (const job of ready.sort((a, b) => b.priority - a.priority || a.runAt - b.runAt || a.turn - b.turn)) {
-      if (
-        claimed.length === count ||
-        this.pausedUntil > this.now ||
-        running() >= (maxRunning ?? Infinity) ||
-        !hasRoom(rate)
-      )
-        break;
-      if (
-        job.key &&
-        (running(job.key) >= (ordered ? 1 : (maxRunningPerKey ?? Infinity)) || !hasRoom(ratePerKey, job.key))
-      )
-        continue;
-      if (job.key && ordered && this.#head(job.key) !== job) continue;
+    while (
+      claimed.length < count &&
+      this.pausedUntil <= this.now &&
+      running() < (maxRunning ?? Infinity) &&
+      hasRoom(rate)
+    ) {
+      const job = this.#next(this.jobs.filter(mayStart));
+      if (!job) break;
       Object.assign(job, {
         state: "processing",
         attempts: job.attempts + 1,
@@ -101,6 +105,14 @@ export class QueueModel {
     return claimed;
   }
 
+  #next(startable) {
+    startable.sort((a, b) => b.priority - a.priority || a.runAt - b.runAt || a.turn - b.turn);
+    if (!this.settings.fair || startable.length === 0) return startable[0];
+    const keys = startable.map((job) => job.key ?? "").sort();
+    this.#lastKey = keys.find((key) => key > this.#lastKey) ?? keys[0];
+    return startable.find((job) => (job.key ?? "") === this.#lastKey);
+  }
+
   #head(key) {
     const line = this.jobs.filter((job) => job.key === key && (this.#live(job) || this.settings.onDead === "block"));
     return line.sort((a, b) => a.place - b.place || this.#live(a) - this.#live(b) || a.turn - b.turn)[0];
@@ -111,6 +123,7 @@ export class QueueModel {
     const lapsed = this.jobs.filter((job) => job.state === "processing" && job.deadline <= this.now);
     for (const job of lapsed) {
       this.#buryExpiredFollowUp(job);
+      this.#noteFailure(job, job.deadline);
       if (job.attempts >= job.maxAttempts) this.#die(job, "max attempts exceeded");
       else this.#backToPending(job);
     }
@@ -131,9 +144,17 @@ export class QueueModel {
     return followUp && Object.assign(followUp, { isFollowUp: false });
   }
 
-  #remove(job) {
+  /** A job that is purged has no `status`, and is never kept. */
+  #remove(job, status) {
     this.#freeFollowUp(job);
     this.jobs = this.jobs.filter((other) => other !== job);
+    const keptUntil = status && this.settings.history ? this.now + this.settings.history : undefined;
+    this.ended = [...this.ended.slice(-5), { ...job, status, finishedAt: this.now, keptUntil }];
+  }
+
+  #noteFailure(job, at) {
+    const [first, ...rest] = [...job.failures, { attempt: job.attempts, at }];
+    job.failures = [first, ...rest.slice(-19)];
   }
 
   #die(job, lastError) {
@@ -144,7 +165,7 @@ export class QueueModel {
   #backToPending(job, delay) {
     const followUp = this.#freeFollowUp(job);
     if (followUp && job.key && followUp.key === job.key) followUp.place = job.place;
-    if (followUp) this.#remove(job);
+    if (followUp) this.#remove(job, "superseded");
     Object.assign(job, {
       state: "pending",
       isReady: !(delay > 0),
@@ -158,8 +179,9 @@ export class QueueModel {
       this.jobs.includes(job) && job.state === "processing" && job.token === token && job.deadline > this.now;
     if (method === "release" || method === "retry") this.#buryExpiredFollowUp(job);
     if (!isValid) return false;
+    if (["fail", "retry", "last retry"].includes(method)) this.#noteFailure(job, this.now);
     if (method === "heartbeat") job.deadline = this.now + delay;
-    else if (method === "ack") this.#remove(job);
+    else if (method === "ack") this.#remove(job, "done");
     else if (method === "fail" || method === "last retry") this.#die(job, "error");
     else if (method === "retry") this.#backToPending(Object.assign(job, { lastError: "error" }), delay);
     else this.#backToPending(Object.assign(job, { attempts: job.attempts - 1 }), delay);
@@ -168,7 +190,7 @@ export class QueueModel {
 
   cancel(job) {
     const isLive = this.jobs.includes(job) && this.#live(job);
-    if (isLive) this.#remove(job);
+    if (isLive) this.#remove(job, "cancelled");
     return isLive;
   }
 
@@ -217,7 +239,9 @@ export class QueueModel {
   /** Gives the function that undoes whatever is done from now on. */
   checkpoint() {
     const [jobs, copies] = [[...this.jobs], this.jobs.map((job) => ({ isFollowUp: false, ...job }))];
+    const { ended } = this;
     return () => {
+      this.ended = ended;
       this.jobs = jobs.map((job, index) => Object.assign(job, copies[index]));
     };
   }

@@ -101,6 +101,8 @@ class Script {
       "tick",
       "runOnce",
       "result",
+      "record",
+      "record",
       "notify",
       "rateLimit",
     ];
@@ -216,6 +218,17 @@ class Script {
     else if (kept?.until <= this.clock.now) this.say(ask(kept.name), "throws JobGone");
   }
 
+  record() {
+    const ask = ({ name }) => `${this.pick("store", "other")}.job(${name})`;
+    const [job, ended] = [this.pick(...this.queue.jobs), this.pick(...this.queue.ended)];
+    if (job) this.say(ask(job), json({ state: job.state, failures: job.failures }));
+    if (!ended) return;
+    const { status, finishedAt, payload, failures, keptUntil } = ended;
+    // As with a result, one that lapsed before the clock went back may or may not have been deleted.
+    if (keptUntil > this.latest) this.say(ask(ended), json({ status, state: null, finishedAt, payload, failures }));
+    else if (!(keptUntil > this.clock.now)) this.say(ask(ended), "null");
+  }
+
   notify() {
     this.unheard = [...this.unheard, ++this.#names];
     this.say(`${this.#within ? "tx" : this.pick("store", "other")}.notify("c", ${this.#names})`);
@@ -252,6 +265,8 @@ class Script {
       maxRunningPerKey: ordered ? null : this.pick(null, 1, 2),
       rate: rate(),
       ratePerKey: rate(),
+      fair: this.pick(false, false, true),
+      history: this.pick(null, 300, 5000),
     };
     this.queue.configure(settings);
     this.maybeBlow();

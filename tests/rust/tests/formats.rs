@@ -41,6 +41,8 @@ async fn every_format_opens_whole(db: Database) {
 
 async fn schema_tokens(db: &Database) -> Vec<String> {
     let player = Player::at(db, "quaystore".to_owned()).await;
+    // One index is built only once a queue is fair.
+    player.store().0.queue::<()>("fair").unwrap().configure().fair(true).await.unwrap();
     let sql = match db.is_postgres() {
         true => pg_dump(&db.direct, &["--schema-only", "--schema=quaystore"]),
         false => {

@@ -17,6 +17,7 @@ mod postgres_plans;
 mod postgres_races;
 mod postgres_shared_enqueues;
 mod postgres_sqlx;
+mod record;
 mod recovery;
 mod sql_api;
 mod telemetry;

@@ -11,7 +11,7 @@ on!([Postgres Sqlx]:
     a_worker_reads_no_more_for_delayed_running_and_held_back_jobs,
 );
 
-const QUEUES: [&str; 2] = ["plain", "keyed"];
+const QUEUES: [&str; 4] = ["plain", "keyed", "fair", "fair and keyed"];
 
 async fn count(client: &Client, sql: &str) -> i64 {
     client.query_one(sql, &[]).await.unwrap().get(0)
@@ -37,16 +37,21 @@ async fn crowd_the_queues(db: &Database, client: &Client) {
     store.queue::<i32>("first").unwrap().enqueue_many(&[0; 3]).key("k").await.unwrap();
     let setup = "ALTER TABLE quaystore.jobs SET (autovacuum_enabled = off); ANALYZE";
     client.batch_execute(setup).await.unwrap();
-    store.queue::<i32>("keyed").unwrap().configure().ordered(true).await.unwrap();
     for name in QUEUES {
         let queue = store.queue::<i32>(name).unwrap();
+        queue.configure().ordered(name.contains("keyed")).await.unwrap();
         queue.configure().visibility_timeout(Duration::from_secs(9_999)).await.unwrap();
         queue.enqueue_many(&crowd).delay(Duration::from_secs(9_999)).priority(9).await.unwrap();
         queue.enqueue_many(&crowd).await.unwrap();
         queue.enqueue_many(&crowd).key("hot").await.unwrap();
         queue.claim(10_000).await.unwrap();
-        queue.enqueue_many(&crowd).key("later").priority(-1).await.unwrap();
+        // A fair claim would meet a key's line, and hold it back. Jobs with no key have none.
+        let later = queue.enqueue_many(&crowd).priority(-1);
+        if name == "fair and keyed" { later } else { later.key("later") }.await.unwrap();
         queue.enqueue_many(&[0; 10]).key("cold").await.unwrap();
+        if name.contains("fair") {
+            queue.configure().fair(true).history(Duration::from_secs(9_999)).await.unwrap();
+        }
     }
     leave(store).await;
     until_the_store_has_left(client).await;
@@ -77,8 +82,8 @@ async fn a_claim_reads_no_more_for_delayed_running_and_held_back_jobs(db: Databa
         assert_eq!(queue.ack_many(queue.claim(2).await.unwrap()).await.unwrap(), 2);
     }
     leave(store).await;
-    let read = rows_read(&client, 40).await;
-    assert!((40..2_000).contains(&read), "twenty claims and acks read {read} rows");
+    let read = rows_read(&client, 80).await;
+    assert!((80..2_500).contains(&read), "forty claims and acks read {read} rows");
 }
 
 /// Its batches sweep, claim, renew and ack.
@@ -88,7 +93,8 @@ async fn a_worker_reads_no_more_for_delayed_running_and_held_back_jobs(db: Datab
 
     let clock = ManualClock::new(SystemTime::now());
     let store = db.open_with(|builder| builder.clock(clock.clone())).await;
-    for name in QUEUES {
+    // A fair queue would hand out the crowd's jobs, whose leases are long.
+    for name in &QUEUES[..2] {
         let queue = store.queue::<i32>(name).unwrap();
         queue.configure().visibility_timeout(Duration::from_secs(90)).await.unwrap();
         queue.enqueue_many(&[0; 5]).priority(1).await.unwrap();

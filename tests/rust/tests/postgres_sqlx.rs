@@ -73,7 +73,9 @@ async fn a_connection_outside_a_transaction_is_refused(db: Database) {
 }
 
 async fn the_pool_comes_back_with_no_setting_changed(db: Database) {
-    let pool = db.sqlx_pool(1);
+    // sqlx closes a connection that it is testing if the wait for it is given up, as it is once the spare has come.
+    let options = sqlx::postgres::PgPoolOptions::new().max_connections(1).test_before_acquire(false);
+    let pool = options.connect_lazy_with((*db.sqlx_pool(1).connect_options()).clone());
     let settings = async || -> (String, bool) {
         let sql = "SELECT pg_backend_pid() || string_agg(name || setting, ' '), now() = statement_timestamp()
             FROM pg_settings WHERE name NOT LIKE 'plpgsql.%'";

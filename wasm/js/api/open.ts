@@ -85,6 +85,8 @@ export function attach(database: object, options?: AttachOptions): Store {
   }
   const storage = transactionSync ? (database as DurableStorage) : undefined;
   const state = new StoreState("attach", rest);
+  // Each row that it writes is paid for there.
+  if (storage) state.settings.monitoring ??= false;
   const engine = storage
     ? new DurableEngine(new DurableObjectDriver(storage))
     : new Engine(new AttachedDriver(database as Connection, false));

@@ -1,6 +1,6 @@
 import type { Answer, Port, StorePort } from "../ports/port.js";
 import { type DriverTransaction, nothing, Transaction } from "../ports/transaction.js";
-import { argsText, callable, listOf, payloadLines, payloadText } from "../runtime/encode.js";
+import { argsText, callable, listOf, payloadLines, payloadText, withMetaText } from "../runtime/encode.js";
 import { invalid } from "../runtime/errors.js";
 import type { EnqueueOptions, QueueSettings } from "../runtime/options.js";
 import { type QueueId, queueId } from "../runtime/queue-id.js";
@@ -29,6 +29,7 @@ import {
   type SearchOptions,
   withEveryValue,
 } from "./search.js";
+import type { MinuteTotals } from "./stats.js";
 import { waitFor } from "./wait-for.js";
 
 /** What can be done with a queue inside a transaction too. */
@@ -56,9 +57,9 @@ export class QueueWithin<T = unknown, Remote extends boolean = false> {
   /** Adds a job, and gives its id. */
   enqueue(payload: T, options?: EnqueueOptions): Answer<number, Remote> {
     const text = (): string => payloadText(payload, this.#port.state.settings.maxPayloadBytes, this.#id.schema);
-    const args = options === undefined ? undefined : { options };
+    const args = (): object | undefined => (options === undefined ? undefined : { options: withMetaText(options) });
     return this.#port.call(
-      () => request(this.#id, "enqueue", args, text()),
+      () => request(this.#id, "enqueue", args(), text()),
       ([id]: [number]) => id,
     );
   }
@@ -71,7 +72,9 @@ export class QueueWithin<T = unknown, Remote extends boolean = false> {
     return this.#port.call(() => {
       const all = listOf("payloads", payloads);
       const args =
-        typeof options === "function" ? { each: all.map((payload, index) => options(payload, index)) } : { options };
+        typeof options === "function"
+          ? { each: all.map((payload, index) => withMetaText(options(payload, index))) }
+          : { options: withMetaText(options) };
       const text = payloadLines(all, this.#port.state.settings.maxPayloadBytes, this.#id.schema);
       return request(this.#id, "enqueue", args, text);
     });
@@ -174,8 +177,7 @@ export class Queue<T = unknown, Remote extends boolean = false, Input = T> exten
   ackMany(jobs: Iterable<Job<T, Remote>>): Answer<number, Remote> {
     const { subject, storedName } = this.#id;
     const isOfQueue = (other: string): boolean => other === subject || JSON.parse(other).name === storedName;
-    const args = (): string => JSON.stringify(ClaimedJob.takeClaims(listOf("jobs", jobs), this.#port, isOfQueue));
-    return this.#port.call(() => ({ method: "many.ack", subject, args: args() }));
+    return ClaimedJob.ackMany(this.#port, subject, jobs, isOfQueue);
   }
 
   /**
@@ -225,7 +227,7 @@ export class Queue<T = unknown, Remote extends boolean = false, Input = T> exten
     return this.#actOn("cancelWhere", filter);
   }
 
-  /** Deletes the next jobs that match, dead ones too. Go on for as long as it gives a cursor. */
+  /** Deletes the next jobs that match, dead ones and those in the history too. Go on for as long as it gives a cursor. */
   purgeWhere(filter: JobFilter): Answer<Matched, Remote> {
     return this.#actOn("purgeWhere", filter);
   }
@@ -252,6 +254,14 @@ export class Queue<T = unknown, Remote extends boolean = false, Input = T> exten
   /** Changes the queue's stored settings. What you do not mention stays as it is. */
   configure(settings: QueueSettings): Answer<void, Remote> {
     return this.#port.call(() => request(this.#id, "configure", { options: settings }), nothing);
+  }
+
+  /**
+   * What its workers did in each minute of the last day, or `since` a time, oldest first. Minutes in which they did
+   * nothing are left out.
+   */
+  totalsByMinute(options?: { since?: number | Date }): Answer<MinuteTotals[], Remote> {
+    return this.#port.call(() => request(this.#id, "totalsByMinute", { options }));
   }
 
   /** Stops claims in every process, for good or `until` a time. Enqueues go on. */

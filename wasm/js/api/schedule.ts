@@ -24,6 +24,10 @@ export interface ScheduleOptions<T = unknown, Remote extends boolean = false, Ou
   maxAttempts?: number;
   /** How long after it fires each job expires. */
   expiresIn?: number;
+  /** Its jobs' key. */
+  key?: string;
+  /** Its jobs' dedupe key. While a job with it is pending or processing, a boundary makes no other. */
+  dedupeKey?: string;
 }
 
 /** A schedule as it was when read. */
@@ -54,6 +58,12 @@ export interface Schedule<T = unknown> {
   readonly maxAttempts: number | null;
   /** How long after it fires each job expires. */
   readonly expiresIn: number | null;
+  /** Its jobs' key. */
+  readonly key: string | null;
+  /** Its jobs' dedupe key. */
+  readonly dedupeKey: string | null;
+  /** When it last fired, on time or by hand. */
+  readonly lastFiredAt: number | null;
 }
 
 /** @internal */
@@ -88,9 +98,10 @@ export function registration<T, Remote extends boolean, Output>(
 
 /** @internal */
 export function scheduleInfo<T>(row: Omit<Schedule, "payload">): Schedule<T> {
-  return withPayload(
-    row.maxAttempts === Number.MAX_SAFE_INTEGER ? { ...row, maxAttempts: Number.POSITIVE_INFINITY } : row,
-  );
+  const { maxAttempts, key = null, dedupeKey = null, lastFiredAt = null } = row;
+  const budget = maxAttempts === Number.MAX_SAFE_INTEGER ? Number.POSITIVE_INFINITY : maxAttempts;
+  // A tab of version 0.1 leaves out the last three.
+  return withPayload({ ...row, maxAttempts: budget, key, dedupeKey, lastFiredAt });
 }
 
 /** Fires schedules on time until it is stopped. */

@@ -2,16 +2,7 @@
 
 import { record } from "../runtime/encode.js";
 import { invalid } from "../runtime/errors.js";
-import { type JobInfo, type JobRow, jobInfo } from "../worker/job.js";
-
-/** What a job is doing, or what it waits for. Later versions may add more. */
-export type JobStatus = "ready" | "delayed" | "retrying" | "running" | "heldBack" | "dead";
-
-/** A job that a search found. */
-export interface JobRecord<T = unknown> extends JobInfo<T> {
-  /** Its status. */
-  readonly status: JobStatus;
-}
+import { type JobRecord, type JobStatus, jobRecord, type RecordRow } from "./record.js";
 
 /** A job matches if it meets every condition that is given. */
 export interface JobFilter {
@@ -64,8 +55,8 @@ export interface RescheduleOptions {
 }
 
 /** @internal */
-export function jobPage<T>({ jobs, cursor }: { jobs: [JobRow, JobStatus][]; cursor: string | null }): JobPage<T> {
-  return { jobs: jobs.map(([row, status]) => Object.assign(jobInfo<T>(row), { status })), cursor };
+export function jobPage<T>({ jobs, cursor }: { jobs: RecordRow[]; cursor: string | null }): JobPage<T> {
+  return { jobs: jobs.map(jobRecord<T>), cursor };
 }
 
 /** A condition with no value may be a lookup that found nothing. To pass it over would match more jobs. @internal */

@@ -46,6 +46,8 @@ export interface QueueStats {
     onDead: "skip" | "block";
     rate: Rate | null;
     ratePerKey: Rate | null;
+    fair: boolean;
+    history: number | null;
   };
   /** The ten keys with the most live jobs, the most first. */
   hotKeys: { key: string; pending: number; running: number }[];
@@ -61,4 +63,64 @@ export interface StreamStats {
   length: number;
   /** Those who have saved an offset, and how far that is behind the head. */
   consumers: { name: string; offset: number; lag: number }[];
+}
+
+/** A worker that is alive. */
+export interface WorkerInfo {
+  /** Its name, or else its host and process. */
+  name: string;
+  /** The name of its machine, or its page's host. */
+  host: string;
+  /** The id of its process, where there are such. */
+  process: number | null;
+  /** The queue that it works on. */
+  queue: string;
+  /** Whether that is an outbox. */
+  outbox: boolean;
+  /** How many handlers it runs at most. */
+  concurrency: number;
+  /** How many jobs it was running when it was last seen. */
+  running: number;
+  /** When it was first seen. */
+  startedAt: number;
+  /** When it was last seen. */
+  lastSeenAt: number;
+}
+
+/** Some spans of time. Their mean is `total / count`. */
+export interface Times {
+  /** How many there were. */
+  count: number;
+  /** Their sum. */
+  total: number;
+  /** The longest. */
+  longest: number;
+}
+
+/** What a queue's workers have done. */
+export interface Totals {
+  /** Jobs that were acked. */
+  done: number;
+  /** Attempts that failed, whether or not they were their jobs' last. */
+  failed: number;
+  /** Jobs that went dead. */
+  dead: number;
+  /** How long jobs had been ready when they were claimed. */
+  wait: Times;
+  /** How long their handlers ran. */
+  run: Times;
+}
+
+/** One queue's totals since the first, which never fall. */
+export interface QueueTotals extends Totals {
+  /** The queue. */
+  queue: string;
+  /** Whether it is an outbox. */
+  outbox: boolean;
+}
+
+/** One queue's totals for one minute. */
+export interface MinuteTotals extends Totals {
+  /** When the minute began. */
+  minute: number;
 }

@@ -12,6 +12,7 @@ import { NEXT_DUE, type RunDue, runDue } from "./due.js";
 import { type Lock, type LockOptions, tryLock, type WithLockOptions, withLock } from "./lock.js";
 import { type Listener, listen } from "./notify.js";
 import { Queue } from "./queue.js";
+import { type DetailsRow, type JobDetails, jobDetails } from "./record.js";
 import {
   registration,
   type Schedule,
@@ -22,7 +23,7 @@ import {
   TICK,
   type Ticked,
 } from "./schedule.js";
-import type { Stats } from "./stats.js";
+import type { QueueTotals, Stats, WorkerInfo } from "./stats.js";
 import { Stream } from "./stream.js";
 
 /**
@@ -138,8 +139,8 @@ export class Store<Remote extends boolean = false> extends Statements<Remote> im
   }
 
   /**
-   * Enqueues a schedule's job now, even if it is paused, and leaves its next boundary as it is. Gives the job's id, or
-   * `null` if there is no such schedule.
+   * Enqueues a schedule's job now, even if it is paused, and leaves its next boundary as it is. Gives the job's id,
+   * which is that of a live job with its dedupe key if there is one, or `null` if there is no such schedule.
    */
   fireSchedule(name: string): Answer<number | null, Remote> {
     return this.#port.call(() => scheduleRequest("fireSchedule", name));
@@ -182,6 +183,27 @@ export class Store<Remote extends boolean = false> extends Statements<Remote> im
       throw invalid("backup() copies SQLite to a file, on Node, Deno and Bun; for Postgres, use pg_dump");
     }
     await this.#port.backUp(pathText(path));
+  }
+
+  /**
+   * Reads all that is known of a job, in whichever queue it is. One that has been acked or cancelled is known only to a
+   * queue with `history`.
+   */
+  job<T = unknown>(id: number): Answer<JobDetails<T> | null, Remote> {
+    return this.#port.call(
+      () => ({ method: "store.job", args: argsText({ id }) }),
+      (row: DetailsRow | null) => row && jobDetails<T>(row),
+    );
+  }
+
+  /** The workers that are alive, in every process, by queue. One that vanishes is listed for up to 90 s more. */
+  workers(): Answer<WorkerInfo[], Remote> {
+    return this.#port.call(() => ({ method: "store.workers" }));
+  }
+
+  /** What each queue's workers have done in all. The figures never fall, and may be a few seconds behind. */
+  totals(): Answer<QueueTotals[], Remote> {
+    return this.#port.call(() => ({ method: "store.totals" }));
   }
 
   /** Counts what is in the store. Its cost grows with the number of jobs. */

@@ -8,14 +8,16 @@ import { BundledDriver } from "../ports/sqlite/drivers/bundled.js";
 import type { Driver } from "../ports/sqlite/drivers/driver.js";
 import { Engine } from "../ports/sqlite/engine.js";
 import { backUpOf } from "../ports/sqlite/files/backup.js";
-import { Buffer, builtin, fs, path, process, timers } from "../ports/sqlite/files/builtins.js";
+import { Buffer, builtin, fs, os, path, process, timers } from "../ports/sqlite/files/builtins.js";
 import { DiskFiles } from "../ports/sqlite/files/disk.js";
 import { codeOf, tolerating } from "../ports/sqlite/files/errno.js";
 import { refuseIfInodeIsOwned, watchIdentity } from "../ports/sqlite/files/identity.js";
 import { own } from "../ports/sqlite/files/ownership.js";
 import { describe, hasCode, invalid, QuaystoreError } from "../runtime/errors.js";
+import { useProcess } from "../runtime/imports.js";
 import type { StoreState } from "../runtime/store-state.js";
 import { monotonic, sleep, useTurn } from "../runtime/wait.js";
+import { nodeProcess } from "./node-process.js";
 
 export * from "../index.js";
 
@@ -26,6 +28,7 @@ let isLoaded = false;
 
 // Deno and Bun deliver a long run of messages before any timer, and fake timers would replace `setImmediate`.
 useTurn(() => timers.scheduler.yield());
+useProcess(nodeProcess(os));
 
 useHost({
   load(): undefined {

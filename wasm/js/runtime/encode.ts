@@ -44,7 +44,7 @@ function plain(name: string, value: unknown, depth: number): unknown {
 }
 
 /** The options that are instants. As any other, a `Date` would be a span of over fifty years. */
-const INSTANTS = ["runAt", "until"];
+const INSTANTS = ["runAt", "until", "since"];
 
 /** It may be of another realm, as under Jest. */
 function isDate(value: object): value is Date {
@@ -112,6 +112,12 @@ export function payloadText(payload: unknown, maxBytes: number, schema?: Payload
   throw new QuaystoreError("Codec", `JSON cannot express a payload of type ${label(kind)}; ${cure}`);
 }
 
+/** A job's options, with its meta as JSON text. The core checks its size. */
+export function withMetaText(options: { meta?: unknown } | undefined): unknown {
+  if (!isRecord(options) || options.meta == null) return options;
+  return { ...options, meta: payloadText(options.meta, Number.POSITIVE_INFINITY) };
+}
+
 /** A handler's result is taken as it comes, since to refuse it would have the job run again. */
 export function jsonText(payload: unknown, maxBytes: number): string {
   let text: string | undefined;
@@ -146,6 +152,15 @@ function parsed(text: string): unknown {
     return JSON.parse(text);
   } catch (cause) {
     throw new QuaystoreError("Codec", "the stored payload is not JSON; see payloadText", { cause });
+  }
+}
+
+/** A stored note or result. One that was spoiled by hand counts as missing, and holds up no job. */
+export function parsedOrNull(text: unknown): unknown {
+  try {
+    return typeof text === "string" ? JSON.parse(text) : null;
+  } catch {
+    return null;
   }
 }
 

@@ -33,3 +33,23 @@ export function zoneOffset(timeZone: string, atSeconds: number): number | undefi
     return undefined;
   }
 }
+
+/** What a host knows of the process that it is. */
+export interface ThisProcess {
+  hostName(): string | undefined;
+  id: number | undefined;
+}
+
+let thisProcess: ThisProcess = { hostName: () => globalThis.location?.host, id: undefined };
+
+export function useProcess(ofHost: ThisProcess): void {
+  thisProcess = ofHost;
+}
+
+export function hostName(): string {
+  return thisProcess.hostName() || "unknown";
+}
+
+export function processId(): number | undefined {
+  return thisProcess.id;
+}

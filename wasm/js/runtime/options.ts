@@ -42,6 +42,8 @@ export interface EnqueueOptions {
   dedupeKey?: string;
   /** With `replace`, a pending duplicate takes the new payload and ready time, and a running one gets a follow-up. */
   onDuplicate?: "keep" | "replace";
+  /** An object, of at most 4 KiB as JSON, that travels beside the payload. A trace's context is one. */
+  meta?: object;
 }
 
 /** At most `limit` in any window of `per` milliseconds. */
@@ -66,6 +68,10 @@ export type QueueSettings = { [Option in keyof QueueOptions]?: number | null } &
   rate?: Rate | null;
   /** How fast claims of one key may start. */
   ratePerKey?: Rate | null;
+  /** Whether keys take turns, so that one key's backlog does not delay another's jobs. */
+  fair?: boolean | null;
+  /** How long jobs that end from now on are kept, for `store.job` and `search`. By default none is. */
+  history?: number | null;
 };
 
 /** Checks a method's options in WASM, and gives them with the defaults filled in. @internal */

@@ -27,6 +27,8 @@ export interface StoreOptions {
    * file is busy, and grows to 25 while it is idle.
    */
   pollInterval?: number;
+  /** Whether workers write their totals, and show that they are alive. It is on, except in a Durable Object. */
+  monitoring?: boolean;
 }
 
 /** The checked options, and the core's constants. @internal */
@@ -35,6 +37,8 @@ export interface Settings {
   lockTimeout: number;
   safetyPoll: number;
   pollInterval: number | null;
+  monitoring: boolean | null;
+  progressEvery: number;
   stepPause: number;
   maxNotifyBytes: number;
   streamPage: number;

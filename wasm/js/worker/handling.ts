@@ -5,13 +5,14 @@ import type { StorePort } from "../ports/port.js";
 import { hasCode, QuaystoreError } from "../runtime/errors.js";
 import { monotonic } from "../runtime/wait.js";
 import { ClaimedJob, type Handler, type Job, resultText } from "./job.js";
-import { describeChain, isPermanent } from "./thrown.js";
+import { describeChain, isPermanent, stackOf } from "./thrown.js";
 
 /** How a handler ended. The core decides from this what becomes of its job. */
 export interface Ended {
   ending: Ending;
   /** Its result as JSON, if the job keeps one, or its error. */
   text?: string;
+  stack?: string | undefined;
   /** What it threw, if it did. */
   thrown?: { error: unknown };
 }
@@ -125,9 +126,12 @@ export class Handling<T, Remote extends boolean> {
       ended = {
         ending: isPermanent(error) ? Ending.Permanent : ifItThrows,
         text: describeChain(error),
+        stack: stackOf(error),
         thrown: { error },
       };
     }
+    const flushing = ClaimedJob.flushProgress(this.job, stopped);
+    if (flushing) await flushing;
     if (state.isObserved && !this.#hasTimedOut) {
       const settledItself = ended.ending === Ending.Returned && this.settled !== Settled.No;
       // Without the text, which could be large and has no bearing on the method.

@@ -1,12 +1,13 @@
-import { Settled } from "../generated/quaystore.js";
-import type { Answer, Port } from "../ports/port.js";
-import { type DriverTransaction, nothing, Transaction } from "../ports/transaction.js";
-import { argsText, jsonText, record, withPayload } from "../runtime/encode.js";
+import { Settled, Verb } from "../generated/quaystore.js";
+import type { Answer, Port, StorePort } from "../ports/port.js";
+import { type DriverTransaction, Transaction } from "../ports/transaction.js";
+import { argsText, jsonText, listOf, parsedOrNull, record, withPayload } from "../runtime/encode.js";
 import { invalid } from "../runtime/errors.js";
 import type { PayloadSchema } from "../runtime/payload-schema.js";
 import type { QueueId } from "../runtime/queue-id.js";
 import type { Request } from "../runtime/request.js";
-import { describeChain } from "./thrown.js";
+import { ProgressWriter } from "./progress.js";
+import { describeChain, stackOf } from "./thrown.js";
 
 /** Where a job is in its life. An acked job is deleted. */
 export type JobState = "pending" | "processing" | "dead";
@@ -21,6 +22,8 @@ export interface JobInfo<T = unknown> {
   readonly payload: T;
   /** Its payload's JSON text, exactly as stored. */
   readonly payloadText: string;
+  /** The meta that it was enqueued with. */
+  readonly meta: Record<string, unknown> | null;
   /** How many claims count against its budget, the current one included. */
   readonly attempts: number;
   /** Its attempt budget. */
@@ -75,6 +78,11 @@ export interface Job<T = unknown, Remote extends boolean = false> extends JobInf
   release(options?: { delay?: number }): Answer<boolean, Remote>;
   /** Sets the claim's deadline to now plus `ms`: by default, the job's visibility timeout. A worker does this for you. */
   heartbeat(ms?: number): Answer<boolean, Remote>;
+  /**
+   * Says how far along the job is, for `store.job`: any JSON of at most 4 KiB. Call it as often as you like. It is
+   * written at most four times a second, and the last one always is. Between writes it gives the latest answer.
+   */
+  setProgress(progress: unknown): Answer<boolean, Remote>;
   /** The job inside `tx`. There a stale claim's `ack` throws `ClaimLost`, so that the job's effects happen exactly once. */
   within(tx: Transaction<Remote> | DriverTransaction): { ack(result?: unknown): Answer<void, Remote> };
   /**
@@ -150,6 +158,7 @@ function filled<H extends object, T>(holder: H, row: JobRow, schema?: PayloadSch
   job.worker = row[20];
   job.lastError = row[21];
   job.payloadText = row[22];
+  job.meta = parsedOrNull(row[23]);
   return withPayload(holder as H & JobInfo<T>, schema);
 }
 
@@ -163,15 +172,29 @@ export function resultText(job: JobInfo, result: unknown, maxBytes: number): str
   return job.resultTtl === null || result === undefined ? undefined : jsonText(result, maxBytes);
 }
 
+/** A request about one claim. An owner of version 0.1 would refuse the `stack`. @internal */
+export function jobRequest(method: string, subject: string, args: object, text?: string): Request {
+  const { stack, ...rest } = args as { stack?: string };
+  const request = { method, subject, args: argsText(rest), text };
+  return stack === undefined ? request : { ...request, args: argsText(args), forFirstProtocol: request };
+}
+
 /** @internal */
 export class ClaimedJob<Remote extends boolean> {
-  readonly #port: Port<Remote>;
+  readonly #port: StorePort<Remote>;
   /** The subject of the queue's requests. */
   readonly #queue: string;
   #claim: Claim;
   #settled = Settled.No;
+  #verb: Verb | undefined;
+  #progress: ProgressWriter<Remote> | undefined;
 
-  static of<T, Remote extends boolean>(port: Port<Remote>, queue: QueueId, row: JobRow, claim: Claim): Job<T, Remote> {
+  static of<T, Remote extends boolean>(
+    port: StorePort<Remote>,
+    queue: QueueId,
+    row: JobRow,
+    claim: Claim,
+  ): Job<T, Remote> {
     return filled<ClaimedJob<Remote>, T>(new ClaimedJob(port, queue.subject, claim), row, queue.schema);
   }
 
@@ -180,23 +203,45 @@ export class ClaimedJob<Remote extends boolean> {
     return #settled in job ? job.#settled : Settled.No;
   }
 
+  /** How its holder has settled it, if that seems to have landed. */
+  static verb(job: object): Verb | undefined {
+    return #verb in job ? job.#verb : undefined;
+  }
+
+  /** Gives a promise if it has progress to write. A worker's own settlement carries none. */
+  static flushProgress(job: object, stopped: AbortSignal): Promise<void> | undefined {
+    return #progress in job && job.#progress?.hasUnwritten ? job.#progress.flush(stopped) : undefined;
+  }
+
   /** Gives it a token that no running job has, so that whatever is done with it is refused. */
   static revoke(job: object): void {
     if (#claim in job) job.#claim = job.#claim.map((field, index) => (index === TOKEN ? 0 : field));
   }
 
-  /** The claims of `jobs`, which are about to be acked through a handle on `queue`. */
-  static takeClaims(jobs: unknown[], port: Port<boolean>, isOfQueue: (queue: string) => boolean): Claim[] {
-    const claimed = jobs.map((job) => {
-      const isOurs = typeof job === "object" && job !== null && #claim in job;
-      if (isOurs && job.#port.state === port.state && isOfQueue(job.#queue)) return job;
-      throw invalid("ackMany takes jobs that were claimed from this queue");
+  /** Acks `jobs` through a handle on the queue `subject`. */
+  static ackMany<Remote extends boolean>(
+    port: Port<Remote>,
+    subject: string,
+    jobs: Iterable<unknown>,
+    isOfQueue: (queue: string) => boolean,
+  ): Answer<number, Remote> {
+    return port.call(() => {
+      const claimed = listOf("jobs", jobs).map((job) => {
+        const isOurs = typeof job === "object" && job !== null && #claim in job;
+        if (isOurs && job.#port.state === port.state && isOfQueue(job.#queue)) return job;
+        throw invalid("ackMany takes jobs that were claimed from this queue");
+      });
+      for (const job of claimed) {
+        job.#settling(port);
+        job.#verb ??= Verb.Ack;
+      }
+      const progress = claimed.map((job) => job.#progress?.takeUnwritten() ?? "");
+      const args = JSON.stringify(claimed.map((job) => job.#claim));
+      return { method: "many.ack", subject, args, text: progress.join("\n").trimEnd() };
     });
-    for (const job of claimed) job.#settling(port);
-    return claimed.map((job) => job.#claim);
   }
 
-  private constructor(port: Port<Remote>, queue: string, claim: Claim) {
+  private constructor(port: StorePort<Remote>, queue: string, claim: Claim) {
     this.#port = port;
     this.#queue = queue;
     this.#claim = claim;
@@ -213,44 +258,62 @@ export class ClaimedJob<Remote extends boolean> {
 
   settlesItself(): void {
     this.#note(Settled.Promised);
+    this.#verb ??= Verb.Ack;
   }
 
-  #request(method: string, args: object, result?: unknown, port = this.#port): Request {
+  #settlement(method: string, args: object, result?: unknown, port: Port<Remote> = this.#port): Request {
     const text = resultText(this as unknown as JobInfo, result, this.#port.state.settings.maxPayloadBytes);
-    const request = { method, subject: this.#queue, args: argsText({ claim: this.#claim, ...args }), text };
-    if (method !== "job.heartbeat") this.#settling(port, method === "within.ack" ? Settled.Within : undefined);
+    const progress = this.#progress?.takeUnwritten();
+    const request = jobRequest(method, this.#queue, { claim: this.#claim, ...args, progress }, text);
+    this.#settling(port, method === "within.ack" ? Settled.Within : undefined);
     return request;
   }
 
+  #settle(verb: Verb, settlement: () => Request): Answer<boolean, Remote> {
+    return this.#port.call(settlement, (landed: number) => {
+      if (landed) this.#verb = verb;
+      return landed > 0;
+    });
+  }
+
   ack(result?: unknown): Answer<boolean, Remote> {
-    return this.#port.call(() => this.#request("job.ack", {}, result), Boolean);
+    return this.#settle(Verb.Ack, () => this.#settlement("job.ack", {}, result));
   }
 
   retry(options?: { error?: unknown; delay?: number }): Answer<boolean, Remote> {
-    return this.#port.call(() => {
+    return this.#settle(Verb.Retry, () => {
       const { error, ...rest } = record(options);
-      return this.#request("job.retry", { error: errorText(error), options: rest });
-    }, Boolean);
+      return this.#settlement("job.retry", { ...failure(error), options: rest });
+    });
   }
 
   fail(error?: unknown): Answer<boolean, Remote> {
-    return this.#port.call(() => this.#request("job.fail", { error: errorText(error) }), Boolean);
+    return this.#settle(Verb.Fail, () => this.#settlement("job.fail", failure(error)));
   }
 
   release(options?: { delay?: number }): Answer<boolean, Remote> {
-    return this.#port.call(() => this.#request("job.release", { options }), Boolean);
+    return this.#settle(Verb.Release, () => this.#settlement("job.release", { options }));
   }
 
   heartbeat(ms?: number): Answer<boolean, Remote> {
-    return this.#port.call(() => this.#request("job.heartbeat", { "the extension": ms }));
+    return this.#port.call(() => jobRequest("job.heartbeat", this.#queue, { claim: this.#claim, "the extension": ms }));
+  }
+
+  setProgress(progress: unknown): Answer<boolean, Remote> {
+    const request = (text: string): Request => jobRequest("job.setProgress", this.#queue, { claim: this.#claim }, text);
+    this.#progress ??= new ProgressWriter(this.#port, request);
+    return this.#progress.set(progress);
   }
 
   within(tx: Transaction<Remote> | DriverTransaction): { ack(result?: unknown): Answer<void, Remote> } {
     const port = Transaction.portOf(tx, this.#port);
-    return { ack: (result) => port.call(() => this.#request("within.ack", {}, result, port), nothing) };
+    const landed = (): void => {
+      this.#verb = Verb.Ack;
+    };
+    return { ack: (result) => port.call(() => this.#settlement("within.ack", {}, result, port), landed) };
   }
 }
 
-function errorText(error: unknown): string | undefined {
-  return error === undefined || error === null ? undefined : describeChain(error);
+function failure(error: unknown): { error?: string; stack?: string | undefined } {
+  return error === undefined || error === null ? {} : { error: describeChain(error), stack: stackOf(error) };
 }

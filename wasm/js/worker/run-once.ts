@@ -8,7 +8,7 @@ import type { Runner } from "../runtime/store-state.js";
 import { after, sleep } from "../runtime/wait.js";
 import { type Ended, Handling, NOT_RUN } from "./handling.js";
 import type { Handler } from "./job.js";
-import { type Claim, ClaimedJob, type JobRow } from "./job.js";
+import { type Claim, ClaimedJob, type JobRow, jobRequest } from "./job.js";
 import { keep } from "./renewal.js";
 
 export async function runOnce<T, Remote extends boolean>(
@@ -27,7 +27,7 @@ export async function runOnce<T, Remote extends boolean>(
     const { method, result, error } = handling.settlement(ended, port.state.settings.maxPayloadBytes);
     // Settling a job that its handler has settled would be reported as stale work.
     if (handling.settled !== Settled.No && !(await port.background(keepAlive))) return;
-    const request = { method: `job.${method}`, subject, args: JSON.stringify({ claim, error }), text: result };
+    const request = jobRequest(`job.${method}`, subject, { claim, error, stack: ended.stack }, result);
     const hasLanded = await port.background<number>(request);
     const warning = hasLanded && method === "ack" && warningIfAcked(handling.settled, storedName, job.id);
     if (warning) port.state.report(warning);

@@ -36,6 +36,18 @@ export function describeChain(thrown: unknown): string {
   return describeError(walk(thrown, everythingBehind).map(describe));
 }
 
+/** The stacks of what was thrown and of its causes, if it has any. The core cuts the text to fit. */
+export function stackOf(thrown: unknown): string | undefined {
+  try {
+    const stacks = walk(thrown, (error) => [error.cause]).map((error) => Object(error).stack);
+    const texts = stacks.filter((stack) => typeof stack === "string").map(describe);
+    return texts.join("\nCaused by: ") || undefined;
+  } catch {
+    // A getter may throw.
+    return undefined;
+  }
+}
+
 /** Only causes count. Another member of an `AggregateError` may be worth a retry. */
 export function isPermanent(thrown: unknown): boolean {
   try {

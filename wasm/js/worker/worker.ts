@@ -7,7 +7,7 @@ import { describe, hasCode, QuaystoreError } from "../runtime/errors.js";
 import type { StoreEvent } from "../runtime/events.js";
 import { checked } from "../runtime/options.js";
 import type { QueueId } from "../runtime/queue-id.js";
-import { after, deferredInThisContext, monotonic, nextTask, onAbort } from "../runtime/wait.js";
+import { after, deferredInThisContext, freshId, monotonic, nextTask, onAbort } from "../runtime/wait.js";
 import { type BatchHandler, type RunJob, runTogether } from "./bundle.js";
 import { Handling } from "./handling.js";
 import { type Claim, ClaimedJob, type Handler, type JobRow, type WorkOptions } from "./job.js";
@@ -69,8 +69,10 @@ export class Worker implements AsyncDisposable {
     this.#port = port;
     this.queue = queue;
     this.#work = work;
-    const { safetyPoll, maxPayloadBytes } = state.settings;
-    const ofStore = { holder: port.holder, safetyPoll, maxPayloadBytes, wantsEvents: state.isObserved };
+    const { safetyPoll, maxPayloadBytes, monitoring } = state.settings;
+    // Thirteen hex digits are the most that a number holds exactly.
+    const monitorId = monitoring === false ? null : Number.parseInt(freshId().slice(0, 13), 16);
+    const ofStore = { holder: port.holder, monitorId, safetyPoll, maxPayloadBytes, wantsEvents: state.isObserved };
     const setup = { queue: queue.storedName, ...given, ...ofStore };
     this.#core = new CoreWorker(setup, state.suspectTurn, monotonic(), state.advanced);
     this.#unreserve = port.reserveForRenewals?.();
@@ -192,7 +194,11 @@ export class Worker implements AsyncDisposable {
       // It is gone if it has timed out.
       if (!this.#running.delete(ticket)) return;
       if (ended.thrown) this.#tellOnError(ended.thrown.error, handling);
-      const isLate = this.#tell((core) => core.finished(ticket, ended.ending, ended.text, handling.settled));
+      const verb = ClaimedJob.verb(handling.job);
+      if (verb !== undefined) this.#tell((core) => core.handlerTried(ticket, verb));
+      const isLate = this.#tell((core) =>
+        core.finished(ticket, ended.ending, ended.text, ended.stack, handling.settled),
+      );
       if (isLate) this.#hurry();
     });
   }

@@ -13,7 +13,9 @@ use quaystore_core::{
 use wasm_bindgen::prelude::*;
 
 use super::{operation::Operation, steps::Steps};
-use crate::{convert::to_json, failure::Thrown, reply::reply, work::Running, zones::zone_offset};
+use crate::{
+    convert::to_json, failure::Thrown, process::this_process, reply::reply, work::Running, zones::zone_offset,
+};
 
 /// The core's `Place`.
 #[wasm_bindgen]
@@ -79,7 +81,7 @@ impl Outside {
 
     fn inputs(&self) -> Inputs {
         let seed = Math::random().to_bits();
-        Inputs { now_ms: self.now_ms, seed, zone_offset, has_additions: self.format.has_additions() }
+        Inputs { now_ms: self.now_ms, seed, zone_offset, has_additions: self.format.has_additions(), this_process }
     }
 
     /// Now and then, makes sure that no newer version has migrated the database, and looks for the additions.

@@ -9,7 +9,7 @@
 use super::{
     held::hold,
     key_room::{Keys, read_keys, record_rates},
-    start::{Candidate, ClaimRequest, Started, candidates, start},
+    start::{Candidate, ClaimRequest, Picking, Started, candidates, start},
 };
 use crate::{
     Context, Executor, Result,
@@ -22,6 +22,7 @@ pub(super) async fn claim<E: Executor>(
     cx: &mut Context<E>,
     request: ClaimRequest<'_>,
     controls: &Controls,
+    picking: Picking,
 ) -> Result<Started> {
     debug_assert_eq!(request.prefetch, 0);
     let queue = request.queue;
@@ -30,7 +31,7 @@ pub(super) async fn claim<E: Executor>(
     let mut look_ahead = 0;
     loop {
         let limit = request.slots + look_ahead;
-        let ready = candidates(cx, queue, limit, BATCH_BYTES).await?;
+        let ready = candidates(cx, queue, picking, limit, BATCH_BYTES).await?;
         let has_seen_every_job = (ready.len() as i64) < limit;
         let names = ready.iter().filter_map(|candidate| candidate.job.key.as_deref()).collect();
         let mut keys = read_keys(cx, queue, controls, names).await?;

@@ -1,9 +1,12 @@
 //! Picking jobs where no control goes by key: simply the next ready ones.
 
-use super::start::{ClaimRequest, Started, Suspects, candidates, start};
+use std::cmp::Reverse;
+
+use super::start::{ClaimRequest, Picking, Started, Suspects, candidates, start};
 use crate::{
     Context, Executor, Result,
     queue::job::Job,
+    sort,
     sql::{params, statement},
 };
 
@@ -18,7 +21,8 @@ statement! {
                     SELECT 1 FROM quaystore_queues
                     WHERE name = :queue AND (paused_until > :now OR ordered = 1
                         OR coalesce(max_running, max_running_per_key, rate_limit, key_rate_limit) IS NOT NULL)
-                ) AS controlled,
+                ) {added OR EXISTS (SELECT FROM quaystore_queue_extras WHERE queue = :queue AND fair = 1)}
+                AS controlled,
                 :timers_ran = 0 AND (
                     EXISTS (SELECT FROM quaystore_jobs WHERE queue = :queue AND state = 'running' AND due_at <= :now)
                     OR EXISTS (SELECT FROM quaystore_jobs WHERE queue = :queue AND state = 'waiting' AND due_at <= :now)
@@ -55,8 +59,12 @@ statement! {
 }
 
 /// Claims the next ready jobs.
-pub(super) async fn claim<E: Executor>(cx: &mut Context<E>, request: ClaimRequest<'_>) -> Result<Started> {
-    let ready = candidates(cx, request.queue, request.slots + request.prefetch, request.max_bytes()).await?;
+pub(super) async fn claim<E: Executor>(
+    cx: &mut Context<E>,
+    request: ClaimRequest<'_>,
+    picking: Picking,
+) -> Result<Started> {
+    let ready = candidates(cx, request.queue, picking, request.slots + request.prefetch, request.max_bytes()).await?;
     start(cx, ready, request).await
 }
 
@@ -99,5 +107,6 @@ pub(super) async fn claim_at_once<E: Executor>(
             started.jobs.push(Job::read(&mut row)?);
         }
     }
+    sort::by_key(&mut started.jobs, |job| (Reverse(job.priority), job.run_at, job.id));
     Ok(AtOnce::Started(started))
 }

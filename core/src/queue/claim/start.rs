@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::fair;
 use crate::{
     Context, Executor, Name, Result,
     limits::{BATCH_BYTES, Budget},
@@ -12,7 +13,7 @@ use crate::{
         lifecycle::JobState,
     },
     sort,
-    sql::{Locked, params, statement},
+    sql::{Locked, Row, as_list, params, statement},
 };
 
 statement! {
@@ -22,6 +23,23 @@ statement! {
         SELECT {may_prefetch}, {is_suspect}, octet_length(payload), {job_columns},
             CASE WHEN octet_length(payload) <= :largest THEN payload ELSE '' END
         {next_ready}"
+}
+
+statement! {
+    /// The same of jobs that were chosen by id, in the order of the list. `|| ''` keeps the planner to the ids.
+    CHOSEN(ids, largest)
+    sqlite: "
+        SELECT {may_prefetch}, {is_suspect}, octet_length(payload), {job_columns},
+            CASE WHEN octet_length(payload) <= :largest THEN payload ELSE '' END
+        FROM quaystore_jobs j WHERE id = :ids AND coalesce(expires_at, :never) > :now"
+    postgres: "
+        SELECT chosen.* FROM unnest(:ids) AS list(chosen_id),
+        LATERAL (
+            SELECT {may_prefetch}, {is_suspect}, octet_length(payload), {job_columns},
+                CASE WHEN octet_length(payload) <= :largest THEN payload ELSE '' END
+            FROM quaystore_jobs j
+            WHERE id = chosen_id AND state || '' = 'ready' AND coalesce(expires_at, :never) > :now
+            FOR UPDATE OF j SKIP LOCKED) chosen"
 }
 
 statement! {
@@ -94,21 +112,38 @@ pub(super) struct Started {
     pub(super) met_suspect: bool,
 }
 
+/// The order in which a queue's ready jobs are taken.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Picking {
+    /// Priority descending, then ready time, then id.
+    ByPriority,
+    /// Keys take turns. On an ordered queue each puts forward the head of its line.
+    Fairly { is_ordered: bool },
+}
+
+impl Candidate {
+    fn read(row: &mut Row<'_>) -> Result<Self> {
+        Ok(Self { may_prefetch: row.flag()?, is_suspect: row.flag()?, payload_bytes: row.int()?, job: Job::read(row)? })
+    }
+}
+
 /// Reads and locks the next ready jobs, in order, and with no more than `max_bytes` of their payloads.
 pub(super) async fn candidates<E: Executor>(
     cx: &mut Context<E>,
     queue: &Name,
+    picking: Picking,
     limit: i64,
     max_bytes: i64,
 ) -> Result<Vec<Candidate>> {
-    cx.query(&CANDIDATES, params![queue, limit, max_bytes / limit.max(1)]).await?.map(|row| {
-        Ok(Candidate {
-            may_prefetch: row.flag()?,
-            is_suspect: row.flag()?,
-            payload_bytes: row.int()?,
-            job: Job::read(row)?,
-        })
-    })
+    let largest = max_bytes / limit.max(1);
+    let rows = match picking {
+        Picking::ByPriority => cx.query(&CANDIDATES, params![queue, limit, largest]).await?,
+        Picking::Fairly { is_ordered } => {
+            let ids = fair::next_in_turn(cx, queue, is_ordered, limit).await?;
+            cx.query_each(&CHOSEN, params![&as_list(&ids), largest]).await?
+        }
+    };
+    rows.map(Candidate::read)
 }
 
 /// Starts claims on the first of `picked`, as many as the claimant can take. `CLAIM_AT_ONCE` does the same in SQL.

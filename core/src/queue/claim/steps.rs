@@ -3,12 +3,10 @@
 //! Jobs are picked only once nothing is left that could change their order. Until then a claim does a bounded step of
 //! that upkeep, gives no jobs, and is [cut short](crate::Effects::cut_short).
 
-use std::cmp::Reverse;
-
 use super::{
-    held, per_key,
+    fair, held, per_key,
     plain::{self, AtOnce},
-    start::{ClaimRequest, Started, Suspects},
+    start::{ClaimRequest, Picking, Started, Suspects},
 };
 use crate::{
     Context, Executor, Name, Operation, Result, number,
@@ -18,7 +16,7 @@ use crate::{
         lifecycle::{Claim, StoredState, Transition, announce, timers},
         snapshot::QueueSnapshot,
     },
-    rate, sort,
+    rate,
     sql::Locked,
 };
 
@@ -29,18 +27,17 @@ pub(crate) struct Claimed {
     pub(crate) met_suspect: bool,
 }
 
-/// Claims jobs in order: priority descending, then ready time, then id.
+/// Claims jobs in order: priority descending, then ready time, then id. On a fair queue that holds within each key.
 pub(crate) async fn claim<E: Executor>(cx: &mut Context<E>, request: ClaimRequest<'_>) -> Result<Claimed> {
     debug_assert!(!cx.effects.cut_short);
     let plain = if cx.on_postgres() { claim_at_once(cx, request).await? } else { None };
-    let (Started { mut jobs, met_suspect }, controlled) = match plain {
+    let (Started { jobs, met_suspect }, controlled) = match plain {
         Some(started) => (started, false),
         None => claim_in_steps(cx, request).await?,
     };
     debug_assert!(jobs.len() as i64 <= request.slots + request.prefetch);
-    sort::by_key(&mut jobs, |job| (Reverse(job.priority), job.run_at, job.id));
     if let Some(first) = jobs.first() {
-        let waited_ms = first.claimed_at.map_or(0, |at| at - first.run_at.max(first.enqueued_at));
+        let waited_ms = first.waited_ms();
         announce(cx, request.queue, Transition::Claimed { count: jobs.len() as u64, waited_ms });
     }
     let with_claim = |job: Job| {
@@ -61,7 +58,7 @@ async fn claim_at_once<E: Executor>(cx: &mut Context<E>, request: ClaimRequest<'
                 debug_assert!(!timers_ran, "the statement looks for timers only until they have run");
                 let snapshot = QueueSnapshot::read(cx, request.queue).await?;
                 // With controls, the queue's row must be locked before any job's.
-                if snapshot.controls.apply_at(snapshot.now) {
+                if snapshot.controls.apply_at(snapshot.now) || snapshot.extras.fair {
                     return Ok(None);
                 }
                 run_timers(cx, request.queue, &snapshot).await?;
@@ -74,7 +71,7 @@ async fn claim_at_once<E: Executor>(cx: &mut Context<E>, request: ClaimRequest<'
     }
 }
 
-/// Also gives whether the queue has controls.
+/// Also gives whether the queue has limits, which the end of a job may make room in.
 async fn claim_in_steps<E: Executor>(cx: &mut Context<E>, request: ClaimRequest<'_>) -> Result<(Started, bool)> {
     let queue = request.queue;
     let nothing = (Started::default(), true);
@@ -92,14 +89,18 @@ async fn claim_in_steps<E: Executor>(cx: &mut Context<E>, request: ClaimRequest<
     if cx.effects.cut_short {
         return Ok(nothing);
     }
-    if !controls.apply_at(snapshot.now) {
-        return Ok((plain::claim(cx, request).await?, false));
-    }
+    let has_limits = controls.apply_at(snapshot.now);
+    let picking = match snapshot.extras.fair {
+        true => Picking::Fairly { is_ordered: controls.ordered },
+        false if has_limits => Picking::ByPriority,
+        false => return Ok((plain::claim(cx, request, Picking::ByPriority).await?, false)),
+    };
 
-    // A prefetched job would use up room that another worker could run a job in.
+    // Under a limit, a prefetched job would use up room that another worker could run a job in.
+    let prefetch = if has_limits { 0 } else { request.prefetch };
     let room = controls.room(cx, queue, snapshot.now).await?;
-    let request = ClaimRequest { slots: request.slots.min(room.claims), prefetch: 0, ..request };
-    let started = if request.slots <= 0 {
+    let request = ClaimRequest { slots: request.slots.min(room.claims), prefetch, ..request };
+    let started = if request.slots + request.prefetch <= 0 {
         Started::default()
     } else if controls.are_per_key() {
         // The changes above may have left key checks that the snapshot does not show.
@@ -109,17 +110,20 @@ async fn claim_in_steps<E: Executor>(cx: &mut Context<E>, request: ClaimRequest<
         if cx.effects.cut_short {
             return Ok(nothing);
         }
-        per_key::claim(cx, request, controls).await?
+        per_key::claim(cx, request, controls, picking).await?
     } else {
-        plain::claim(cx, request).await?
+        plain::claim(cx, request, picking).await?
     };
+    if picking != Picking::ByPriority {
+        fair::note_turns(cx, queue, &started.jobs).await?;
+    }
     if !controls.are_per_key() && snapshot.key_check_at.is_some() {
         held::drop_checks(cx, queue, started.jobs.len() as i64).await?;
     }
     if let Some(limit) = controls.rate {
         rate::record(cx, queue, &[rate::QUEUE_WIDE], started.jobs.len() as i64, limit).await?;
     }
-    Ok((started, true))
+    Ok((started, has_limits))
 }
 
 /// Ends claims that have lapsed and delays that are over, and deals with expired jobs, until it is cut short.

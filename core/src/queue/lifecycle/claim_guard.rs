@@ -10,8 +10,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Context, Event, EventKind, Executor, Name, Result, sort,
-    sql::{Locked, Rows, Statement, params, statement},
+    Context, ErrorText, Event, EventKind, Executor, Name, Result, sort,
+    sql::{Locked, Param, Rows, Statement, params, statement},
 };
 
 statement! {
@@ -20,6 +20,13 @@ statement! {
     postgres: "
         SELECT job_id, job_token FROM unnest(:id, :token) AS c(job_id, job_token),
         LATERAL (SELECT FROM quaystore_jobs WHERE {claim_is_valid(job_id, job_token)} LIMIT 1) valid"
+}
+
+statement! {
+    LOCK_VALID(id, token, no_ms, no_text)
+    postgres: "
+        SELECT job_id, job_token FROM unnest(:id, :token) AS c(job_id, job_token),
+        LATERAL (SELECT FROM quaystore_jobs WHERE {claim_is_valid(job_id, job_token)} FOR UPDATE :skip_locked) locked"
 }
 
 /// What settling a claim needs to know. None of it changes while the claim is valid.
@@ -73,13 +80,15 @@ pub(super) enum Change<'a> {
     /// An ack's result.
     Result(Option<&'a str>),
     /// The error that it goes dead with.
-    Error(Option<&'a str>),
+    Error(Option<&'a ErrorText>),
     /// How long it waits after a failure, and the error.
-    Backoff { delay_ms: i64, error: Option<&'a str> },
+    Backoff { delay_ms: i64, error: Option<&'a ErrorText> },
     /// How long it waits after a release.
     Delay(Option<i64>),
     /// How long its claim lasts from now.
     Lease(i64),
+    /// How far along it is.
+    Progress(&'a str),
 }
 
 impl<'a> Change<'a> {
@@ -87,13 +96,15 @@ impl<'a> Change<'a> {
         match self {
             Self::Backoff { delay_ms: ms, .. } | Self::Lease(ms) => Some(ms),
             Self::Delay(ms) => ms,
-            Self::Result(_) | Self::Error(_) => None,
+            Self::Result(_) | Self::Error(_) | Self::Progress(_) => None,
         }
     }
 
     pub(super) fn text(self) -> Option<&'a str> {
         match self {
-            Self::Result(text) | Self::Error(text) | Self::Backoff { error: text, .. } => text,
+            Self::Result(text) => text,
+            Self::Progress(text) => Some(text),
+            Self::Error(error) | Self::Backoff { error, .. } => error.map(ErrorText::as_str),
             Self::Delay(_) | Self::Lease(_) => None,
         }
     }
@@ -113,7 +124,18 @@ pub(super) async fn apply<E: Executor>(
     changes: &[Guarded<'_>],
     locked: Locked,
 ) -> Result<Vec<ClaimId>> {
-    debug_assert_eq!(statement.param_count(), 4, "{} is not a guarded statement", statement.name);
+    apply_with(cx, statement, changes, &[], locked).await
+}
+
+/// As [`apply`], for a statement that takes `more` values after the usual four.
+pub(super) async fn apply_with<E: Executor>(
+    cx: &mut Context<E>,
+    statement: &'static Statement,
+    changes: &[Guarded<'_>],
+    more: &[Param<'_>],
+    locked: Locked,
+) -> Result<Vec<ClaimId>> {
+    debug_assert_eq!(statement.param_count(), 4 + more.len(), "{} is not a guarded statement", statement.name);
     if cx.on_postgres() && !changes.is_empty() {
         // In order of id, so that two batches which wait cannot deadlock.
         let mut changes = changes.to_vec();
@@ -122,15 +144,46 @@ pub(super) async fn apply<E: Executor>(
         let tokens: Vec<_> = changes.iter().map(|guarded| Some(guarded.claim.token)).collect();
         let spans: Vec<_> = changes.iter().map(|guarded| guarded.change.ms()).collect();
         let texts: Vec<_> = changes.iter().map(|guarded| guarded.change.text()).collect();
-        return claim_ids(cx.query_locking(statement, params![&ids, &tokens, &spans, &texts], locked).await?);
+        let values = [params![&ids, &tokens, &spans, &texts], more].concat();
+        return claim_ids(cx.query_locking(statement, &values, locked).await?);
     }
     let mut landed = Vec::with_capacity(changes.len());
+    let mut values = Vec::new();
     for Guarded { claim, change } in changes {
-        if cx.execute(statement, params![claim.id, claim.token, change.ms(), change.text()]).await? > 0 {
+        values.clear();
+        values.extend(params![claim.id, claim.token, change.ms(), change.text()].iter().chain(more));
+        if cx.execute(statement, &values).await? > 0 {
             landed.push(claim.claim_id());
         }
     }
     Ok(landed)
+}
+
+/// Keeps the changes whose claims are valid, and locks their jobs, for what takes several statements. The time stands
+/// still from here on, so that they stay valid.
+pub(super) async fn keep_valid<E: Executor>(
+    cx: &mut Context<E>,
+    changes: &mut Vec<Guarded<'_>>,
+    locked: Locked,
+) -> Result<()> {
+    if changes.is_empty() {
+        return Ok(());
+    }
+    cx.executor.begin().await?;
+    cx.now().await?;
+    let mut valid = if cx.on_postgres() {
+        apply(cx, &LOCK_VALID, changes, locked).await?
+    } else {
+        still_valid(cx, &changes.iter().map(|guarded| guarded.claim).collect::<Vec<_>>()).await?
+    };
+    sort::ascending(&mut valid);
+    changes.retain(|guarded| valid.binary_search(&guarded.claim.claim_id()).is_ok());
+    Ok(())
+}
+
+/// The ids of the jobs, as a statement takes them.
+pub(super) fn job_ids(changes: &[Guarded<'_>]) -> Vec<Option<i64>> {
+    changes.iter().map(|guarded| Some(guarded.claim.id)).collect()
 }
 
 /// Those of the claims that are still valid. It locks nothing.

@@ -5,8 +5,10 @@
 
 use super::transition::{End, Transition, announce};
 use crate::{
-    Context, Executor, Name, Result, sort,
-    sql::{params, statement},
+    Context, Executor, Name, Result,
+    queue::record::history::{Ended, Keeping},
+    sort,
+    sql::{as_list, params, statement},
 };
 
 statement! {
@@ -39,10 +41,14 @@ statement! {
 }
 
 /// Those of some jobs that have dedupe keys, and so may have follow-ups.
-pub(super) struct MayBeSuperseded(Vec<Option<i64>>);
+pub(super) struct MayBeSuperseded {
+    ids: Vec<Option<i64>>,
+    keeping: Keeping,
+}
 
 impl MayBeSuperseded {
     /// Call it before the jobs `ids` go back to pending. A follow-up that can never run must not supersede one.
+    /// With the additions, the jobs must be locked.
     pub(super) async fn among<E: Executor>(cx: &mut Context<E>, queue: &Name, ids: &[Option<i64>]) -> Result<Self> {
         let ids: Vec<_> = cx.query_each(&WITH_DEDUPE_KEY, params![ids]).await?.map(|row| row.maybe_int())?;
         let count = cx.execute_each(&BURY_EXPIRED, params![&ids]).await?;
@@ -53,15 +59,20 @@ impl MayBeSuperseded {
             // Until we commit, nobody else can claim and ack such a job. So one that is gone was superseded.
             cx.executor.begin().await?;
         }
-        Ok(Self(ids))
+        // The trigger leaves nothing to copy afterwards.
+        let keeping = Keeping::read(cx, queue, &ids).await?;
+        keeping.copy(cx, &ids, Ended::Superseded).await?;
+        Ok(Self { ids, keeping })
     }
 
     /// Call it afterwards. Gives the ids of those that no longer exist, in ascending order.
-    pub(super) async fn gone<E: Executor>(self, cx: &mut Context<E>) -> Result<Vec<i64>> {
-        let mut left = cx.query_each(&WITH_DEDUPE_KEY, params![&self.0]).await?.ints()?;
+    pub(super) async fn gone<E: Executor>(self, cx: &mut Context<E>, queue: &Name) -> Result<Vec<i64>> {
+        let mut left = cx.query_each(&WITH_DEDUPE_KEY, params![&self.ids]).await?.ints()?;
         sort::ascending(&mut left);
-        let mut gone: Vec<_> = self.0.into_iter().flatten().filter(|id| left.binary_search(id).is_err()).collect();
+        let mut gone: Vec<_> = self.ids.into_iter().flatten().filter(|id| left.binary_search(id).is_err()).collect();
         sort::ascending(&mut gone);
+        self.keeping.take_back(cx, &as_list(&left)).await?;
+        self.keeping.clean_up(cx, queue, &as_list(&gone)).await?;
         Ok(gone)
     }
 }

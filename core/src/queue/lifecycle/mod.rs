@@ -8,9 +8,9 @@
 //!
 //! | From | To | When | Made by |
 //! |---|---|---|---|
-//! | | `ready`, `waiting` | it is enqueued | `enqueue::INSERT_ONE`, `enqueue::INSERT_ALIKE`, `enqueue::INSERT_UNALIKE`, `dedupe::UPSERT`, `enqueue_insert`, `enqueue_one` |
+//! | | `ready`, `waiting` | it is enqueued | `enqueue::INSERT_ONE`, `enqueue::INSERT_ALIKE`, `enqueue::INSERT_UNALIKE`, `enqueue::INSERT_WITH_META`, `dedupe::UPSERT`, `enqueue_insert`, `enqueue_one` |
 //! | any pending | `ready`, `waiting` | a duplicate replaces it | `dedupe::UPSERT`, `enqueue_one` |
-//! | | `ready` | a schedule fires | `tick::ENQUEUE`, `tick::ADVANCE_AND_ENQUEUE`, `fire::FIRE` |
+//! | | `ready` | a schedule fires | `fire::ENQUEUE`, `tick::ADVANCE_AND_ENQUEUE` |
 //! | any pending | `ready`, `waiting` | it is rescheduled, or run now | `reschedule::MOVE` |
 //! | `waiting` | `ready` | its delay is over | `timers::END_DELAYS` |
 //! | `ready` | `waiting` | it has expired, and awaits a sweep | `timers::SET_ASIDE_EXPIRED` |
@@ -31,13 +31,13 @@
 //! | `running` | deleted | it is acked | `ack::ACK`, `ack::ACK_RANGE`, `ack::ACK_AND_KEEP_RESULT`, `ack` |
 //! | `running` | `dead` | it is failed, or retried with no attempt left | `retry::FAIL`, `retry::GIVE_UP` |
 //! | `running` | `dead` | its last claim lapses | `timers::BURY_LAPSED` |
-//! | any live | `dead` | it has expired | `timers::BURY_EXPIRED`, `follow_ups::BURY_EXPIRED`, `dedupe::BURY_EXPIRED`, `enqueue_insert`, `enqueue_one` |
+//! | any live | `dead` | it has expired | `timers::BURY_EXPIRED`, `follow_ups::BURY_EXPIRED`, `dedupe::BURY_EXPIRED`, `fire::BURY_EXPIRED`, `enqueue_insert`, `enqueue_one` |
 //! | any live | deleted | it is cancelled or purged | `remove::CANCEL`, `remove::PURGE_PENDING`, `remove::PURGE_READY`, `remove::PURGE_WAITING`, `remove::PURGE_HELD`, `remove::PURGE_PROCESSING`, `remove::PURGE_SOME`, `remove::DELETE_LOCKED` |
 //! | `running` | deleted | it would be pending again, and its follow-up supersedes it | `follow_up_on_update`, `follow_up_on_delete`, `let_follow_up_go` |
 //! | `dead` | deleted | it is purged, or its retention is over | `remove::PURGE_DEAD`, `remove::PURGE_SOME`, `remove::DELETE_LOCKED`, `remove::DELETE_OLD_DEAD` |
 //!
-//! When a job ends, triggers release its follow-up and leave a key check, an ack keeps its result, and [`transition`]
-//! reports the end and wakes whoever waits for it.
+//! When a job ends, triggers release its follow-up and leave a key check, an ack keeps its result, the
+//! [record](super::record) is kept or cleaned up, and [`transition`] reports the end and wakes whoever waits for it.
 //!
 //! Whatever must hold for every writer, plain SQL included, is a trigger: releasing a follow-up, and asking for a key
 //! check. On SQLite the triggers watch `run_at` and `died_at`, since one on `state` would make every claim pay for
@@ -51,6 +51,7 @@ mod follow_ups;
 mod heartbeat;
 mod marks;
 mod outcome;
+mod progress;
 mod redrive;
 pub(super) mod remove;
 mod reschedule;
@@ -70,6 +71,7 @@ pub use heartbeat::{Heartbeat, KeepAlive};
 pub use marks::LapseAbandoned;
 pub(crate) use marks::{mark, unmark};
 pub use outcome::{Outcome, Settlement};
+pub use progress::{JobProgress, PROGRESS_EVERY_MS, SetProgress};
 pub use redrive::Redrive;
 pub use remove::{Cancel, Purge};
 pub use reschedule::{Move, Reschedule};

@@ -29,11 +29,21 @@ impl Outcome {
         }
     }
 
+    /// Its error, if it has one.
+    pub(crate) fn error_mut(&mut self) -> Option<&mut ErrorText> {
+        match self {
+            Self::Retry(error, _) | Self::Fail(error) => error.as_mut(),
+            Self::Ack(_) | Self::Release(_) => None,
+        }
+    }
+
     /// The size of its result or its error.
     pub(crate) fn bytes(&self) -> usize {
         match self {
             Self::Ack(Some(result)) => result.as_str().len(),
-            Self::Retry(Some(error), _) | Self::Fail(Some(error)) => error.as_str().len(),
+            Self::Retry(Some(error), _) | Self::Fail(Some(error)) => {
+                error.as_str().len() + error.stack().map_or(0, str::len)
+            }
             _ => 0,
         }
     }

@@ -6,8 +6,17 @@ use super::{
 };
 use crate::{
     Context, Executor, Name, Operation, Result,
-    sql::{Param, Statement, params, statement},
+    queue::record::{
+        history::{self, Ended, Keeping},
+        notes,
+    },
+    sql::{Param, Statement, as_list, params, statement},
 };
+
+statement! {
+    LOCK_LIVE(queue, id)
+    both: "SELECT id FROM quaystore_jobs WHERE id = :id AND queue = :queue AND state <> 'dead' {postgres FOR UPDATE}"
+}
 
 statement! {
     CANCEL(queue, id)
@@ -98,7 +107,11 @@ statement! {
 /// Deletes a step of the dead jobs whose retention is over.
 pub(crate) async fn delete_old_dead<E: Executor>(cx: &mut Context<E>, queue: &Name) -> Result<()> {
     let ids = cx.pick_step(&OLD_DEAD, params![queue]).await?;
+    let keeping = Keeping::read(cx, queue, &ids).await?;
+    keeping.copy(cx, &ids, Ended::Retired).await?;
     let deleted = delete(cx, &DELETE_OLD_DEAD, queue, params![queue, &ids]).await?;
+    keeping.take_back(cx, &ids).await?;
+    keeping.clean_up(cx, queue, &ids).await?;
     // Otherwise each step would pick the same blocking jobs, and never get past them.
     if cx.effects.cut_short && deleted < ids.len() as u64 {
         cx.execute_each(&KEEP_OLD_DEAD, params![&ids]).await?;
@@ -106,9 +119,18 @@ pub(crate) async fn delete_old_dead<E: Executor>(cx: &mut Context<E>, queue: &Na
     Ok(())
 }
 
-/// Deletes jobs of `queue` that this transaction has picked and locked, and returns how many.
-pub(crate) async fn delete_locked<E: Executor>(cx: &mut Context<E>, queue: &Name, ids: &[Option<i64>]) -> Result<u64> {
-    delete(cx, &DELETE_LOCKED, queue, params![ids]).await
+/// Cancels live jobs of `queue` that this transaction has picked and locked, and returns how many.
+pub(crate) async fn cancel_locked<E: Executor>(cx: &mut Context<E>, queue: &Name, ids: &[Option<i64>]) -> Result<u64> {
+    let keeping = Keeping::read(cx, queue, ids).await?;
+    keeping.copy(cx, ids, Ended::Cancelled).await?;
+    let count = delete(cx, &DELETE_LOCKED, queue, params![ids]).await?;
+    keeping.clean_up(cx, queue, ids).await?;
+    Ok(count)
+}
+
+/// Deletes such jobs with their whole record, or from the history if that is where they are. Returns how many.
+pub(crate) async fn purge_locked<E: Executor>(cx: &mut Context<E>, queue: &Name, ids: &[Option<i64>]) -> Result<u64> {
+    Ok(delete(cx, &DELETE_LOCKED, queue, params![ids]).await? + history::delete(cx, ids).await?)
 }
 
 async fn delete<E: Executor>(
@@ -137,11 +159,20 @@ impl Operation for Cancel {
     const NAME: &'static str = "cancel";
 
     async fn run<E: Executor>(&self, cx: &mut Context<E>) -> Result<bool> {
-        Ok(delete(cx, &CANCEL, &self.queue, params![&self.queue, self.id]).await? > 0)
+        let Self { queue, id } = self;
+        let ids = [Some(*id)];
+        let keeping = Keeping::read(cx, queue, &ids).await?;
+        if keeping.history_ms.is_some() {
+            let live = cx.query(&LOCK_LIVE, params![queue, *id]).await?.ints()?;
+            keeping.copy(cx, &as_list(&live), Ended::Cancelled).await?;
+        }
+        let was_live = delete(cx, &CANCEL, queue, params![queue, *id]).await? > 0;
+        keeping.clean_up(cx, queue, &ids).await?;
+        Ok(was_live)
     }
 }
 
-/// Deletes a queue's jobs in one state, all or some, and returns how many.
+/// Deletes a queue's jobs in one state, all or some, and returns how many. They leave no history.
 pub struct Purge {
     /// The queue.
     pub queue: Name,
@@ -157,8 +188,10 @@ impl Operation for Purge {
 
     async fn run<E: Executor>(&self, cx: &mut Context<E>) -> Result<u64> {
         if let Some(ids) = &self.ids {
-            let ids: Vec<_> = ids.iter().copied().map(Some).collect();
-            return delete(cx, &PURGE_SOME, &self.queue, params![&self.queue, &ids, self.state.code()]).await;
+            let ids = as_list(ids);
+            let count = delete(cx, &PURGE_SOME, &self.queue, params![&self.queue, &ids, self.state.code()]).await?;
+            notes::delete_orphans(cx, &ids).await?;
+            return Ok(count);
         }
         let statements: &[&'static Statement] = match self.state {
             JobState::Pending if cx.on_postgres() => &[&PURGE_PENDING],

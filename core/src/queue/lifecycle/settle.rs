@@ -6,11 +6,15 @@ use super::{
     claim_guard::{self, Change, Claim, ClaimId, Guarded, refused},
     follow_ups::MayBeSuperseded,
     outcome::{Outcome, Settlement},
+    progress::{self, JobProgress},
     retry,
     transition::{End, Transition, announce},
 };
 use crate::{
-    Context, Error, ErrorCode, ErrorText, Executor, Name, Operation, Payload, Result, Topic, number::saturate, sort,
+    Context, Error, ErrorCode, Executor, Name, Operation, Payload, Result, Topic,
+    number::saturate,
+    queue::record::failures::{self, Failed},
+    sort,
     sql::Locked,
 };
 
@@ -27,21 +31,37 @@ struct Sorted<'a> {
 impl<'a> Sorted<'a> {
     fn new(settlements: &'a [Settlement], random: &mut fastrand::Rng) -> Self {
         let mut sorted = Self::default();
-        let text = |error: &'a Option<ErrorText>| error.as_ref().map(ErrorText::as_str);
         for (claim, outcome) in settlements {
             let (list, change) = match (outcome, claim.retry_within_ms) {
                 (Outcome::Ack(result), _) => (&mut sorted.acks, Change::Result(result.as_ref().map(Payload::as_str))),
                 (Outcome::Retry(error, asked_ms), Some(longest_ms)) => {
                     let delay_ms = asked_ms.unwrap_or_else(|| backoff::jittered_ms(longest_ms, random));
-                    (&mut sorted.retries, Change::Backoff { delay_ms: saturate(delay_ms), error: text(error) })
+                    (&mut sorted.retries, Change::Backoff { delay_ms: saturate(delay_ms), error: error.as_ref() })
                 }
-                (Outcome::Retry(error, _), None) => (&mut sorted.give_ups, Change::Error(text(error))),
-                (Outcome::Fail(error), _) => (&mut sorted.fails, Change::Error(text(error))),
+                (Outcome::Retry(error, _), None) => (&mut sorted.give_ups, Change::Error(error.as_ref())),
+                (Outcome::Fail(error), _) => (&mut sorted.fails, Change::Error(error.as_ref())),
                 (Outcome::Release(delay_ms), _) => (&mut sorted.releases, Change::Delay(delay_ms.map(saturate))),
             };
             list.push(Guarded { claim: *claim, change });
         }
         sorted
+    }
+
+    /// Drops the claims that are not valid, and locks the others, wherever the record will be written.
+    async fn record_failures<E: Executor>(&mut self, cx: &mut Context<E>, locked: Locked) -> Result<()> {
+        let mut failed = Vec::new();
+        for changes in [&mut self.retries, &mut self.give_ups, &mut self.fails] {
+            claim_guard::keep_valid(cx, changes, locked).await?;
+            for guarded in changes {
+                if let Change::Error(error) | Change::Backoff { error, .. } = guarded.change {
+                    failed.push(Failed { id: guarded.claim.id, token: guarded.claim.token, error });
+                }
+            }
+        }
+        if self.releases.iter().any(|guarded| guarded.claim.awaited) {
+            claim_guard::keep_valid(cx, &mut self.releases, locked).await?;
+        }
+        failures::record(cx, &failed).await
     }
 }
 
@@ -52,8 +72,12 @@ pub(crate) async fn settle<E: Executor>(
     settlements: &[Settlement],
     locked: Locked,
 ) -> Result<Vec<ClaimId>> {
-    let sorted = Sorted::new(settlements, &mut cx.random);
+    let given_time = cx.inputs.now_ms;
+    let mut sorted = Sorted::new(settlements, &mut cx.random);
     let mut landed = ack(cx, queue, &sorted.acks, locked).await?;
+    if cx.inputs.has_additions {
+        sorted.record_failures(cx, locked).await?;
+    }
     let going_back = sorted.retries.iter().chain(&sorted.releases);
     let ids: Vec<_> =
         going_back.filter(|guarded| guarded.claim.awaited).map(|guarded| Some(guarded.claim.id)).collect();
@@ -71,7 +95,7 @@ pub(crate) async fn settle<E: Executor>(
         made.extend(changes.iter().filter(|guarded| claims.binary_search(&guarded.claim.claim_id()).is_ok()));
         landed.extend(claims);
     }
-    let superseded = may_be_superseded.gone(cx).await?;
+    let superseded = may_be_superseded.gone(cx, queue).await?;
     for &Guarded { claim, change } in made {
         let transition = match superseded.binary_search(&claim.id) {
             Ok(_) => Transition::Ended(End::Superseded { id: claim.id }),
@@ -79,6 +103,8 @@ pub(crate) async fn settle<E: Executor>(
         };
         announce(cx, queue, transition);
     }
+    // A claim may follow, which must read the time after it has waited for its lock.
+    cx.inputs.now_ms = given_time;
     sort::ascending(&mut landed);
     Ok(landed)
 }
@@ -98,6 +124,15 @@ pub struct Settle {
     pub queue: Name,
     /// The claims and their ends.
     pub settlements: Vec<Settlement>,
+    /// Their progress that has yet to be written.
+    pub progress: Vec<(Claim, JobProgress)>,
+}
+
+impl Settle {
+    /// With no progress to write.
+    pub fn new(queue: Name, settlements: Vec<Settlement>) -> Self {
+        Self { queue, settlements, progress: Vec::new() }
+    }
 }
 
 impl Operation for Settle {
@@ -109,6 +144,7 @@ impl Operation for Settle {
     }
 
     async fn run<E: Executor>(&self, cx: &mut Context<E>) -> Result<u64> {
+        progress::write(cx, &self.progress).await?;
         let landed = settle(cx, &self.queue, &self.settlements, Locked::Wait).await?;
         for (claim, outcome) in &self.settlements {
             if landed.binary_search(&claim.claim_id()).is_err() {
@@ -132,6 +168,8 @@ pub struct AckOrRollBack {
     pub claim: Claim,
     /// The job's result.
     pub result: Option<Payload>,
+    /// Its progress, if that has yet to be written.
+    pub progress: Option<JobProgress>,
 }
 
 impl Operation for AckOrRollBack {
@@ -139,6 +177,8 @@ impl Operation for AckOrRollBack {
     const NAME: &'static str = "ack";
 
     async fn run<E: Executor>(&self, cx: &mut Context<E>) -> Result<()> {
+        let unwritten = self.progress.clone().map(|progress| (self.claim, progress));
+        progress::write(cx, unwritten.as_slice()).await.map_err(Error::in_ack)?;
         let settlements = [(self.claim, Outcome::Ack(self.result.clone()))];
         if settle(cx, &self.queue, &settlements, Locked::Wait).await?.is_empty() {
             let message = format!(

@@ -13,6 +13,7 @@ use super::{
 };
 use crate::{
     Context, Executor, Name, Result,
+    queue::record::failures,
     sql::{params, statement},
 };
 
@@ -79,12 +80,13 @@ statement! {
 /// Takes back jobs whose claims have lapsed. Those with no attempts left go dead.
 pub(crate) async fn end_lapsed_claims<E: Executor>(cx: &mut Context<E>, queue: &Name) -> Result<()> {
     let ids = cx.pick_step(&LAPSED, params![queue]).await?;
+    failures::record_lapses(cx, &ids).await?;
     let may_be_superseded = MayBeSuperseded::among(cx, queue, &ids).await?;
     for id in cx.query_each(&BURY_LAPSED, params![&ids]).await?.ints()? {
         announce(cx, queue, Transition::Ended(End::Lapsed { id }));
     }
     let taken_back = cx.query_each(&TAKE_BACK_LAPSED, params![&ids]).await?.ints()?;
-    let superseded = may_be_superseded.gone(cx).await?;
+    let superseded = may_be_superseded.gone(cx, queue).await?;
     for id in taken_back {
         let transition = match superseded.binary_search(&id) {
             Ok(_) => Transition::Ended(End::Superseded { id }),

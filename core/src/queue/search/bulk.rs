@@ -7,12 +7,12 @@ use serde::Serialize;
 use super::{
     cursor::{Cursor, Order},
     filter::Filter,
-    matching::{Looking, as_list},
+    matching::Looking,
 };
 use crate::{
     Access, Context, Executor, Name, Operation, Result,
     queue::lifecycle::{Move, Redrive, Reschedule, StoredState, remove},
-    sql::{params, statement},
+    sql::{as_list, params, statement},
 };
 
 statement! {
@@ -29,7 +29,7 @@ pub enum Action {
     Redrive,
     /// Delete those that are not dead.
     Cancel,
-    /// Delete them all.
+    /// Delete them all, from the history too.
     Purge,
     /// Move the pending ones.
     Move(Move),
@@ -79,7 +79,8 @@ impl Where {
             _ if ids.is_empty() => 0,
             Action::Count => ids.len() as u64,
             Action::Redrive => Redrive { queue, ids: Some(ids) }.run(cx).await?.len() as u64,
-            Action::Cancel | Action::Purge => remove::delete_locked(cx, &queue, &as_list(&ids)).await?,
+            Action::Cancel => remove::cancel_locked(cx, &queue, &as_list(&ids)).await?,
+            Action::Purge => remove::purge_locked(cx, &queue, &as_list(&ids)).await?,
             Action::Move(to) => Reschedule { queue, ids, to }.run(cx).await?.len() as u64,
         })
     }
@@ -111,7 +112,8 @@ impl Operation for Where {
             Some(cursor) => cursor,
             None => Cursor::first(cx, Order::Oldest).await?,
         };
-        let looking = Looking { queue, filter, states: filter.narrow(self.action.applies_to()), cursor };
+        let in_history = matches!(self.action, Action::Count | Action::Purge) && filter.takes_history();
+        let looking = Looking { queue, filter, states: filter.narrow(self.action.applies_to()), in_history, cursor };
         let mut step = looking.next(cx).await?;
         // A job may be claimed between the match and the change. So lock the matches, and see that they still are.
         if cx.on_postgres() && self.access() == Access::Write && !step.ids.is_empty() {

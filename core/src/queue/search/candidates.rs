@@ -1,13 +1,14 @@
 //! The ids of the next step of jobs to look at.
 //!
 //! Dead jobs have an index in order of id. For others, the indexes give all the ids at once if they are few.
-//! Otherwise we walk the table, past the jobs of other queues.
+//! Otherwise we walk the table, past the jobs of other queues. The history has indexes in order of id.
 
 use super::cursor::{Cursor, Order};
 use crate::{
     Context, Executor, Name, Result,
     limits::STEP_ROWS,
     queue::{inspect::some_ids, lifecycle::StoredState},
+    sort,
     sql::{params, statement},
 };
 
@@ -49,6 +50,36 @@ statement! {
         WHERE queue = :queue AND died_at IS NOT NULL AND id > :id ORDER BY id LIMIT :step_rows"
 }
 
+// Only one half of each of these two gives rows. Postgres's indexes are on `id + 0`.
+
+statement! {
+    OLDER_IN_HISTORY(queue, key, id)
+    both: "
+        SELECT id FROM (
+            SELECT id FROM quaystore_history {sqlite INDEXED BY quaystore_history_queue}
+            WHERE :key IS NULL AND queue = :queue AND id {postgres + 0} < :id
+            ORDER BY id {postgres + 0} DESC LIMIT :step_rows) of_any_key
+        UNION ALL
+        SELECT id FROM (
+            SELECT id FROM quaystore_history {sqlite INDEXED BY quaystore_history_key}
+            WHERE key = :key AND queue = :queue AND id {postgres + 0} < :id
+            ORDER BY id {postgres + 0} DESC LIMIT :step_rows) of_one_key"
+}
+
+statement! {
+    NEWER_IN_HISTORY(queue, key, id)
+    both: "
+        SELECT id FROM (
+            SELECT id FROM quaystore_history {sqlite INDEXED BY quaystore_history_queue}
+            WHERE :key IS NULL AND queue = :queue AND id {postgres + 0} > :id
+            ORDER BY id {postgres + 0} LIMIT :step_rows) of_any_key
+        UNION ALL
+        SELECT id FROM (
+            SELECT id FROM quaystore_history {sqlite INDEXED BY quaystore_history_key}
+            WHERE key = :key AND queue = :queue AND id {postgres + 0} > :id
+            ORDER BY id {postgres + 0} LIMIT :step_rows) of_one_key"
+}
+
 /// Some ids, and how far the search for them went.
 pub(super) struct Step {
     pub(super) ids: Vec<i64>,
@@ -64,6 +95,9 @@ pub(super) async fn next<E: Executor>(
     states: &[StoredState],
     cursor: Cursor,
 ) -> Result<Step> {
+    if states.is_empty() {
+        return Ok(Step { ids: Vec::new(), stopped_at: None });
+    }
     let is_only_dead = states == [StoredState::Dead];
     let from_indexes = match key {
         Some(key) => {
@@ -86,5 +120,30 @@ pub(super) async fn next<E: Executor>(
     walked.retain(|(id, _)| cursor.covers(*id));
     let stopped_at = walked.get(STEP_ROWS as usize - 1).map(|(id, _)| *id);
     let ids = walked.into_iter().filter(|(_, is_of_queue)| *is_of_queue).map(|(id, _)| id).collect();
+    Ok(Step { ids, stopped_at })
+}
+
+/// Adds the history's next ids to a step of the jobs table, and ends it where the nearer of the two stops.
+/// A job only ever moves to the history, so one that is acked in between is not missed.
+pub(super) async fn add_history<E: Executor>(
+    cx: &mut Context<E>,
+    queue: &Name,
+    key: &Option<Name>,
+    cursor: Cursor,
+    Step { mut ids, stopped_at }: Step,
+) -> Result<Step> {
+    let (statement, from) = match cursor.order {
+        Order::Newest => (&OLDER_IN_HISTORY, cursor.below),
+        Order::Oldest => (&NEWER_IN_HISTORY, cursor.above),
+    };
+    let mut ended = cx.query(statement, params![queue, key, from]).await?.ints()?;
+    ended.retain(|id| cursor.covers(*id));
+    let is_full = ended.len() as i64 == STEP_ROWS;
+    let history_stopped_at = ended.iter().copied().max_by_key(|id| cursor.rank(*id)).filter(|_| is_full);
+    let stopped_at = stopped_at.into_iter().chain(history_stopped_at).min_by_key(|id| cursor.rank(*id));
+    ids.extend(ended);
+    ids.retain(|id| stopped_at.is_none_or(|last| cursor.rank(*id) <= cursor.rank(last)));
+    sort::ascending(&mut ids);
+    ids.dedup();
     Ok(Step { ids, stopped_at })
 }

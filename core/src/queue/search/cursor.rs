@@ -4,7 +4,9 @@ use crate::{Context, Error, Executor, Result, error::quoted, number::MAX, sql::s
 
 statement! {
     NEWEST_ID()
-    both: "SELECT max(id) FROM quaystore_jobs"
+    both: "
+        SELECT max(id) FROM (
+            SELECT max(id) AS id FROM quaystore_jobs {added UNION ALL SELECT max(id) FROM quaystore_history}) newest"
 }
 
 /// The order of a search, by id.

@@ -1,7 +1,10 @@
 //! What a search asks for.
 
 use super::status::JobStatus;
-use crate::{Error, Name, Result, queue::lifecycle::StoredState};
+use crate::{
+    Error, Name, Result,
+    queue::{lifecycle::StoredState, record::history::Ended},
+};
 
 /// The longest text to look for. Looking costs its length times that of what is searched, at worst.
 const LONGEST_TEXT: usize = 1_024;
@@ -52,6 +55,11 @@ impl Filter {
 
     pub(super) fn takes(&self, status: JobStatus) -> bool {
         self.statuses.as_ref().is_none_or(|statuses| statuses.contains(&status))
+    }
+
+    /// Whether a job in the history may match.
+    pub(super) fn takes_history(&self) -> bool {
+        Ended::ALL.into_iter().any(|ended| self.takes(JobStatus::of_ended(ended)))
     }
 
     /// Those of `states` that a matching job may be stored in.

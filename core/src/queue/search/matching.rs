@@ -11,7 +11,7 @@ use crate::{
     limits::Budget,
     queue::lifecycle::StoredState,
     sort,
-    sql::{params, statement},
+    sql::{as_list, params, statement},
 };
 
 // A search for text uses no `LIKE`, so that no character in the text has a meaning.
@@ -23,14 +23,22 @@ statement! {
         SELECT id, octet_length(payload), state, due_at, attempts, follow_up FROM quaystore_jobs
         WHERE id = {sqlite :ids}{postgres ANY(:ids)}
             AND coalesce(key = :key, :key IS NULL)
-            AND coalesce({sqlite instr}{postgres strpos}(last_error, :error) > 0, :error IS NULL)"
+            AND coalesce({sqlite instr}{postgres strpos}(last_error, :error) > 0, :error IS NULL)
+        {added UNION ALL
+            SELECT id, octet_length(payload), state, due_at, attempts, 0 FROM quaystore_history
+            WHERE id = {sqlite :ids}{postgres ANY(:ids)} AND due_at + 0 > :now
+                AND coalesce(key = :key, :key IS NULL)
+                AND coalesce({sqlite instr}{postgres strpos}(last_error, :error) > 0, :error IS NULL)}"
 }
 
 statement! {
     WITH_TEXT(ids, text)
     both: "
         SELECT id FROM quaystore_jobs
-        WHERE id = {sqlite :ids}{postgres ANY(:ids)} AND {sqlite instr}{postgres strpos}(payload, :text) > 0"
+        WHERE id = {sqlite :ids}{postgres ANY(:ids)} AND {sqlite instr}{postgres strpos}(payload, :text) > 0
+        {added UNION ALL
+            SELECT id FROM quaystore_history
+            WHERE id = {sqlite :ids}{postgres ANY(:ids)} AND {sqlite instr}{postgres strpos}(payload, :text) > 0}"
 }
 
 /// One call's share of a search.
@@ -39,13 +47,18 @@ pub(super) struct Looking<'a> {
     pub(super) filter: &'a Filter,
     /// Only jobs in these states match.
     pub(super) states: Vec<StoredState>,
+    /// Whether jobs in the history do too.
+    pub(super) in_history: bool,
     pub(super) cursor: Cursor,
 }
 
 impl Looking<'_> {
     /// The matches in the next step, in order.
     pub(super) async fn next<E: Executor>(&self, cx: &mut Context<E>) -> Result<Step> {
-        let step = candidates::next(cx, self.queue, self.filter.key.as_ref(), &self.states, self.cursor).await?;
+        let mut step = candidates::next(cx, self.queue, self.filter.key.as_ref(), &self.states, self.cursor).await?;
+        if self.in_history && cx.inputs.has_additions {
+            step = candidates::add_history(cx, self.queue, &self.filter.key, self.cursor, step).await?;
+        }
         self.keep_matches(cx, step).await
     }
 
@@ -56,7 +69,7 @@ impl Looking<'_> {
         let rows = cx.query_each(&SUMMARIES, params![&as_list(&step.ids), key, error.as_deref()]).await?;
         let mut sizes = Vec::new();
         for (id, bytes, (state, status)) in rows.map(|row| Ok((row.int()?, row.int()?, JobStatus::read(row, now)?)))? {
-            if self.states.contains(&state) && self.filter.takes(status) {
+            if state.map_or(self.in_history, |state| self.states.contains(&state)) && self.filter.takes(status) {
                 sizes.push((id, bytes));
             }
         }
@@ -71,8 +84,4 @@ impl Looking<'_> {
         }
         Ok(Step { ids, stopped_at })
     }
-}
-
-pub(super) fn as_list(ids: &[i64]) -> Vec<Option<i64>> {
-    ids.iter().copied().map(Some).collect()
 }

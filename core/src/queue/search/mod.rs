@@ -9,6 +9,7 @@
 //! | `candidates.rs` | the ids of the next step of jobs |
 //! | `matching.rs` | which of those match |
 //! | `page.rs`, `bulk.rs` | reading the matches, and counting or changing them |
+//! | `records.rs` | reading all that is known of a job |
 
 mod bulk;
 mod candidates;
@@ -16,10 +17,12 @@ mod cursor;
 mod filter;
 mod matching;
 mod page;
+mod records;
 mod status;
 
 pub use bulk::{Action, Matched, Where};
 pub use cursor::Order;
 pub use filter::Filter;
 pub use page::{Page, Search};
+pub use records::{Failure, JobDetails, JobRecord, ReadJob};
 pub use status::JobStatus;

@@ -5,22 +5,13 @@ use serde::Serialize;
 use super::{
     cursor::{Cursor, Order},
     filter::Filter,
-    matching::{Looking, as_list},
-    status::JobStatus,
+    matching::Looking,
+    records::{JobRecord, read_records},
 };
 use crate::{
-    Access, Context, Error, Executor, Name, Operation, Result, number,
-    queue::{job::Job, lifecycle::StoredState},
-    sort,
-    sql::{params, statement},
+    Access, Context, Error, Executor, Name, Operation, Result, number, queue::lifecycle::StoredState, sort,
+    sql::as_list,
 };
-
-statement! {
-    READ_MATCHES(ids)
-    both: "
-        SELECT state, due_at, attempts, follow_up, {job_columns}, payload FROM quaystore_jobs
-        WHERE id = {sqlite :ids}{postgres ANY(:ids)}"
-}
 
 /// Reads the next jobs that match a filter.
 pub struct Search {
@@ -35,7 +26,7 @@ pub struct Search {
 #[derive(Debug, Serialize)]
 pub struct Page {
     /// The jobs, in order. There may be fewer than were asked for, or none, and yet more to come.
-    pub jobs: Vec<(Job, JobStatus)>,
+    pub jobs: Vec<JobRecord>,
     /// Where to go on, unless every job has been looked at.
     pub cursor: Option<String>,
 }
@@ -67,21 +58,18 @@ impl Operation for Search {
             Some(cursor) => cursor,
             None => Cursor::first(cx, self.order).await?,
         };
-        let mut step = Looking { queue, filter, states: filter.narrow(StoredState::ALL), cursor }.next(cx).await?;
+        let states = filter.narrow(StoredState::ALL);
+        let mut step = Looking { queue, filter, states, in_history: filter.takes_history(), cursor }.next(cx).await?;
         if step.ids.len() > self.limit {
             step.ids.truncate(self.limit);
             step.stopped_at = step.ids.last().copied();
         }
 
-        let now = cx.now().await?;
-        let rows = cx.query_each(&READ_MATCHES, params![&as_list(&step.ids)]).await?;
-        let mut jobs = rows.map(|row| {
-            let (_, status) = JobStatus::read(row, now)?;
-            Ok((Job::read(row)?, status))
-        })?;
+        let records = read_records(cx, &as_list(&step.ids)).await?;
+        let mut jobs: Vec<_> = records.into_iter().map(|(_, record)| record).collect();
         // On Postgres a job may have moved on since it matched.
-        jobs.retain(|(_, status)| filter.takes(*status));
-        sort::by_key(&mut jobs, |(job, _)| cursor.rank(job.id));
+        jobs.retain(|record| filter.takes(record.status));
+        sort::by_key(&mut jobs, |record| cursor.rank(record.job.id));
         Ok(Page { jobs, cursor: step.stopped_at.map(|id| cursor.after(id)) })
     }
 }

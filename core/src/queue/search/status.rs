@@ -4,9 +4,15 @@ use std::{fmt, str::FromStr};
 
 use serde::Serialize;
 
-use crate::{Error, Result, error::quoted, number::MAX, queue::lifecycle::StoredState, sql::Row};
+use crate::{
+    Error, Result,
+    error::quoted,
+    number::MAX,
+    queue::{lifecycle::StoredState, record::history::Ended},
+    sql::Row,
+};
 
-/// What a job is doing, or what it waits for.
+/// What a job is doing, what it waits for, or how it ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -23,24 +29,37 @@ pub enum JobStatus {
     HeldBack,
     /// It failed or expired, and is kept for inspection and redrive.
     Dead,
+    /// It was acked. Only the history has such jobs, as it does the next two.
+    Done,
+    /// It was cancelled.
+    Cancelled,
+    /// It would have run again, but its follow-up took its place.
+    Superseded,
 }
 
-const NAMES: [(JobStatus, &str); 6] = [
+const NAMES: [(JobStatus, &str); 9] = [
     (JobStatus::Ready, "ready"),
     (JobStatus::Delayed, "delayed"),
     (JobStatus::Retrying, "retrying"),
     (JobStatus::Running, "running"),
     (JobStatus::HeldBack, "heldBack"),
     (JobStatus::Dead, "dead"),
+    (JobStatus::Done, "done"),
+    (JobStatus::Cancelled, "cancelled"),
+    (JobStatus::Superseded, "superseded"),
 ];
 
 impl JobStatus {
-    /// Reads the columns `state`, `due_at`, `attempts` and `follow_up`.
-    pub(super) fn read(row: &mut Row<'_>, now: i64) -> Result<(StoredState, Self)> {
-        let state = StoredState::from_column(&row.text()?);
+    /// Reads the columns `state`, `due_at`, `attempts` and `follow_up`. A job in the history has no stored state.
+    pub(super) fn read(row: &mut Row<'_>, now: i64) -> Result<(Option<StoredState>, Self)> {
+        let state = row.text()?;
         let due_at = row.maybe_int()?.unwrap_or(MAX);
         let attempts = row.int()?;
         let is_follow_up = row.flag()?;
+        if let Some(ended) = Ended::ALL.into_iter().find(|ended| ended.as_str() == state) {
+            return Ok((None, Self::of_ended(ended)));
+        }
+        let state = StoredState::from_column(&state);
         let status = match state {
             StoredState::Ready => Self::Ready,
             StoredState::Held => Self::HeldBack,
@@ -51,7 +70,16 @@ impl JobStatus {
             _ if attempts > 0 && due_at < MAX => Self::Retrying,
             _ => Self::Delayed,
         };
-        Ok((state, status))
+        Ok((Some(state), status))
+    }
+
+    pub(super) fn of_ended(ended: Ended) -> Self {
+        match ended {
+            Ended::Done => Self::Done,
+            Ended::Cancelled => Self::Cancelled,
+            Ended::Superseded => Self::Superseded,
+            Ended::Retired => Self::Dead,
+        }
     }
 
     /// The states that a job with this status may be stored in.
@@ -62,6 +90,7 @@ impl JobStatus {
             Self::Running => &[StoredState::Running],
             Self::HeldBack => &[StoredState::Held, StoredState::Waiting],
             Self::Dead => &[StoredState::Dead],
+            Self::Done | Self::Cancelled | Self::Superseded => &[],
         }
     }
 }

@@ -45,6 +45,12 @@ impl Planner {
     pub fn reported(&mut self, report: &BatchReport, now: f64) {
         debug_assert!(self.sent.is_some(), "no batch was under way");
         let Some(mut sent) = self.sent.take() else { return };
+        if let Some(monitor) = &mut self.monitor {
+            monitor.add(report.counts);
+            if sent.checks_in {
+                monitor.answered(report.put_off_check_in);
+            }
+        }
         if let Some(group) = sent.trial.take() {
             return self.trial_reported(group, report, now);
         }
@@ -96,13 +102,15 @@ impl Planner {
 
     fn note_settlements(&mut self, sent: Vec<Unsettled>, report: &BatchReport, retry_at: f64) {
         for unsettled in sent {
-            let Unsettled { ticket, claim, ref outcome, settled, .. } = unsettled;
+            let Unsettled { ticket, claim, ref outcome, settled, own_verb, .. } = unsettled;
             if report.is_skipped(claim) {
                 self.send_again(unsettled, retry_at);
                 continue;
             }
             self.suspects.done_with(ticket);
-            if !report.is_lost(claim) {
+            if report.is_lost(claim) {
+                self.count_own_settlement(claim, own_verb);
+            } else {
                 self.events.extend(settled.warning_if_landed(outcome, &self.queue, claim.id));
             }
         }

@@ -51,6 +51,20 @@ impl Planner {
         self.timers.get(Timer::Claim)
     }
 
+    /// After a failure there is no check-in until a batch has succeeded, in case it was the cause.
+    fn check_in_at(&self, now: f64) -> Option<f64> {
+        self.monitor.as_ref().filter(|_| self.failures == 0)?.due_at(self.running.len(), self.claiming, now)
+    }
+
+    /// For an idle worker whose drain or stop is about to end: a batch with its last counts, if it needs one.
+    pub(crate) fn last_check_in(&mut self, is_stopping: bool, now: f64) -> Option<WorkerBatch> {
+        debug_assert!(self.sent.is_none(), "a batch is under way already");
+        let monitor = self.monitor.as_mut().filter(|_| self.failures == 0)?;
+        let check_in = monitor.wants_last_word(is_stopping).then(|| monitor.take(0, is_stopping, now))?;
+        self.sent = Some(Sent { at: now, checks_in: true, ..Sent::default() });
+        Some(WorkerBatch { check_in: Some(check_in), ..self.batch_of(&[]) })
+    }
+
     /// When to send the next batch that is no trial, unless there is nothing to send.
     pub(super) fn batch_at(&self, now: f64) -> Option<f64> {
         let no_company_to_wait_for = self.waiting.is_empty() && self.running.is_empty() && self.blocked_batches == 0;
@@ -62,6 +76,7 @@ impl Planner {
             self.claim_at(now).filter(|_| self.wanted() != Wanted::default()),
             self.timers.get(Timer::CheckCancelled).filter(|_| !self.running.is_empty()),
             self.timers.get(Timer::Sweep).filter(|_| self.claiming),
+            self.check_in_at(now),
         ])?;
         Some(self.timers.get(Timer::Backoff).map_or(due_at, |until| due_at.max(until)))
     }
@@ -84,7 +99,7 @@ impl Planner {
     /// A batch that settles these, and does nothing else.
     fn batch_of(&self, settle: &[Unsettled]) -> WorkerBatch {
         let maybe_settled = settle.iter().filter(|unsettled| unsettled.may_be_settled());
-        WorkerBatch {
+        let mut batch = WorkerBatch {
             queue: self.queue.clone(),
             worker: self.worker.clone(),
             settle: settle.iter().map(|unsettled| (unsettled.claim, unsettled.outcome.clone())).collect(),
@@ -100,7 +115,12 @@ impl Planner {
             suspects: Suspects::Stop,
             holder: self.options.holder.clone(),
             unmark: Vec::new(),
-        }
+            stacks: Vec::new(),
+            wants_counts: self.monitor.is_some(),
+            check_in: None,
+        };
+        batch.list_stacks();
+        batch
     }
 
     fn trial(&mut self, group: Group, now: f64) -> WorkerBatch {
@@ -109,17 +129,7 @@ impl Planner {
         } else {
             self.batch_of(&group.members)
         };
-        self.sent = Some(Sent {
-            at: now,
-            settle: Vec::new(),
-            unmark: Vec::new(),
-            trial: Some(group),
-            asked_about: Vec::new(),
-            renews: false,
-            wants_jobs: false,
-            slots: 0,
-            woken: false,
-        });
+        self.sent = Some(Sent { at: now, trial: Some(group), ..Sent::default() });
         batch
     }
 
@@ -149,6 +159,13 @@ impl Planner {
             self.timers.set(Timer::Sweep, now + SWEEP_EVERY_MS);
         }
 
+        let is_check_in_due = self.check_in_at(now).map(|at| at <= now);
+        if let (Some(monitor), Some(is_due)) = (&mut self.monitor, is_check_in_due)
+            && (is_due || (batch.sweep && monitor.may_go_early(now)))
+        {
+            batch.check_in = Some(monitor.take(self.running.len(), false, now));
+        }
+
         let asked_about = self.ask_about_running(&mut batch, now);
         self.sent = Some(Sent {
             at: now,
@@ -160,6 +177,7 @@ impl Planner {
             wants_jobs: batch.wants_jobs(),
             slots: wanted.slots,
             woken: false,
+            checks_in: batch.check_in.is_some(),
         });
         batch
     }

@@ -59,7 +59,7 @@ impl Planner {
         for job in over {
             plan.timed_out.push(job.ticket);
             plan.events.push(Event::new(EventKind::TimedOut, &self.queue).id(job.claim.id).delay_ms(timeout_ms));
-            self.prefetch.handler_took(now - job.since);
+            self.handler_took(now - job.since);
             let error = ErrorText::new(&timeout_message(timeout_ms));
             self.settle_by(&job, Outcome::Retry(Some(error), None), Settled::Maybe, now);
         }

@@ -2,16 +2,17 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use super::bundles::{Bundle, Bundling};
+use super::bundling::{Bundle, Bundling};
 use crate::{
     Event, Name, Result,
     number::{MAX_COUNT, not_negative, positive},
-    queue::{ClaimId, Outcome},
+    queue::{Claim, ClaimId, Outcome},
     worker::{
         batch::WorkerBatch,
-        handler::Settled,
+        handler::{Settled, Verb},
         in_flight::InFlight,
         marks::Marks,
+        monitor::Monitor,
         prefetch::Prefetch,
         quarantine::{Group, Quarantine},
         suspects::{SuspectTurn, SuspectWatch},
@@ -77,10 +78,12 @@ pub struct Options {
     pub suspect_turn: SuspectTurn,
     /// Set if the handler takes many jobs at once. The concurrency then counts its calls, and nothing is prefetched.
     pub bundling: Option<Bundling>,
+    /// A random id for the worker's row, if the store has monitoring on.
+    pub monitor_id: Option<i64>,
 }
 
 /// What the planner must remember of the batch that is under way.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Sent {
     pub(super) at: f64,
     /// To be sent again if the batch fails.
@@ -94,6 +97,7 @@ pub(super) struct Sent {
     pub(super) slots: usize,
     /// Whether a wake has come since, which the batch may have been too early for.
     pub(super) woken: bool,
+    pub(super) checks_in: bool,
 }
 
 /// A running job that a batch renews, or only verifies.
@@ -122,6 +126,7 @@ pub struct Planner {
     pub(super) prefetch: Prefetch,
     pub(super) suspects: SuspectWatch,
     pub(super) marks: Marks,
+    pub(super) monitor: Option<Monitor>,
     pub(super) next_ticket: u64,
 
     /// Jobs that have no slot yet.
@@ -169,6 +174,7 @@ impl Planner {
             prefetch: Prefetch::default(),
             suspects: SuspectWatch::default(),
             marks: Marks::default(),
+            monitor: None,
             next_ticket: 0,
             waiting: VecDeque::new(),
             running: BTreeMap::new(),
@@ -199,6 +205,7 @@ impl Planner {
             self.concurrency = self.concurrency.min(bundling.most_at_once());
             options.prefetch = Some(0);
         }
+        self.monitor = options.monitor_id.map(|id| Monitor::new(id, self.concurrency));
         Ok(Self { suspects: SuspectWatch::new(options.suspect_turn.clone()), options, ..self })
     }
 
@@ -237,18 +244,39 @@ impl Planner {
         self.renewal_due || (self.timers.is_due(Timer::Renew, now) && !self.running.is_empty())
     }
 
+    /// A handler has tried to settle its job in this way. Call it before [`Planner::finished`].
+    pub fn handler_tried(&mut self, ticket: u64, verb: Verb) {
+        if let Some(job) = self.running.get_mut(&ticket) {
+            job.own_verb = Some(verb);
+        }
+    }
+
+    pub(super) fn handler_took(&mut self, ms: f64) {
+        self.prefetch.handler_took(ms);
+        if let Some(monitor) = &mut self.monitor {
+            monitor.handler_took(ms);
+        }
+    }
+
+    pub(super) fn count_own_settlement(&mut self, claim: Claim, verb: Option<Verb>) {
+        if let (Some(monitor), Some(verb)) = (&mut self.monitor, verb) {
+            monitor.settled_by_handler(claim, verb);
+        }
+    }
+
     /// A handler has returned. `outcome` is `None` if it has certainly settled the job itself.
     pub fn finished(&mut self, ticket: u64, outcome: Option<Outcome>, settled: Settled, now: f64) {
         debug_assert!(ticket < self.next_ticket);
         // It is gone if it was abandoned.
         let Some(job) = self.running.remove(&ticket) else { return };
-        self.prefetch.handler_took(now - job.since);
+        self.handler_took(now - job.since);
         if let Some(outcome) = outcome {
             self.prefetch.saw_result(outcome.bytes());
             // With a lost claim nothing can land, so there is no rolled-back ack to warn of.
             let settled = if job.is_lost && settled == Settled::Within { Settled::Maybe } else { settled };
             return self.settle_by(&job, outcome, settled, now + LINGER_MS);
         }
+        self.count_own_settlement(job.claim, job.own_verb);
         self.suspects.done_with(ticket);
         self.marks.close(ticket);
         if !self.marks.finished.is_empty() {
@@ -275,7 +303,8 @@ impl Planner {
     }
 
     pub(super) fn settle_by(&mut self, job: &InFlight, outcome: Outcome, settled: Settled, by: f64) {
-        self.unsettled.push(Unsettled { ticket: job.ticket, claim: job.claim, outcome, settled, is_resent: false });
+        let InFlight { ticket, claim, own_verb, .. } = *job;
+        self.unsettled.push(Unsettled { ticket, claim, outcome, settled, own_verb, is_resent: false });
         self.timers.set_by(Timer::Settle, by);
     }
 }

@@ -141,4 +141,6 @@ job_options! {
     dedupe_key(key: &str) { dedupe_key: Some(Name::label("dedupe key", key)?) }
     /// What to do if the dedupe key is live.
     on_duplicate(policy: OnDuplicate) { on_duplicate: Some(policy) }
+    /// A struct or a map, of at most 4 KiB as JSON, that travels beside the payload. A trace's context is one.
+    meta(meta: &impl Serialize) { meta: Some(rules::Meta::encoded(codec::to_json("meta", meta)?)?) }
 }

@@ -6,7 +6,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use quaystore_core::worker::Settled;
+use quaystore_core::worker::{Ending, Settled, Verb};
 use tokio_util::sync::CancellationToken;
 
 use super::info::JobInfo;
@@ -37,6 +37,7 @@ pub(crate) struct Handling {
 #[derive(Debug)]
 struct State {
     settled: Settled,
+    verb: Option<Verb>,
     has_timed_out: bool,
     /// Taken when it is called, so that an attempt has one error.
     on_error: Option<Box<(OnError, JobInfo)>>,
@@ -44,7 +45,7 @@ struct State {
 
 impl Handling {
     pub(crate) fn new(on_error: Option<(OnError, JobInfo)>) -> Self {
-        let state = State { settled: Settled::No, has_timed_out: false, on_error: on_error.map(Box::new) };
+        let state = State { settled: Settled::No, verb: None, has_timed_out: false, on_error: on_error.map(Box::new) };
         Self { signal: CancellationToken::new(), state: Mutex::new(state) }
     }
 
@@ -52,6 +53,16 @@ impl Handling {
     pub(super) fn note(&self, settled: Settled) {
         let mut state = locked(&self.state);
         state.settled = state.settled.max(settled);
+    }
+
+    pub(super) fn note_verb(&self, verb: Verb) {
+        locked(&self.state).verb = Some(verb);
+    }
+
+    /// How a handler that has ended so has settled its job, if it seems to have. An error may be that of its ack.
+    pub(crate) fn verb(&self, ending: &Ending) -> Option<Verb> {
+        let state = locked(&self.state);
+        state.verb.filter(|_| state.settled == Settled::Yes || matches!(ending, Ending::Returned(_)))
     }
 
     pub(crate) fn settled(&self) -> Settled {

@@ -50,6 +50,16 @@ impl JobInfo {
         codec::decode(&self.0.payload)
     }
 
+    /// The JSON text of the [meta](crate::Enqueue::meta) that it was enqueued with.
+    pub fn meta_text(&self) -> Option<&str> {
+        self.0.meta.as_deref()
+    }
+
+    /// That meta as an `M`.
+    pub fn meta<M: DeserializeOwned>(&self) -> Result<Option<M>> {
+        self.meta_text().map(|text| codec::from_json("the meta", text)).transpose()
+    }
+
     /// How many claims count against its budget, the current one included.
     pub fn attempts(&self) -> u32 {
         self.0.attempts.try_into().unwrap_or(u32::MAX)

@@ -5,12 +5,12 @@ use std::{fmt::Display, sync::Arc, time::Duration};
 use futures_util::future::BoxFuture;
 use quaystore_core::{
     ErrorText, Name, Payload,
-    queue::{self as rules, Claim, Outcome},
-    worker::Settled,
+    queue::{self as rules, Claim, JobProgress, Outcome},
+    worker::{Settled, Verb},
 };
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::{handle::Queue, handling::Handling, info::JobInfo};
+use super::{handle::Queue, handling::Handling, info::JobInfo, progress::ProgressWriter};
 use crate::{
     Error, Result,
     api::{
@@ -54,7 +54,7 @@ impl<T: DeserializeOwned> Queue<T> {
             if settlements.is_empty() {
                 return Ok(jobs);
             }
-            let failed = store.run(rules::Settle { queue: self.stored_name(), settlements }).await;
+            let failed = store.run(rules::Settle::new(self.stored_name(), settlements)).await;
             // The good jobs are the caller's now, even if the bad ones must wait to lapse.
             if !jobs.is_empty() {
                 return Ok(jobs);
@@ -67,15 +67,18 @@ impl<T: DeserializeOwned> Queue<T> {
 impl<T> Queue<T> {
     /// Acks jobs in one commit. Gives how many of their claims were still valid.
     pub fn ack_many(&self, jobs: impl IntoIterator<Item = Job<T>>) -> Call<u64> {
+        let mut progress = Vec::new();
         let settlements = jobs.into_iter().map(|Job { claimed, .. }| {
             if claimed.queue != self.rules.name || !Arc::ptr_eq(claimed.store.state(), &self.route.state) {
                 return Err(Error::invalid(format!("job {} is of another queue; ack it there", claimed.claim.id)));
             }
-            claimed.note(Settled::Maybe);
+            claimed.note_ack(Settled::Maybe);
+            progress.extend(claimed.unwritten_progress());
             Ok((claimed.current(), Outcome::Ack(None)))
         });
         let settlements = settlements.collect::<Result<_>>();
-        self.route.clone().call(settlements.map(|settlements| rules::Settle { queue: self.stored_name(), settlements }))
+        let queue = self.stored_name();
+        self.route.clone().call(settlements.map(|settlements| rules::Settle { queue, settlements, progress }))
     }
 }
 
@@ -86,11 +89,12 @@ pub(crate) struct Claimed {
     queue: Name,
     pub(crate) claim: Claim,
     pub(crate) handling: Option<Arc<Handling>>,
+    progress: Arc<ProgressWriter>,
 }
 
 impl Claimed {
     pub(crate) fn new(store: &Store, queue: Name, claim: Claim) -> Self {
-        Self { store: store.clone(), queue, claim, handling: None }
+        Self { store: store.clone(), queue, claim, handling: None, progress: Arc::default() }
     }
 
     /// Gives the job, or else the reason why it can never run.
@@ -108,6 +112,25 @@ impl Claimed {
         self.handling.iter().for_each(|handling| handling.note(settled));
     }
 
+    fn note_verb(&self, verb: Verb) {
+        self.handling.iter().for_each(|handling| handling.note_verb(verb));
+    }
+
+    /// The handler acks the job in a way whose answer we do not see.
+    fn note_ack(&self, settled: Settled) {
+        self.note(settled);
+        self.note_verb(Verb::Ack);
+    }
+
+    fn unwritten_progress(&self) -> Option<(Claim, JobProgress)> {
+        self.progress.take_unwritten().map(|progress| (self.current(), progress))
+    }
+
+    /// For when its handler has ended, since a worker's own settlement carries no progress.
+    pub(crate) async fn flush_progress(&self) {
+        self.progress.flush(&self.store, self.claim).await;
+    }
+
     /// The claim to act with. After its handler's timeout, that is one which the database refuses.
     fn current(&self) -> Claim {
         let has_timed_out = self.handling.as_ref().is_some_and(|handling| handling.has_timed_out());
@@ -116,8 +139,13 @@ impl Claimed {
 
     pub(crate) async fn settle(self, outcome: Outcome) -> Result<bool> {
         self.note(Settled::Maybe);
+        let verb = Verb::from(&outcome);
         let settlements = vec![(self.current(), outcome)];
-        let landed = self.store.run(rules::Settle { queue: self.queue.clone(), settlements }).await?;
+        let progress = Vec::from_iter(self.unwritten_progress());
+        let landed = self.store.run(rules::Settle { queue: self.queue.clone(), settlements, progress }).await?;
+        if landed > 0 {
+            self.note_verb(verb);
+        }
         self.note(Settled::Yes);
         Ok(landed > 0)
     }
@@ -196,6 +224,19 @@ impl<T> Job<T> {
         self.claimed.heartbeat(Some(extend))
     }
 
+    /// Says how far along the job is, for [`Store::job`]: any value of at most 4 KiB as JSON. Call it as often as you
+    /// like. It is written at most four times a second, and the last one always is. Gives whether the claim was valid
+    /// at the latest write.
+    pub fn set_progress<P: Serialize + ?Sized>(
+        &self,
+        progress: &P,
+    ) -> impl Future<Output = Result<bool>> + Send + use<T, P> {
+        let progress = codec::to_json("the progress", progress).and_then(JobProgress::encoded);
+        let claim = self.claimed.current();
+        let Claimed { store, progress: writer, .. } = self.claimed.clone();
+        async move { writer.set(store, claim, progress?).await }
+    }
+
     /// The job inside `tx`, to ack it together with its effects.
     pub fn within<'t, Tx: Join>(&self, tx: &'t Tx) -> JobWithin<&'t Tx> {
         JobWithin { route: self.claimed.store.route().within(tx), claimed: self.claimed.clone() }
@@ -210,7 +251,7 @@ impl<T> Job<T> {
     /// Tells the worker that the handler acks this job by means of its own, such as the SQL API. The end of the claim
     /// then gives no signal and no warning. If the handler returns and no such ack has committed, the job is retried.
     pub fn settles_itself(&self) {
-        self.claimed.note(Settled::Promised);
+        self.claimed.note_ack(Settled::Promised);
     }
 
     /// Completes when the handler should give up: the claim is lost, the job was cancelled, the handler
@@ -249,11 +290,12 @@ impl<On> JobWithin<On> {
 
     /// [Acks](Self::ack) the job with a result.
     pub fn ack_with<R: Serialize + ?Sized>(self, result: &R) -> Call<(), On> {
-        self.claimed.note(Settled::Within);
+        self.claimed.note_ack(Settled::Within);
         let result = self.claimed.result(result);
         let claim = self.claimed.current();
+        let progress = self.claimed.progress.take_unwritten();
         let queue = self.claimed.queue;
-        self.route.call(result.map(|result| rules::AckOrRollBack { queue, claim, result }))
+        self.route.call(result.map(|result| rules::AckOrRollBack { queue, claim, result, progress }))
     }
 }
 

@@ -132,6 +132,16 @@ impl Configure {
         self.with_rate(rate.into(), |settings, rate| settings.rate_per_key = Some(rate))
     }
 
+    /// Whether keys take turns, so that one key's backlog does not delay another's jobs.
+    pub fn fair(self, fair: bool) -> Self {
+        self.with(|settings| settings.fair = Some(fair))
+    }
+
+    /// How long jobs that end from now on are kept, for [`Store::job`] and [`Queue::search`]. By default none is.
+    pub fn history(self, length: impl Into<Option<Duration>>) -> Self {
+        self.with(|settings| settings.history_ms = Some(length.into().map(millis)))
+    }
+
     /// The stored [`QueueOptions::visibility_timeout`].
     pub fn visibility_timeout(self, timeout: impl Into<Option<Duration>>) -> Self {
         self.with(|settings| settings.visibility_ms = Some(timeout.into().map(millis)))

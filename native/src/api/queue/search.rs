@@ -1,10 +1,8 @@
 //! Finding jobs by what they hold.
 
-use std::ops::Deref;
-
 use quaystore_core::{Name, queue as rules};
 
-use super::{handle::Queue, info::JobInfo};
+use super::{handle::Queue, record::JobRecord};
 use crate::{
     JobStatus, Result,
     api::{
@@ -105,7 +103,7 @@ impl<On> SearchJobs<On> {
         let Self { route, queue, filter, order, limit } = self;
         let search = filter.checked().and_then(|filter| rules::Search::new(queue, filter, order, limit));
         route.call_mapped(search, |page| JobPage {
-            jobs: page.jobs.into_iter().map(|(job, status)| JobRecord { info: JobInfo(job), status }).collect(),
+            jobs: page.jobs.into_iter().map(JobRecord::new).collect(),
             cursor: page.cursor,
         })
     }
@@ -121,26 +119,4 @@ pub struct JobPage {
     pub jobs: Vec<JobRecord>,
     /// Where to [go on](JobFilter::cursor), unless every job has been looked at.
     pub cursor: Option<String>,
-}
-
-/// A job that a search found. It has all the methods of a [`JobInfo`].
-#[derive(Clone, Debug)]
-pub struct JobRecord {
-    info: JobInfo,
-    status: JobStatus,
-}
-
-impl JobRecord {
-    /// What it was doing, or what it waited for.
-    pub fn status(&self) -> JobStatus {
-        self.status
-    }
-}
-
-impl Deref for JobRecord {
-    type Target = JobInfo;
-
-    fn deref(&self) -> &JobInfo {
-        &self.info
-    }
 }

@@ -4,7 +4,9 @@ use std::{error::Error, sync::Arc, time::Duration};
 
 use futures_util::FutureExt;
 use quaystore_core::{
-    Name, timing,
+    Name,
+    number::MAX,
+    timing,
     worker::{Bundling, Ending, Options, Planner},
 };
 use serde::{Serialize, de::DeserializeOwned};
@@ -130,6 +132,7 @@ impl<T: DeserializeOwned + Send + 'static> WorkerBuilder<T> {
             holder: None,
             suspect_turn: store.state().suspect_turn.clone(),
             bundling: None,
+            monitor_id: store.state().options.monitoring.then(|| fastrand::i64(1..MAX)),
         };
         let planner = Planner::new(queue.clone(), self.name, self.concurrency.into(), safety_poll_ms);
         match planner.and_then(|planner| planner.with(Options { bundling: bundling?, ..options })) {

@@ -110,6 +110,7 @@ async fn handle<T, F, E>(
     let attempt = async { handler(jobs).await.map_err(Into::<BoxError>::into) };
     let ended = AssertUnwindSafe(attempt).catch_unwind().instrument(span).await;
     for (ticket, claimed, handling) in called {
+        claimed.flush_progress().await;
         let ending = match &ended {
             Ok(Ok(())) => Ending::Returned(claimed.result(&())),
             // An error's `Display` can panic too.

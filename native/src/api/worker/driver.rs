@@ -264,6 +264,9 @@ impl Driver {
             News::Finished(ticket, ending) => {
                 // It is gone if it has timed out.
                 if let Some(running) = self.running.remove(&ticket) {
+                    if let Some(verb) = running.handling.verb(&ending) {
+                        self.worker.handler_tried(ticket, verb);
+                    }
                     self.worker.finished(ticket, ending, running.handling.settled(), self.now());
                 }
             }

@@ -112,6 +112,7 @@ where
     let span = tracing::info_span!(target: TARGET, "job", queue, id, attempts);
     let ending = AssertUnwindSafe(attempt).catch_unwind().instrument(span).await;
     let ending = ending.unwrap_or_else(|panic| after_panic(&*panic, handling));
+    claimed.flush_progress().await;
     report_handled(queue, id, started, &ending, handling);
     ending
 }

@@ -62,6 +62,12 @@ pub struct Configure {
     /// How fast claims of one key may start
     #[arg(long, group = "setting", value_parser = or_none(rate), value_name = "RATE")]
     rate_per_key: Option<Setting<Rate>>,
+    /// Whether keys take turns
+    #[arg(long, group = "setting")]
+    fair: Option<bool>,
+    /// How long jobs are kept once they have ended
+    #[arg(long, group = "setting", value_parser = or_none(time::positive_duration), value_name = "DURATION")]
+    history: Option<Setting<Duration>>,
     /// How many claims each new job gets
     #[arg(long, group = "setting", value_parser = or_none(limit), value_name = "N")]
     max_attempts: Option<Setting<u32>>,
@@ -100,6 +106,8 @@ impl Configure {
         let changes = set(changes, self.on_dead, Changes::on_dead);
         let changes = change(changes, self.rate, Changes::rate);
         let changes = change(changes, self.rate_per_key, Changes::rate_per_key);
+        let changes = set(changes, self.fair, Changes::fair);
+        let changes = change(changes, self.history, Changes::history);
         let changes = change(changes, self.max_attempts, Changes::max_attempts);
         let changes = change(changes, self.visibility_timeout, Changes::visibility_timeout);
         let changes = change(changes, self.backoff_base, Changes::backoff_base);

@@ -132,6 +132,16 @@ pub struct QueueName {
 }
 
 impl QueueName {
+    /// For a name that was read from the store.
+    pub fn new(queue: &str, outbox: bool) -> Self {
+        Self { queue: queue.to_owned(), outbox }
+    }
+
+    /// Whether it is this one.
+    pub fn is(&self, queue: &str, outbox: bool) -> bool {
+        self.queue == queue && self.outbox == outbox
+    }
+
     /// A handle for a command that looks at jobs. It warns if they seem to be in the outbox of that name.
     pub async fn existing(&self, store: &Store) -> Result<Queue<Payload>> {
         let queue = self.on(store)?;
@@ -146,7 +156,7 @@ impl QueueName {
 
     /// Its stats, if it has jobs or settings.
     pub fn among<'a>(&self, stats: &'a Stats) -> Option<&'a QueueStats> {
-        stats.queues.iter().find(|queue| queue.name == self.queue && queue.outbox == self.outbox)
+        stats.queues.iter().find(|queue| self.is(&queue.name, queue.outbox))
     }
 
     /// A handle on it.

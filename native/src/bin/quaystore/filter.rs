@@ -15,7 +15,7 @@ use crate::{
 #[derive(Args)]
 #[group(id = "conditions", multiple = true)]
 pub struct Conditions {
-    /// Only jobs that are ready, delayed, retrying, running, heldBack or dead; commas give several
+    /// Only jobs that are ready, delayed, retrying, running, heldBack, dead, done, cancelled or superseded; commas give several
     #[arg(long, value_delimiter = ',')]
     status: Vec<JobStatus>,
     /// Only jobs with this key
@@ -40,13 +40,13 @@ impl Conditions {
         self.filter_with(&self.status)
     }
 
-    /// The same, less the jobs that are dead.
+    /// The same, less the jobs that have ended.
     pub fn filter_of_live(&self) -> Result<JobFilter> {
-        use JobStatus::{Dead, Delayed, HeldBack, Ready, Retrying, Running};
-        if self.status.contains(&Dead) {
-            return Err(Failure::new(Exit::Usage, "a dead job cannot be cancelled; use purge"));
-        }
+        use JobStatus::{Delayed, HeldBack, Ready, Retrying, Running};
         let live = [Ready, Delayed, Retrying, Running, HeldBack];
+        if let Some(ended) = self.status.iter().find(|status| !live.contains(status)) {
+            return Err(Failure::new(Exit::Usage, format!("a {ended} job cannot be cancelled; use purge")));
+        }
         Ok(self.filter_with(if self.status.is_empty() { &live } else { &self.status }))
     }
 

@@ -9,6 +9,7 @@ mod enqueue;
 mod failure;
 mod filter;
 mod input;
+mod job_fields;
 mod jobs;
 mod lines;
 mod locks;
@@ -22,6 +23,7 @@ mod publish;
 mod schedules;
 mod search;
 mod secrets;
+mod show;
 mod signals;
 mod stats;
 mod steer;
@@ -29,6 +31,7 @@ mod table;
 mod tail;
 mod time;
 mod work;
+mod workers;
 
 use std::{ffi::OsString, process::ExitCode};
 
@@ -62,10 +65,12 @@ enum Command {
     Work(work::Work),
     /// Count what is in the store
     Stats(stats::ShowStats),
+    /// List the workers that are alive
+    Workers(workers::Workers),
     /// List a queue's jobs
     Jobs(jobs::List),
-    /// Show one job in full
-    Show(jobs::Show),
+    /// Show one job in full, with its progress and its failures
+    Show(show::Show),
     /// Find jobs by status, key, error or payload
     Search(search::Search),
     /// End the delay or backoff of pending jobs
@@ -109,6 +114,7 @@ impl Command {
             Self::Enqueue(command) => command.run(database).await,
             Self::Work(command) => command.run(database).await,
             Self::Stats(command) => command.run(database).await,
+            Self::Workers(command) => command.run(database).await,
             Self::Jobs(command) => command.run(database).await,
             Self::Show(command) => command.run(database).await,
             Self::Search(command) => command.run(database).await,

@@ -1,11 +1,50 @@
 //! Stats in Prometheus's text format. Hot keys and lock names are left out, since each new one would
 //! make a new series.
 
-use quaystore::stats::{QueueStats, Stats};
+use std::fmt::Display;
+
+use quaystore::{
+    Result, Store,
+    stats::{QueueTotals, Stats, Times, Totals, WorkerInfo},
+};
+
+/// What workers have written.
+#[derive(Default)]
+pub struct Activity {
+    totals: Vec<QueueTotals>,
+    workers: Vec<WorkerInfo>,
+}
+
+impl Activity {
+    /// A database that has not been migrated has none.
+    pub async fn read(store: &Store) -> Result<Self> {
+        if !store.has_additions() {
+            return Ok(Self::default());
+        }
+        Ok(Self { totals: store.totals().await?, workers: store.workers().await? })
+    }
+
+    fn counter(&self, name: &str, help: &str, count: fn(&Totals) -> i64) -> String {
+        let samples = self.totals.iter().map(|each| (queue_labels(&each.queue, each.outbox), count(&each.totals)));
+        format!("{}{}", heading(name, help, "counter"), lines(name, samples))
+    }
+
+    fn summary(&self, name: &str, help: &str, times: fn(&Totals) -> Times) -> String {
+        let all = || self.totals.iter().map(|each| (queue_labels(&each.queue, each.outbox), times(&each.totals)));
+        let sums = lines(&format!("{name}_sum"), all().map(|(labels, times)| (labels, times.total.as_secs_f64())));
+        let counts = lines(&format!("{name}_count"), all().map(|(labels, times)| (labels, times.count)));
+        format!("{}{sums}{counts}", heading(name, help, "summary"))
+    }
+
+    fn workers_by_queue(&self) -> impl Iterator<Item = (String, usize)> {
+        let by_queue = self.workers.chunk_by(|worker, next| worker.queue == next.queue && worker.outbox == next.outbox);
+        by_queue.map(|workers| (queue_labels(&workers[0].queue, workers[0].outbox), workers.len()))
+    }
+}
 
 /// Every metric, without the last newline.
-pub fn render(stats: &Stats) -> String {
-    let queues = || stats.queues.iter().map(|queue| (queue_labels(queue), queue));
+pub fn render(stats: &Stats, activity: &Activity) -> String {
+    let queues = || stats.queues.iter().map(|queue| (queue_labels(&queue.name, queue.outbox), queue));
     let streams = || stats.streams.iter().map(|stream| (label("stream", &stream.name), stream));
     let jobs = queues().flat_map(|(labels, queue)| {
         let counts = [
@@ -38,20 +77,35 @@ pub fn render(stats: &Stats) -> String {
         gauge("consumer_lag", "Events after a consumer's saved offset.", lags),
         gauge("locks_held", "Locks that are held.", [(String::new(), stats.locks.len())]),
         gauge("schedule_overdue_seconds", "How long ago a schedule should have fired.", overdue),
+        gauge("workers", "Workers that are alive.", activity.workers_by_queue()),
+        activity.counter("jobs_done_total", "Jobs that workers have acked.", |totals| totals.done),
+        activity.counter("attempts_failed_total", "Attempts that have failed.", |totals| totals.failed),
+        activity.counter("jobs_dead_total", "Jobs that have gone dead.", |totals| totals.dead),
+        activity.summary("job_wait_seconds", "How long jobs had been ready when claimed.", |totals| totals.wait),
+        activity.summary("job_run_seconds", "How long handlers ran.", |totals| totals.run),
     ]
     .join("\n")
 }
 
-fn gauge(name: &str, help: &str, samples: impl IntoIterator<Item = (String, impl std::fmt::Display)>) -> String {
-    let samples = samples.into_iter().map(|(labels, value)| match &*labels {
-        "" => format!("\nquaystore_{name} {value}"),
-        _ => format!("\nquaystore_{name}{{{labels}}} {value}"),
-    });
-    format!("# HELP quaystore_{name} {help}\n# TYPE quaystore_{name} gauge{}", samples.collect::<String>())
+fn gauge(name: &str, help: &str, samples: impl IntoIterator<Item = (String, impl Display)>) -> String {
+    format!("{}{}", heading(name, help, "gauge"), lines(name, samples))
 }
 
-fn queue_labels(queue: &QueueStats) -> String {
-    format!("{},outbox=\"{}\"", label("queue", &queue.name), queue.outbox)
+fn heading(name: &str, help: &str, kind: &str) -> String {
+    format!("# HELP quaystore_{name} {help}\n# TYPE quaystore_{name} {kind}")
+}
+
+/// Each line comes after a newline.
+fn lines(name: &str, samples: impl IntoIterator<Item = (String, impl Display)>) -> String {
+    let line = |(labels, value): (String, _)| match &*labels {
+        "" => format!("\nquaystore_{name} {value}"),
+        _ => format!("\nquaystore_{name}{{{labels}}} {value}"),
+    };
+    samples.into_iter().map(line).collect()
+}
+
+fn queue_labels(name: &str, is_outbox: bool) -> String {
+    format!("{},outbox=\"{is_outbox}\"", label("queue", name))
 }
 
 fn label(name: &str, value: &str) -> String {

@@ -9,7 +9,7 @@ use serde::Serialize;
 use crate::{
     database::{Database, QueueName},
     failure::{Exit, Failure, Result},
-    jobs::budget,
+    job_fields::budget,
     options::set,
     output,
     payload::{self, Payload},
@@ -21,7 +21,7 @@ use crate::{
 pub struct Schedules {
     #[command(subcommand)]
     change: Option<Change>,
-    /// Print the list, an added schedule or a fired job's id as lines of JSON
+    /// Print lines of JSON
     #[arg(long, global = true)]
     json: bool,
 }
@@ -66,6 +66,12 @@ struct Add {
     /// How long after it fires each job expires
     #[arg(long, value_parser = time::positive_duration, value_name = "DURATION")]
     expires_in: Option<Duration>,
+    /// Each job's key
+    #[arg(long)]
+    key: Option<String>,
+    /// While a job with this key is pending or processing, make no other
+    #[arg(long, value_name = "KEY")]
+    dedupe_key: Option<String>,
 }
 
 fn json(text: &str) -> std::result::Result<Payload, String> {
@@ -79,6 +85,8 @@ impl Add {
         let new = set(new, self.missed, NewSchedule::missed);
         let new = set(new, self.priority, NewSchedule::priority);
         let new = set(new, self.max_attempts, NewSchedule::max_attempts);
+        let new = set(new, self.key.as_deref(), NewSchedule::key);
+        let new = set(new, self.dedupe_key.as_deref(), NewSchedule::dedupe_key);
         let schedule = set(new, self.expires_in, NewSchedule::expires_in).await?;
         if json {
             return output::print_json(&Fields::of(&schedule));
@@ -111,7 +119,7 @@ impl Schedules {
             return schedules.iter().try_for_each(|schedule| output::print_json(&Fields::of(schedule)));
         }
         output::print(&table::render(
-            ["SCHEDULE", "SPEC", "ZONE", "QUEUE", "NEXT", "PAYLOAD"],
+            ["SCHEDULE", "SPEC", "ZONE", "QUEUE", "NEXT", "PAYLOAD", "LAST FIRED"],
             schedules.iter().map(row),
         ))
     }
@@ -129,6 +137,9 @@ impl Change {
         if !call.await? {
             return Err(missing(name));
         }
+        if json {
+            return output::print_json(&serde_json::json!({ "name": name, verb: true }));
+        }
         output::print(&format!("{verb} schedule {name:?}"))
     }
 }
@@ -137,10 +148,16 @@ fn next(schedule: &Schedule) -> String {
     if schedule.paused() { "paused".to_owned() } else { time::show_instant(time::epoch_ms(schedule.next_at())) }
 }
 
-fn row(schedule: &Schedule) -> [String; 6] {
-    let payload = table::excerpt(schedule.payload_text());
-    let queue = format!("{}{}", schedule.queue(), if schedule.outbox() { " (outbox)" } else { "" });
-    [schedule.name(), schedule.spec(), schedule.time_zone(), &queue, &next(schedule), &payload].map(str::to_owned)
+fn row(schedule: &Schedule) -> [String; 7] {
+    [
+        schedule.name().to_owned(),
+        schedule.spec().to_owned(),
+        schedule.time_zone().to_owned(),
+        table::queue_cell(schedule.queue(), schedule.outbox()),
+        next(schedule),
+        table::excerpt(schedule.payload_text()),
+        table::or_dash(schedule.last_fired_at().map(time::epoch_ms).map(time::show_instant)),
+    ]
 }
 
 #[derive(Serialize)]
@@ -159,6 +176,9 @@ struct Fields<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     max_attempts: Option<Option<u32>>,
     expires_in: Option<i64>,
+    key: Option<&'a str>,
+    dedupe_key: Option<&'a str>,
+    last_fired_at: Option<i64>,
     payload: Payload,
 }
 
@@ -176,6 +196,9 @@ impl<'a> Fields<'a> {
             priority: schedule.priority(),
             max_attempts: schedule.max_attempts().map(budget),
             expires_in: schedule.expires_in().map(time::millis),
+            key: schedule.key(),
+            dedupe_key: schedule.dedupe_key(),
+            last_fired_at: schedule.last_fired_at().map(time::epoch_ms),
             payload: payload::embed(schedule.payload_text()),
         }
     }

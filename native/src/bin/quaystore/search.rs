@@ -1,15 +1,13 @@
 //! `search`: finding jobs by what they hold.
 
 use clap::{Args, value_parser};
-use quaystore::JobStatus;
-use serde::Serialize;
 
 use crate::{
     database::{Database, QueueName},
     failure::Result,
     filter::Conditions,
-    jobs::{self, Fields},
-    output, table,
+    job_fields::RecordFields,
+    jobs, output, table,
 };
 
 const PAGE: u64 = 100;
@@ -35,13 +33,6 @@ pub struct Search {
     json: bool,
 }
 
-#[derive(Serialize)]
-struct WithStatus<'a> {
-    status: JobStatus,
-    #[serde(flatten)]
-    fields: Fields<'a>,
-}
-
 impl Search {
     /// Runs the command.
     pub async fn run(self, database: &Database) -> Result {
@@ -54,7 +45,7 @@ impl Search {
             let page = if self.oldest_first { search.oldest_first() } else { search }.await?;
             for job in &page.jobs {
                 if self.json {
-                    output::print_json(&WithStatus { status: job.status(), fields: Fields::of(job) })?;
+                    output::print_json(&RecordFields::of(job))?;
                 } else {
                     rows.push(jobs::row(job, job.status().to_string()));
                 }

@@ -7,14 +7,15 @@ use std::{
 
 use clap::Args;
 use quaystore::{
-    OnDead, Rate,
+    OnDead, Rate, Store,
     stats::{QueueStats, Stats, StreamStats},
 };
 
 use crate::{
     database::Database,
     failure::{Failure, Result},
-    locks, output, prometheus,
+    locks, output,
+    prometheus::{self, Activity},
     table::{self, or_dash},
     time,
 };
@@ -40,25 +41,30 @@ impl ShowStats {
     /// Runs the command.
     pub async fn run(self, database: &Database) -> Result {
         let store = database.open().await?;
-        self.print(&store.stats().await?)?;
+        self.print(&self.read(store).await?)?;
         if !self.watch {
             return Ok(());
         }
         loop {
             tokio::time::sleep(self.interval).await;
-            match store.stats().await {
-                Ok(stats) => self.print(&stats)?,
+            match self.read(store).await {
+                Ok(reading) => self.print(&reading)?,
                 // An outage is when somebody most wants to keep watching.
                 Err(error) => output::note(&format!("error: {error}")),
             }
         }
     }
 
-    fn print(&self, stats: &Stats) -> Result {
+    async fn read(&self, store: &Store) -> quaystore::Result<(Stats, Activity)> {
+        let stats = store.stats().await?;
+        Ok((stats, if self.prometheus { Activity::read(store).await? } else { Activity::default() }))
+    }
+
+    fn print(&self, (stats, activity): &(Stats, Activity)) -> Result {
         if self.json {
             output::print_json(stats)
         } else if self.prometheus {
-            output::print(&prometheus::render(stats))
+            output::print(&prometheus::render(stats, activity))
         } else if self.watch {
             if io::stdout().is_terminal() {
                 io::stdout().write_all(b"\x1b[H\x1b[2J").map_err(Failure::of_output)?;
@@ -93,7 +99,7 @@ fn tables(stats: &Stats) -> String {
 }
 
 fn queue_name(queue: &QueueStats) -> String {
-    format!("{}{}", queue.name, if queue.outbox { " (outbox)" } else { "" })
+    table::queue_cell(&queue.name, queue.outbox)
 }
 
 fn queue_row(queue: &QueueStats) -> [String; 9] {
@@ -117,10 +123,12 @@ fn controls_row(queue: &QueueStats) -> Option<[String; 2]> {
     let set = [
         controls.ordered.then(|| "ordered".to_owned()),
         (controls.on_dead == OnDead::Block).then(|| "dead jobs block".to_owned()),
+        controls.fair.then(|| "fair".to_owned()),
         controls.max_running.map(|most| format!("{most} running")),
         controls.max_running_per_key.map(|most| format!("{most} running per key")),
         controls.rate.as_ref().map(rate),
         controls.rate_per_key.as_ref().map(|limit| format!("{} per key", rate(limit))),
+        controls.history.map(|length| format!("history for {}", time::show_duration(length))),
     ];
     let set: Vec<_> = set.into_iter().flatten().collect();
     (!set.is_empty()).then(|| [queue_name(queue), set.join(", ")])

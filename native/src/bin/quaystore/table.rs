@@ -31,3 +31,8 @@ pub fn excerpt(text: &str) -> String {
 pub fn or_dash(cell: Option<impl Into<String>>) -> String {
     cell.map_or_else(|| "-".to_owned(), Into::into)
 }
+
+/// A cell that names a queue or an outbox.
+pub fn queue_cell(name: &str, is_outbox: bool) -> String {
+    format!("{name}{}", if is_outbox { " (outbox)" } else { "" })
+}

@@ -30,6 +30,14 @@ fn main() {
                 ours.store.queue::<()>("other").unwrap().configure().ordered(true).await.unwrap();
                 ours.drain_plain(50_000, 1).await
             }
+            (_, "drain-history") => {
+                let ours = Ours::open(location).await;
+                ours.queue.configure().history(Duration::from_secs(86_400)).await.unwrap();
+                ours.drain_plain(50_000, 1).await
+            }
+            (_, "drain-fair-10") => Ours::open(location).await.drain_fair(50_000, 10).await,
+            (_, "drain-fair-100k") => Ours::open(location).await.drain_fair(100_000, 100_000).await,
+            (_, "make-fair") => Ours::open(location).await.make_fair_ms(1_000_000).await,
             (_, "drain-256") => Ours::open(location).await.drain_plain(50_000, 256).await,
             (_, "drain-large") => Ours::open(location).await.drain_plain(500_000, 1).await,
             (_, "drain-limited") => Ours::open(location).await.drain_limited().await,
@@ -149,6 +157,19 @@ impl Ours {
             tokio::spawn(connection);
             client.batch_execute("VACUUM quaystore.jobs").await.unwrap();
         }
+    }
+
+    async fn drain_fair(&self, count: u32, keys: u32) -> f64 {
+        self.queue.configure().fair(true).await.unwrap();
+        self.enqueue_keyed(count, |n| (n % keys).to_string()).await;
+        self.drain(count, 1).await
+    }
+
+    async fn make_fair_ms(&self, waiting: u32) -> f64 {
+        workloads::fill(self, waiting, false).await;
+        let started = Instant::now();
+        self.queue.configure().fair(true).await.unwrap();
+        started.elapsed().as_secs_f64() * 1e3
     }
 
     async fn drain_limited(&self) -> f64 {

@@ -110,6 +110,7 @@ impl Player<'_> {
             (Handle::Stream(stream), _) => stream_call!(stream, method, args),
             (Handle::Job(job), _) if method == "heartbeat" && args[0].is_null() => json!(job.heartbeat().await?),
             (Handle::Job(job), _) if method == "heartbeat" => json!(job.heartbeat_for(span(&args[0])).await?),
+            (Handle::Job(job), _) if method == "setProgress" => json!(job.set_progress(&args[0]).await?),
             (Handle::Job(_), _) => json!(settle(self.take_job(index), method, &args[0]).await?),
             (Handle::Lock(lock), _) if method == "renew" => json!(lock.renew(span(&args[0])).await?),
             (Handle::Lock(lock), _) => json!(lock.release().await?),
@@ -210,6 +211,9 @@ impl Player<'_> {
                 .await
                 .map(|run| json!({ "ran": run.ran, "nextDueAt": run.next_due_at.map(epoch_ms) }))?,
             "stats" => json!(store.stats().await?),
+            "job" => json!(store.job(int(&args[0])).await?.as_ref().map(convert::details)),
+            "workers" => json!(store.workers().await?),
+            "totals" => json!(store.totals().await?),
             other => panic!("a store has no {other}"),
         })
     }
@@ -223,6 +227,8 @@ impl Player<'_> {
             "priority" => new.priority(int(value)),
             "maxAttempts" => new.max_attempts(count(value)),
             "expiresIn" => new.expires_in(span(value)),
+            "key" => new.key(text(value)),
+            "dedupeKey" => new.dedupe_key(text(value)),
             _ => new,
         });
         Ok(convert::schedule(&new.await?))
@@ -245,12 +251,15 @@ impl Player<'_> {
             "pause" if first.is_null() => json!(queue.pause().await?),
             "pause" => json!(queue.pause_until(convert::time(&first["until"])).await?),
             "resume" => json!(queue.resume().await?),
+            "totalsByMinute" => json!(queue.totals_by_minute(first.get("since").map(convert::time)).await?),
             "waitFor" => queue.wait_for(int(first), span(&second["timeout"])).await?,
             "runOnce" => json!(queue.run_once(|job| handle(store, job)).await?),
             "work" => {
                 let ran = Arc::<Mutex<Vec<_>>>::default();
                 let (log, concurrency) = (ran.clone(), first.get("concurrency").map_or(1, count));
-                let worker = queue.worker().auto_start(false).concurrency(concurrency).spawn(move |job| {
+                let worker = queue.worker().auto_start(false).concurrency(concurrency);
+                let worker = if let Some(name) = first["worker"].as_str() { worker.name(name)? } else { worker };
+                let worker = worker.spawn(move |job| {
                     log.lock().unwrap().push(job.payload().clone());
                     handle(store.clone(), job)
                 });
@@ -298,6 +307,11 @@ async fn handle(store: Store, job: Job<Value>) -> Handled<Value> {
         Some("throw") => return Err("thrown".into()),
         Some("permanent") => return Err(PermanentError::new("permanent").into()),
         Some("fail itself") => _ = job.fail("by the handler").await?,
+        Some("progress") => {
+            for percent in 1..=100 {
+                job.set_progress(&percent).await?;
+            }
+        }
         Some("enqueue") => _ = store.queue("q")?.enqueue(&"child").await?,
         Some("ack within") => {
             let tx = store.begin().await?;

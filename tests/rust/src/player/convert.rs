@@ -3,8 +3,8 @@
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use quaystore::{
-    Configure, EnqueueOptions, JobFilter, JobInfo, JobPage, OnDead, OnDuplicate, QueueOptions, RescheduleOptions, Row,
-    Schedule, StreamEvent,
+    Configure, EnqueueOptions, JobDetails, JobFilter, JobInfo, JobPage, JobRecord, OnDead, OnDuplicate, QueueOptions,
+    RescheduleOptions, Row, Schedule, StreamEvent,
 };
 use serde_json::{Value, json};
 
@@ -56,6 +56,7 @@ pub fn job_options(options: &Value) -> EnqueueOptions {
         "expiresIn" => options.expires_in(span(value)),
         "key" => options.key(text(value)),
         "dedupeKey" => options.dedupe_key(text(value)),
+        "meta" => options.meta(value),
         "onDuplicate" => {
             options.on_duplicate(if value == "replace" { OnDuplicate::Replace } else { OnDuplicate::Keep })
         }
@@ -91,12 +92,32 @@ pub fn filter(given: &Value) -> quaystore::Result<JobFilter> {
 }
 
 pub fn page(page: &JobPage) -> Value {
-    let jobs = page.jobs.iter().map(|record| {
-        let mut fields = job(record);
-        fields["status"] = json!(record.status());
-        fields
+    json!({ "jobs": Value::from_iter(page.jobs.iter().map(record)), "cursor": page.cursor })
+}
+
+fn record(record: &JobRecord) -> Value {
+    let mut fields = job(record);
+    fields["status"] = json!(record.status());
+    fields["state"] = json!(record.state());
+    fields["finishedAt"] = json!(record.finished_at().map(epoch_ms));
+    fields
+}
+
+pub fn details(details: &JobDetails) -> Value {
+    let parsed = |json: Option<&str>| json.map_or(Value::Null, |json| serde_json::from_str(json).unwrap());
+    let failures = details.failures().iter().map(|failure| {
+        json!({
+            "attempt": failure.attempt(), "at": epoch_ms(failure.at()), "worker": failure.worker(),
+            "error": failure.error(), "stack": failure.stack(),
+        })
     });
-    json!({ "jobs": Value::from_iter(jobs), "cursor": page.cursor })
+    let mut fields = record(details);
+    fields["queue"] = json!(details.queue());
+    fields["outbox"] = json!(details.outbox());
+    fields["failures"] = failures.collect();
+    fields["progress"] = parsed(details.progress_text());
+    fields["result"] = parsed(details.result_text());
+    fields
 }
 
 pub fn queue_options(options: &Value) -> QueueOptions {
@@ -119,6 +140,8 @@ pub fn configure(configure: Configure, settings: &Value) -> Configure {
             "maxRunning" => configure.max_running(given.map(count)),
             "maxRunningPerKey" => configure.max_running_per_key(given.map(count)),
             "ordered" => configure.ordered(value == true),
+            "fair" => configure.fair(value == true),
+            "history" => configure.history(given.map(span)),
             "onDead" => configure.on_dead(if value == "block" { OnDead::Block } else { OnDead::Skip }),
             "rate" => configure.rate(rate()),
             "ratePerKey" => configure.rate_per_key(rate()),
@@ -144,7 +167,7 @@ pub fn job(job: &JobInfo) -> Value {
         "lastError": job.last_error(), "diedAt": job.died_at().map(epoch_ms),
         "visibilityTimeout": millis(job.visibility_timeout()), "backoffBase": millis(job.backoff_base()),
         "backoffMax": millis(job.backoff_max()), "resultTtl": job.result_ttl().map(millis),
-        "deadRetention": job.dead_retention().map(millis),
+        "deadRetention": job.dead_retention().map(millis), "meta": job.meta::<Value>().unwrap(),
     })
 }
 
@@ -159,7 +182,8 @@ pub fn schedule(schedule: &Schedule) -> Value {
     json!({
         "name": schedule.name(), "spec": schedule.spec(), "timeZone": schedule.time_zone(), "missed": schedule.missed(),
         "paused": schedule.paused(), "nextAt": epoch_ms(schedule.next_at()), "queue": schedule.queue(), "outbox": schedule.outbox(),
-        "payloadText": schedule.payload_text(), "priority": schedule.priority(),
+        "payloadText": schedule.payload_text(), "priority": schedule.priority(), "key": schedule.key(),
+        "dedupeKey": schedule.dedupe_key(), "lastFiredAt": schedule.last_fired_at().map(epoch_ms),
     })
 }
 

@@ -152,6 +152,9 @@ impl<'d> Player<'d> {
         if let Some(bytes) = options["maxPayloadBytes"].as_u64() {
             builder = builder.max_payload_bytes(bytes as usize);
         }
+        if let Some(monitoring) = options["monitoring"].as_bool() {
+            builder = builder.monitoring(monitoring);
+        }
         let store = match self.database.engine {
             Engine::File => builder.open(format!("{}{schema}", self.database.location)).await?,
             _ => self.database.try_open(builder).await?,

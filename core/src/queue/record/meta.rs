@@ -1,0 +1,78 @@
+//! A job's meta: a small JSON object that travels beside its payload.
+
+use super::notes;
+use crate::{
+    Context, Error, Executor, Payload, Result, sort,
+    sql::{params, statement},
+};
+
+statement! {
+    NEWEST_ID()
+    both: "SELECT coalesce(max(id), 0) FROM quaystore_jobs"
+}
+
+statement! {
+    KEEP_META(ids, metas, replaces)
+    both: "
+        INSERT INTO quaystore_job_notes (job_id, number, text)
+        {sqlite VALUES (:ids, -1, :metas)}
+        {postgres SELECT id, -1, meta FROM unnest(:ids, :metas) AS list(id, meta)}
+        ON CONFLICT (job_id, number) DO UPDATE SET text = excluded.text WHERE :replaces = 1"
+}
+
+/// A JSON object of at most 4 KiB.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Meta(Payload);
+
+impl Meta {
+    /// Checks an encoder's output.
+    pub fn encoded(json: String) -> Result<Self> {
+        if !json.trim_start().starts_with('{') {
+            return Err(Error::invalid("meta must be an object, with a name for each value"));
+        }
+        notes::checked("meta", json).map(Self)
+    }
+
+    pub(crate) fn as_str(&self) -> &str {
+        self.0.as_str()
+    }
+}
+
+/// One job of an enqueue.
+pub(crate) struct Enqueued<'a> {
+    /// Its own id, or that of the duplicate which stands for it.
+    pub(crate) id: i64,
+    pub(crate) meta: Option<&'a Meta>,
+    pub(crate) replaces: bool,
+}
+
+/// What tells a new job from the duplicate that stands for it. It is taken before the enqueue.
+pub(crate) struct BeforeEnqueue {
+    newest_id: i64,
+}
+
+impl BeforeEnqueue {
+    pub(crate) async fn read<E: Executor>(cx: &mut Context<E>) -> Result<Self> {
+        cx.executor.begin().await?;
+        Ok(Self { newest_id: cx.query(&NEWEST_ID, &[]).await?.one()?.int()? })
+    }
+
+    /// Stores the metas of the jobs that were made or replaced. A duplicate that was kept keeps its own.
+    pub(crate) async fn keep_metas<E: Executor>(self, cx: &mut Context<E>, mut jobs: Vec<Enqueued<'_>>) -> Result<()> {
+        sort::by_key(&mut jobs, |job| job.id);
+        let mut made = Vec::new();
+        let mut replaced = Vec::new();
+        for duplicates in jobs.chunk_by(|job, next| job.id == next.id) {
+            match duplicates.iter().rfind(|job| job.replaces && job.meta.is_some()) {
+                Some(last) => replaced.push(last),
+                None => made.extend(duplicates.first().filter(|job| job.id > self.newest_id && job.meta.is_some())),
+            }
+        }
+        for (jobs, replaces) in [(made, false), (replaced, true)] {
+            let ids: Vec<_> = jobs.iter().map(|job| Some(job.id)).collect();
+            let metas: Vec<_> = jobs.iter().map(|job| job.meta.map(Meta::as_str)).collect();
+            cx.execute_each(&KEEP_META, params![&ids, &metas, replaces]).await?;
+        }
+        Ok(())
+    }
+}
