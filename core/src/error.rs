@@ -159,7 +159,7 @@ impl Error {
     /// Explains a stale snapshot, which is what an ack meets if its transaction began before a heartbeat.
     pub(crate) fn in_ack(mut self) -> Self {
         if self.has_sqlstate(&["40001"]) {
-            self.0.message += ". Under REPEATABLE READ or SERIALIZABLE an ack fails if the job had a heartbeat since the \
+            self.0.message += ". Under REPEATABLE READ or SERIALIZABLE an ack fails if the job had a heartbeat or a progress since the \
                                transaction began; make the ack its first statement, or use READ COMMITTED";
         }
         self

@@ -17,7 +17,9 @@ CREATE TABLE quaystore_queue_extras (
   queue text COLLATE "C" PRIMARY KEY,
   history_ms bigint,
   fair bigint NOT NULL,
-  last_key text COLLATE "C"
+  last_key text COLLATE "C",
+  round_began_at bigint,
+  round_newest_id bigint
 );
 
 CREATE TABLE quaystore_job_notes (

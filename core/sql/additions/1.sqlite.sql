@@ -27,7 +27,9 @@ CREATE TABLE quaystore_queue_extras (
   queue TEXT PRIMARY KEY,
   history_ms INTEGER,
   fair INTEGER NOT NULL,
-  last_key TEXT
+  last_key TEXT,
+  round_began_at INTEGER,
+  round_newest_id INTEGER
 ) STRICT, WITHOUT ROWID;
 
 CREATE TABLE quaystore_job_notes (

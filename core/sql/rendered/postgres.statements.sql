@@ -121,17 +121,17 @@ DELETE FROM "quaystore".job_notes AS n WHERE n.job_id = ANY($2) AND n.number > (
 -- fair::BEST_OF_KEYS(now, queue, keys, places, depth)
 SELECT list.place, best.id FROM unnest($3, $4) AS list(key, place), LATERAL ( SELECT k.id, k.priority, k.run_at FROM "quaystore".jobs k WHERE k.queue = $2 AND k.state = (SELECT 'ready') AND k.key = list.key ORDER BY k.priority DESC, k.run_at, k.id LIMIT $5 FOR UPDATE SKIP LOCKED) best;
 
--- fair::LAST_KEY(now, queue)
-SELECT last_key FROM "quaystore".queue_extras WHERE queue = $2;
+-- fair::NEXT_KEYS(now, queue, after, limit)
+WITH RECURSIVE turns(key, id, run_at, n) AS ( SELECT $3 COLLATE "C", CAST(NULL AS bigint), CAST(NULL AS bigint), 0 UNION ALL SELECT next.key, next.id, next.run_at, n + 1 FROM turns, LATERAL ( SELECT k.key, k.id, k.run_at FROM "quaystore".jobs k WHERE k.queue = $2 AND k.state = (SELECT 'ready') AND k.key > turns.key ORDER BY k.key, k.priority DESC, k.run_at, k.id LIMIT 1 FOR UPDATE SKIP LOCKED) next WHERE n < $4) SELECT key, id, run_at FROM turns WHERE n > 0 ORDER BY n;
 
--- fair::NEXT_KEYS(now, queue, after, until, limit)
-WITH RECURSIVE turns(key, id, n) AS ( SELECT $3 COLLATE "C", CAST(NULL AS bigint), 0 UNION ALL SELECT next.key, next.id, n + 1 FROM turns, LATERAL ( SELECT k.key, k.id FROM "quaystore".jobs k WHERE k.queue = $2 AND k.state = (SELECT 'ready') AND k.key > turns.key ORDER BY k.key, k.priority DESC, k.run_at, k.id LIMIT 1 FOR UPDATE SKIP LOCKED) next WHERE n < $5 AND coalesce(next.key <= $4, true)) SELECT key, id FROM turns WHERE n > 0 ORDER BY n;
+-- fair::NOTE_TURNS(now, queue, first_key, last_key, went_round)
+UPDATE "quaystore".queue_extras SET last_key = $4, round_began_at = CASE WHEN $5 = 0 AND last_key < $3 THEN round_began_at ELSE coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) END, round_newest_id = CASE WHEN $5 = 0 AND last_key < $3 THEN round_newest_id ELSE (SELECT max(id) FROM "quaystore".jobs) END WHERE queue = $2;
 
 -- fair::READY_HEADS(now, queue, keys, places)
-SELECT list.place, head.id FROM unnest($3, $4) AS list(key, place), LATERAL ( SELECT k.id, k.state FROM "quaystore".jobs k WHERE k.queue = $2 AND k.key = list.key AND k.died_at IS NULL ORDER BY coalesce(k.place, k.id), k.id LIMIT 1) head WHERE head.state = 'ready';
+SELECT list.place, head.id, head.run_at FROM unnest($3, $4) AS list(key, place), LATERAL ( SELECT k.id, k.run_at, k.state FROM "quaystore".jobs k WHERE k.queue = $2 AND k.key = list.key AND k.died_at IS NULL ORDER BY coalesce(k.place, k.id), k.id LIMIT 1) head WHERE head.state = 'ready';
 
--- fair::SAVE_LAST_KEY(now, queue, key)
-UPDATE "quaystore".queue_extras SET last_key = $3 WHERE queue = $2;
+-- fair::ROUND(now, queue)
+SELECT last_key, round_began_at, round_newest_id FROM "quaystore".queue_extras WHERE queue = $2;
 
 -- fire::BURY_EXPIRED(now, queue, dedupe_key)
 UPDATE "quaystore".jobs SET state = 'dead', follow_up = 0, died_at = coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint), last_error = 'expired', due_at = coalesce(CASE WHEN coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + dead_retention_ms > 9007199254740991 THEN 9007199254740991 ELSE coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + dead_retention_ms END, 9007199254740991) WHERE id = ANY(ARRAY( SELECT d.id FROM "quaystore".jobs d WHERE d.queue = $2 AND d.dedupe_key = $3 AND d.died_at IS NULL AND (d.state <> 'running' OR coalesce(d.due_at, 0) <= coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint)) AND coalesce(d.expires_at, 9007199254740991) <= coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) FOR UPDATE SKIP LOCKED));
@@ -209,7 +209,7 @@ INSERT INTO "quaystore".history ( state, finished_at, due_at, last_error, id, qu
 DELETE FROM "quaystore".history WHERE id = ANY($2);
 
 -- history::EXPIRED(now, queue, limit)
-SELECT id, octet_length(payload) FROM "quaystore".history WHERE queue = $2 AND due_at <= coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) ORDER BY due_at LIMIT $3 FOR UPDATE SKIP LOCKED;
+SELECT id, octet_length(payload) FROM "quaystore".history WHERE queue = $2 AND due_at <= coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) AND current_setting('transaction_isolation') = 'read committed' ORDER BY due_at LIMIT $3 FOR UPDATE SKIP LOCKED;
 
 -- history::KEEPING(now, queue, lowest_id, highest_id)
 SELECT (SELECT history_ms FROM "quaystore".queue_extras WHERE queue = $2), EXISTS (SELECT 1 FROM "quaystore".job_notes WHERE job_id BETWEEN $3 AND $4);
@@ -263,7 +263,7 @@ INSERT INTO "quaystore".key_checks (queue, key, due_at) SELECT $2, eases.key, ea
 SELECT list.value, EXISTS ( SELECT 1 FROM "quaystore".jobs k WHERE k.queue = $2 AND k.state = 'held' AND k.key = list.value), (SELECT count(*) FROM ( SELECT 1 FROM "quaystore".jobs k WHERE k.queue = $2 AND k.state = 'running' AND k.key = list.value LIMIT $4) running), CASE $7 WHEN 1 THEN coalesce( (SELECT l.total_after FROM "quaystore".rate_log l WHERE l.scope = $2 AND l.key = list.value ORDER BY l.lapses_at DESC LIMIT 1) - (SELECT l.total_before FROM "quaystore".rate_log l WHERE l.scope = $2 AND l.key = list.value AND l.lapses_at > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) ORDER BY l.lapses_at LIMIT 1), 0) ELSE 0 END, CASE $5 WHEN 1 THEN ( SELECT CASE WHEN $6 = 0 OR NOT EXISTS ( SELECT 1 FROM "quaystore".jobs k WHERE k.queue = $2 AND k.state = 'dead' AND k.key = head.key AND coalesce(k.place, k.id) <= coalesce(head.place, head.id)) THEN head.id END FROM "quaystore".jobs head WHERE head.queue = $2 AND head.key = list.value AND head.died_at IS NULL ORDER BY coalesce(head.place, head.id), head.id LIMIT 1) END FROM unnest($3) list(value);
 
 -- keyless::BEGIN_BUILD(now, turn_ms)
-UPDATE "quaystore".upkeep SET place = coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + $2 WHERE task = 'keyless index' AND (place <= coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) OR place > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + 2 * $2) AND NOT EXISTS ( SELECT FROM pg_catalog.pg_index WHERE indexrelid = to_regclass(format('%I.jobs_keyless', 'quaystore')) AND indisvalid);
+UPDATE "quaystore".upkeep SET place = coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + $2 WHERE task = 'keyless index' AND (place <= coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) OR place > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + 2 * $2) AND NOT EXISTS ( SELECT FROM pg_catalog.pg_stat_progress_create_index WHERE datname = current_database() AND coalesce(relid = to_regclass(format('%I.jobs', 'quaystore')), true));
 
 -- keyless::BEST(now, queue, limit)
 WITH built AS MATERIALIZED ( SELECT FROM pg_catalog.pg_index WHERE indexrelid = to_regclass(format('%I.jobs_keyless', 'quaystore')) AND indisvalid) SELECT id FROM ( SELECT id FROM "quaystore".jobs WHERE EXISTS (SELECT FROM built) AND queue = $2 AND state = 'ready' AND key IS NULL ORDER BY priority + 0 DESC, run_at, id LIMIT $3 FOR UPDATE SKIP LOCKED) by_the_index UNION ALL SELECT id FROM ( SELECT id FROM "quaystore".jobs WHERE NOT EXISTS (SELECT FROM built) AND state || '' = 'ready' AND key IS NULL AND id = ANY(ARRAY( SELECT id FROM "quaystore".jobs WHERE queue = $2 AND state = 'ready' ORDER BY priority DESC, run_at, id LIMIT 1000 + $3)) ORDER BY priority DESC, run_at, id LIMIT $3 FOR UPDATE SKIP LOCKED) without_it;
@@ -276,6 +276,9 @@ DROP INDEX CONCURRENTLY IF EXISTS "quaystore".jobs_keyless;
 
 -- keyless::END_BUILD(now)
 UPDATE "quaystore".upkeep SET place = 0 WHERE task = 'keyless index';
+
+-- keyless::IS_BUILT(now)
+SELECT 1 FROM pg_catalog.pg_index WHERE indexrelid = to_regclass(format('%I.jobs_keyless', 'quaystore')) AND indisvalid;
 
 -- lock::RELEASE(now, name, token)
 DELETE FROM "quaystore".locks WHERE name = $2 AND token = $3 AND expires_at + 0 > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint);
@@ -316,10 +319,10 @@ DELETE FROM "quaystore".schedules WHERE name = $2;
 -- manage::SET_PAUSED(now, name, paused, next_at)
 UPDATE "quaystore".schedules SET paused = $3, next_at = $4 WHERE name = $2;
 
--- matching::SUMMARIES(now, ids, key, error)
-SELECT id, octet_length(payload), state, due_at, attempts, follow_up FROM "quaystore".jobs WHERE id = ANY($2) AND coalesce(key = $3, $3 IS NULL) AND coalesce(strpos(last_error, $4) > 0, $4 IS NULL) UNION ALL SELECT id, octet_length(payload), state, due_at, attempts, 0 FROM "quaystore".history WHERE id = ANY($2) AND due_at + 0 > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) AND coalesce(key = $3, $3 IS NULL) AND coalesce(strpos(last_error, $4) > 0, $4 IS NULL);
+-- matching::SUMMARIES(now, ids, key, error, takes_expired)
+SELECT id, octet_length(payload), state, due_at, attempts, follow_up FROM "quaystore".jobs WHERE id = ANY($2) AND coalesce(key = $3, $3 IS NULL) AND coalesce(strpos(last_error, $4) > 0, $4 IS NULL) UNION ALL SELECT id, octet_length(payload), state, due_at, attempts, 0 FROM "quaystore".history WHERE id = ANY($2) AND (due_at + 0 > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) OR $5 = 1) AND coalesce(key = $3, $3 IS NULL) AND coalesce(strpos(last_error, $4) > 0, $4 IS NULL);
 
--- matching::SUMMARIES(now, ids, key, error)
+-- matching::SUMMARIES(now, ids, key, error, takes_expired)
 SELECT id, octet_length(payload), state, due_at, attempts, follow_up FROM "quaystore".jobs WHERE id = ANY($2) AND coalesce(key = $3, $3 IS NULL) AND coalesce(strpos(last_error, $4) > 0, $4 IS NULL);
 
 -- matching::WITH_TEXT(now, ids, text)
@@ -329,7 +332,7 @@ SELECT id FROM "quaystore".jobs WHERE id = ANY($2) AND strpos(payload, $3) > 0 U
 SELECT id FROM "quaystore".jobs WHERE id = ANY($2) AND strpos(payload, $3) > 0;
 
 -- meta::KEEP_META(now, ids, metas, replaces)
-INSERT INTO "quaystore".job_notes (job_id, number, text) SELECT id, -1, meta FROM unnest($2, $3) AS list(id, meta) ON CONFLICT (job_id, number) DO UPDATE SET text = excluded.text WHERE $4 = 1;
+INSERT INTO "quaystore".job_notes (job_id, number, text) SELECT job_id, -1, meta FROM unnest($2, $3) AS list(job_id, meta) WHERE $4 = 1 OR ( SELECT pg_xact_status((ours + (xmin::text::bigint - ours + 2147483648 & 4294967295) - 2147483648)::text::xid8) FROM "quaystore".jobs, (SELECT pg_current_xact_id()::text::bigint AS ours) this_transaction WHERE id = job_id) = 'in progress' ON CONFLICT (job_id, number) DO UPDATE SET text = excluded.text WHERE $4 = 1;
 
 -- meta::NEWEST_ID(now)
 SELECT coalesce(max(id), 0) FROM "quaystore".jobs;
@@ -359,10 +362,10 @@ WITH gate AS MATERIALIZED ( SELECT EXISTS ( SELECT 1 FROM "quaystore".queues WHE
 WITH gate AS MATERIALIZED ( SELECT EXISTS ( SELECT 1 FROM "quaystore".queues WHERE name = $2 AND (paused_until > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) OR ordered = 1 OR coalesce(max_running, max_running_per_key, rate_limit, key_rate_limit) IS NOT NULL) ) OR EXISTS (SELECT FROM "quaystore".queue_extras WHERE queue = $2 AND fair = 1) AS controlled, $6 = 0 AND ( EXISTS (SELECT FROM "quaystore".jobs WHERE queue = $2 AND state = 'running' AND due_at <= coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint)) OR EXISTS (SELECT FROM "quaystore".jobs WHERE queue = $2 AND state = 'waiting' AND due_at <= coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint)) OR EXISTS ( SELECT FROM "quaystore".jobs WHERE queue = $2 AND state = (SELECT 'ready') AND expires_at <= coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint)) ) AS timers_due), stale_checks AS ( DELETE FROM "quaystore".key_checks WHERE id = ANY(ARRAY( SELECT id FROM "quaystore".key_checks WHERE queue = $2 AND NOT (SELECT controlled FROM gate) LIMIT 1000 + $3 FOR UPDATE SKIP LOCKED))), ranked AS MATERIALIZED ( SELECT id, row_number() OVER so_far AS n, bool_and(may_prefetch) OVER so_far AS all_may_prefetch, bool_or(is_suspect) OVER so_far AS any_is_suspect, sum(bytes) OVER so_far - bytes AS bytes_before FROM ( SELECT j.id, (j.attempts = 0 AND j.max_attempts > 1) AS may_prefetch, $8 = 1 AND (j.attempts > 0 AND (j.attempts >= 2 OR j.max_attempts = 2) AND (j.run_at < j.claimed_at OR j.run_at = j.claimed_at AND j.last_error IS NULL)) AS is_suspect, octet_length(j.payload) AS bytes FROM "quaystore".jobs j WHERE j.queue = $2 AND j.state = 'ready' AND (j.expires_at IS NULL OR j.expires_at > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint)) ORDER BY j.priority DESC, j.run_at, j.id LIMIT $3 FOR UPDATE OF j SKIP LOCKED) locked WHERE NOT (SELECT controlled OR timers_due FROM gate) WINDOW so_far AS (ROWS UNBOUNDED PRECEDING)), started AS ( UPDATE "quaystore".jobs SET state = 'running', token = token + 1, attempts = attempts + 1, place = 0, worker = $5, claimed_at = coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint), due_at = CASE WHEN coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + visibility_ms > 9007199254740991 THEN 9007199254740991 ELSE coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) + visibility_ms END WHERE id = ANY(ARRAY( SELECT id FROM ranked WHERE (n <= $4 OR all_may_prefetch) AND bytes_before < $7 AND (NOT any_is_suspect OR n = 1 AND $9 = 1))) RETURNING id, CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END, token, attempts, max_attempts, priority, run_at, enqueued_at, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms, expires_at, scheduled_for, claimed_at, CASE state WHEN 'running' THEN due_at END, died_at, key, dedupe_key, worker, last_error, (SELECT text FROM "quaystore".job_notes WHERE job_id = id AND number = -1) , payload) SELECT controlled, timers_due, (SELECT any_is_suspect FROM ranked LIMIT 1), started.id IS NOT NULL, started.* FROM gate LEFT JOIN started ON true;
 
 -- progress::SET_PROGRESS(now, id, token, no_ms, progress)
-WITH valid AS MATERIALIZED (SELECT job_id, no_ms, progress FROM unnest($2, $3, $4, $5) AS c(job_id, job_token, no_ms, progress), LATERAL (SELECT FROM "quaystore".jobs WHERE id = job_id AND token = job_token AND state = 'running' AND coalesce(due_at, 0) > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) FOR NO KEY UPDATE ) locked) INSERT INTO "quaystore".job_notes (job_id, number, text) SELECT DISTINCT ON (job_id) job_id, 0, progress FROM valid ON CONFLICT (job_id, number) DO UPDATE SET text = excluded.text RETURNING job_id, number;
+WITH valid AS MATERIALIZED (SELECT job_id, no_ms, progress FROM unnest($2, $3, $4, $5) AS c(job_id, job_token, no_ms, progress), LATERAL (SELECT FROM "quaystore".jobs WHERE id = job_id AND token = job_token AND state = 'running' AND coalesce(due_at, 0) > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) FOR KEY SHARE ) locked) INSERT INTO "quaystore".job_notes (job_id, number, text) SELECT DISTINCT ON (job_id) job_id, 0, progress FROM valid ON CONFLICT (job_id, number) DO UPDATE SET text = excluded.text RETURNING job_id, number;
 
 -- progress::SET_PROGRESS(now, id, token, no_ms, progress)
-WITH valid AS MATERIALIZED (SELECT job_id, no_ms, progress FROM unnest($2, $3, $4, $5) AS c(job_id, job_token, no_ms, progress), LATERAL (SELECT FROM "quaystore".jobs WHERE id = job_id AND token = job_token AND state = 'running' AND coalesce(due_at, 0) > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) FOR NO KEY UPDATE SKIP LOCKED) locked) INSERT INTO "quaystore".job_notes (job_id, number, text) SELECT DISTINCT ON (job_id) job_id, 0, progress FROM valid ON CONFLICT (job_id, number) DO UPDATE SET text = excluded.text RETURNING job_id, number;
+WITH valid AS MATERIALIZED (SELECT job_id, no_ms, progress FROM unnest($2, $3, $4, $5) AS c(job_id, job_token, no_ms, progress), LATERAL (SELECT FROM "quaystore".jobs WHERE id = job_id AND token = job_token AND state = 'running' AND coalesce(due_at, 0) > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) FOR KEY SHARE SKIP LOCKED) locked) INSERT INTO "quaystore".job_notes (job_id, number, text) SELECT DISTINCT ON (job_id) job_id, 0, progress FROM valid ON CONFLICT (job_id, number) DO UPDATE SET text = excluded.text RETURNING job_id, number;
 
 -- rate::DELETE_LAPSED(now, scope)
 DELETE FROM "quaystore".rate_log WHERE ctid = ANY(ARRAY( SELECT ctid FROM "quaystore".rate_log WHERE scope = $2 AND lapses_at <= coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) ORDER BY lapses_at LIMIT 1000 FOR UPDATE SKIP LOCKED));
@@ -478,8 +481,11 @@ INSERT INTO "quaystore".key_checks (queue, key, due_at) SELECT j.queue, j.key, 0
 -- reschedule::MOVE(now, queue, ids, run_at, latest, priority)
 UPDATE "quaystore".jobs SET priority = coalesce($6, priority), run_at = CASE WHEN $4 < claimed_at AND claimed_at <= run_at THEN claimed_at WHEN run_at > $5 THEN $5 ELSE coalesce($4, run_at) END, state = CASE WHEN follow_up = 1 OR coalesce($4, $5, run_at) > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) THEN 'waiting' ELSE 'ready' END, due_at = CASE WHEN follow_up = 1 THEN 9007199254740991 WHEN coalesce($4, $5, run_at) > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) THEN coalesce($4, run_at) END WHERE id = ANY($3) AND queue = $2 AND CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END = 0 AND coalesce(expires_at, 9007199254740991) > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) RETURNING id;
 
+-- results::DELETE(now, ids)
+DELETE FROM "quaystore".results WHERE id = ANY($2);
+
 -- results::DELETE_LAPSED(now, queue, limit, max_bytes)
-WITH found AS MATERIALIZED ( SELECT id, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM ( SELECT id, octet_length(result) AS bytes FROM "quaystore".results WHERE queue = $2 AND expires_at <= coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) LIMIT $3 FOR UPDATE SKIP LOCKED) locked), deleted AS ( DELETE FROM "quaystore".results WHERE id = ANY(ARRAY(SELECT id FROM found WHERE bytes_before < $4)) RETURNING id) SELECT (SELECT count(*) FROM found), (SELECT count(*) FROM deleted);
+WITH found AS MATERIALIZED ( SELECT id, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM ( SELECT id, octet_length(result) AS bytes FROM "quaystore".results WHERE queue = $2 AND expires_at <= coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) AND current_setting('transaction_isolation') = 'read committed' LIMIT $3 FOR UPDATE SKIP LOCKED) locked), deleted AS ( DELETE FROM "quaystore".results WHERE id = ANY(ARRAY(SELECT id FROM found WHERE bytes_before < $4)) RETURNING id) SELECT (SELECT count(*) FROM found), (SELECT count(*) FROM deleted);
 
 -- results::ENDED(now, ids)
 SELECT list.value FROM unnest($2) list(value) WHERE coalesce((SELECT j.state FROM "quaystore".jobs j WHERE j.id = list.value), 'dead') = 'dead';
@@ -582,9 +588,6 @@ INSERT INTO "quaystore".consumers AS c (stream, name, seq) SELECT $2, $3, $4 WHE
 
 -- stream::TRIM(now, stream, horizon)
 DELETE FROM "quaystore".events WHERE stream = $2 AND seq <= $3;
-
--- tick::ADVANCE(now, name, spec, time_zone, queue, was_at, next_at, fired_at, boundaries)
-UPDATE "quaystore".schedules SET next_at = $7 , last_fired_at = coalesce($8, last_fired_at) WHERE name = $2 AND next_at + 0 = $6 AND spec = $3 AND time_zone = $4 AND queue = $5 AND paused + 0 = 0;
 
 -- tick::ADVANCE(now, name, spec, time_zone, queue, was_at, next_at, fired_at, boundaries)
 UPDATE "quaystore".schedules SET next_at = $7 WHERE name = $2 AND next_at + 0 = $6 AND spec = $3 AND time_zone = $4 AND queue = $5 AND paused + 0 = 0;

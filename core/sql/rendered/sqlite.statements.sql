@@ -88,17 +88,17 @@ DELETE FROM quaystore_job_notes AS n WHERE n.job_id = +?2 AND n.number > ( SELEC
 -- fair::BEST_OF_KEYS(now, queue, keys, places, depth)
 SELECT +?4, id FROM quaystore_jobs INDEXED BY quaystore_jobs_key WHERE queue = +?2 AND state = 'ready' AND key = +?3 ORDER BY priority DESC, run_at, id LIMIT +?5;
 
--- fair::LAST_KEY(now, queue)
-SELECT last_key FROM quaystore_queue_extras WHERE queue = +?2;
+-- fair::NEXT_KEYS(now, queue, after, limit)
+WITH RECURSIVE turns(key, id, run_at) AS ( SELECT +?3, NULL, NULL UNION ALL SELECT j.key, j.id, j.run_at FROM turns CROSS JOIN quaystore_jobs j WHERE j.id = ( SELECT k.id FROM quaystore_jobs k INDEXED BY quaystore_jobs_key WHERE k.queue = +?2 AND k.state = 'ready' AND k.key > turns.key ORDER BY k.key, k.priority DESC, k.run_at, k.id LIMIT 1) LIMIT +?4 + 1) SELECT key, id, run_at FROM turns WHERE id IS NOT NULL;
 
--- fair::NEXT_KEYS(now, queue, after, until, limit)
-WITH RECURSIVE turns(key, id) AS ( SELECT +?3, NULL UNION ALL SELECT j.key, j.id FROM turns CROSS JOIN quaystore_jobs j WHERE j.id = ( SELECT k.id FROM quaystore_jobs k INDEXED BY quaystore_jobs_key WHERE k.queue = +?2 AND k.state = 'ready' AND k.key > turns.key ORDER BY k.key, k.priority DESC, k.run_at, k.id LIMIT 1) AND coalesce(j.key <= +?4, true) LIMIT +?5 + 1) SELECT key, id FROM turns WHERE id IS NOT NULL;
+-- fair::NOTE_TURNS(now, queue, first_key, last_key, went_round)
+UPDATE quaystore_queue_extras SET last_key = +?4, round_began_at = CASE WHEN +?5 = 0 AND last_key < +?3 THEN round_began_at ELSE +?1 END, round_newest_id = CASE WHEN +?5 = 0 AND last_key < +?3 THEN round_newest_id ELSE (SELECT max(id) FROM quaystore_jobs) END WHERE queue = +?2;
 
 -- fair::READY_HEADS(now, queue, keys, places)
-SELECT +?4, id FROM ( SELECT id, state FROM quaystore_jobs INDEXED BY quaystore_jobs_line WHERE queue = +?2 AND key = +?3 AND died_at IS NULL ORDER BY coalesce(place, id), id LIMIT 1) WHERE state = 'ready';
+SELECT +?4, id, run_at FROM ( SELECT id, run_at, state FROM quaystore_jobs INDEXED BY quaystore_jobs_line WHERE queue = +?2 AND key = +?3 AND died_at IS NULL ORDER BY coalesce(place, id), id LIMIT 1) WHERE state = 'ready';
 
--- fair::SAVE_LAST_KEY(now, queue, key)
-UPDATE quaystore_queue_extras SET last_key = +?3 WHERE queue = +?2;
+-- fair::ROUND(now, queue)
+SELECT last_key, round_began_at, round_newest_id FROM quaystore_queue_extras WHERE queue = +?2;
 
 -- fire::BURY_EXPIRED(now, queue, dedupe_key)
 UPDATE quaystore_jobs SET state = 'dead', follow_up = 0, died_at = +?1, last_error = 'expired', due_at = coalesce(CASE WHEN +?1 + dead_retention_ms > 9007199254740991 THEN 9007199254740991 ELSE +?1 + dead_retention_ms END, 9007199254740991) WHERE id = ( SELECT d.id FROM quaystore_jobs d INDEXED BY quaystore_jobs_dedupe WHERE d.queue = +?2 AND d.dedupe_key = +?3 AND d.died_at IS NULL AND (d.state <> 'running' OR coalesce(d.due_at, 0) <= +?1) AND coalesce(d.expires_at, 9007199254740991) <= +?1 );
@@ -289,10 +289,10 @@ INSERT OR REPLACE INTO quaystore_claim_marks (job_id, token, holder, queue, clai
 -- marks::UNMARK(now, id, token)
 DELETE FROM quaystore_claim_marks WHERE job_id = +?2 AND token = +?3;
 
--- matching::SUMMARIES(now, ids, key, error)
-SELECT id, octet_length(payload), state, due_at, attempts, follow_up FROM quaystore_jobs WHERE id = +?2 AND coalesce(key = +?3, +?3 IS NULL) AND coalesce(instr(last_error, +?4) > 0, +?4 IS NULL) UNION ALL SELECT id, octet_length(payload), state, due_at, attempts, 0 FROM quaystore_history WHERE id = +?2 AND due_at + 0 > +?1 AND coalesce(key = +?3, +?3 IS NULL) AND coalesce(instr(last_error, +?4) > 0, +?4 IS NULL);
+-- matching::SUMMARIES(now, ids, key, error, takes_expired)
+SELECT id, octet_length(payload), state, due_at, attempts, follow_up FROM quaystore_jobs WHERE id = +?2 AND coalesce(key = +?3, +?3 IS NULL) AND coalesce(instr(last_error, +?4) > 0, +?4 IS NULL) UNION ALL SELECT id, octet_length(payload), state, due_at, attempts, 0 FROM quaystore_history WHERE id = +?2 AND (due_at + 0 > +?1 OR +?5 = 1) AND coalesce(key = +?3, +?3 IS NULL) AND coalesce(instr(last_error, +?4) > 0, +?4 IS NULL);
 
--- matching::SUMMARIES(now, ids, key, error)
+-- matching::SUMMARIES(now, ids, key, error, takes_expired)
 SELECT id, octet_length(payload), state, due_at, attempts, follow_up FROM quaystore_jobs WHERE id = +?2 AND coalesce(key = +?3, +?3 IS NULL) AND coalesce(instr(last_error, +?4) > 0, +?4 IS NULL);
 
 -- matching::WITH_TEXT(now, ids, text)
@@ -561,9 +561,6 @@ INSERT INTO quaystore_consumers AS c (stream, name, seq) SELECT +?2, +?3, +?4 WH
 
 -- stream::TRIM(now, stream, horizon)
 DELETE FROM quaystore_events INDEXED BY quaystore_events_order WHERE stream = +?2 AND seq <= +?3;
-
--- tick::ADVANCE(now, name, spec, time_zone, queue, was_at, next_at, fired_at, boundaries)
-UPDATE quaystore_schedules SET next_at = +?7 , last_fired_at = coalesce(+?8, last_fired_at) WHERE name = +?2 AND next_at + 0 = +?6 AND spec = +?3 AND time_zone = +?4 AND queue = +?5 AND paused + 0 = 0;
 
 -- tick::ADVANCE(now, name, spec, time_zone, queue, was_at, next_at, fired_at, boundaries)
 UPDATE quaystore_schedules SET next_at = +?7 WHERE name = +?2 AND next_at + 0 = +?6 AND spec = +?3 AND time_zone = +?4 AND queue = +?5 AND paused + 0 = 0;

@@ -45,6 +45,7 @@ impl Counts {
             match event.kind {
                 EventKind::Acked => counts.done += count,
                 EventKind::Retried | EventKind::Reclaimed => counts.failed += count,
+                EventKind::Superseded if event.detail.as_deref() == Some("failed") => counts.failed += count,
                 EventKind::Died => {
                     counts.dead += count;
                     // Jobs that expired had no attempt to fail, and their event has no id.

@@ -242,7 +242,12 @@ impl Executor for Session {
 
     async fn execute_alone(&mut self, bound: Bound<'_>) -> Result<()> {
         debug_assert!(self.place == Place::Alone && self.transaction != OwnTransaction::Open);
-        self.wire.ask(Step::Script(self.setup.typed(bound)?.to_string())).await.map(drop)
+        let statement = Step::Script(self.setup.typed(bound)?.to_string());
+        let Some(own_settings) = self.setup.on_connect() else { return self.wire.ask(statement).await.map(drop) };
+        // Building an index waits for every older transaction, and holds nobody up meanwhile.
+        self.wire.ask(Step::Script("SET lock_timeout = 0".to_owned())).await?;
+        let answer = self.wire.ask(statement).await;
+        self.wire.ask(Step::Script(own_settings)).await.and(answer).map(drop)
     }
 
     async fn begin(&mut self) -> Result<()> {

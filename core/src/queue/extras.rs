@@ -32,5 +32,5 @@ pub(super) async fn configure<E: Executor>(
         return Ok(false);
     }
     cx.execute(&WRITE_EXTRAS, params![queue, history_ms.is_some(), history_ms.flatten(), fair.map(i64::from)]).await?;
-    if fair == Some(true) { keyless::prepare(cx).await } else { Ok(false) }
+    if fair == Some(true) { keyless::prepare(cx, queue).await } else { Ok(false) }
 }

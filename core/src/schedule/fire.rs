@@ -57,7 +57,11 @@ pub(super) async fn enqueue<E: Executor>(
     boundaries: &[Option<i64>],
 ) -> Result<Vec<i64>> {
     while dedupe_key.is_some() && cx.execute(&BURY_EXPIRED, params![queue, dedupe_key]).await? > 0 {}
-    cx.query(&ENQUEUE, params![name, boundaries, key, dedupe_key]).await?.ints()
+    let ids = cx.query(&ENQUEUE, params![name, boundaries, key, dedupe_key]).await?.ints()?;
+    if !ids.is_empty() && cx.inputs.has_additions {
+        cx.execute(&NOTE_FIRED, params![name]).await?;
+    }
+    Ok(ids)
 }
 
 /// Enqueues a schedule's job now, even if it is paused, and leaves its next boundary as it is. Returns the id of the
@@ -85,9 +89,6 @@ impl Operation for Fire {
             id = cx.query(&DUPLICATE, params![queue, dedupe_key]).await?.ints()?.pop();
             // The duplicate has ended since, so there is room for a new job.
             cx.effects.cut_short = id.is_none();
-        }
-        if cx.inputs.has_additions {
-            cx.execute(&NOTE_FIRED, params![name]).await?;
         }
         Ok(id)
     }

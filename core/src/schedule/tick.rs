@@ -42,7 +42,7 @@ statement! {
     /// `+ 0` makes the planner find it by its name, and not by the index of due schedules.
     ADVANCE(name, spec, time_zone, queue, was_at, next_at, fired_at, boundaries)
     both: "
-        UPDATE quaystore_schedules SET next_at = :next_at {added , last_fired_at = coalesce(:fired_at, last_fired_at)}
+        UPDATE quaystore_schedules SET next_at = :next_at
         WHERE name = :name AND next_at + 0 = :was_at AND spec = :spec AND time_zone = :time_zone
             AND queue = :queue AND paused + 0 = 0"
 }

@@ -473,7 +473,9 @@ CREATE TABLE quaystore.queue_extras (
     queue text NOT NULL COLLATE pg_catalog."C",
     history_ms bigint,
     fair bigint NOT NULL,
-    last_key text COLLATE pg_catalog."C"
+    last_key text COLLATE pg_catalog."C",
+    round_began_at bigint,
+    round_newest_id bigint
 );
 CREATE TABLE quaystore.queues (
     name text NOT NULL COLLATE pg_catalog."C",
@@ -572,7 +574,7 @@ INSERT INTO quaystore.job_notes VALUES (1, 0, NULL, NULL, NULL, '{"percent":100}
 INSERT INTO quaystore.job_notes VALUES (2, 1, 1800000000000, 1, 'w', 'stale', NULL);
 INSERT INTO quaystore.job_notes VALUES (3, 1, 1800000000000, 1, 'w', 'no such address', NULL);
 INSERT INTO quaystore.job_notes VALUES (5, 0, NULL, NULL, NULL, '7', NULL);
-INSERT INTO quaystore.job_notes VALUES (5, 1, 1800000000010, 1, 'vm:16606', 'try later', NULL);
+INSERT INTO quaystore.job_notes VALUES (5, 1, 1800000000010, 1, 'vm:11905', 'try later', NULL);
 INSERT INTO quaystore.job_notes VALUES (12, 1, 1800000000010, 1, 'mailer', 'permanent', NULL);
 INSERT INTO quaystore.jobs VALUES (5, 'q', 'waiting', 1800000000510, 1, NULL, 'd', NULL, 0, 1800000000510, 1, 3, 0, 0, 300000, 5000, 3600000, 5000, 10, 1800000000000, NULL, 1800000000010, NULL, NULL, 'try later', '"follow-up"');
 INSERT INTO quaystore.jobs VALUES (7, 'turns', 'ready', NULL, 0, 'a', NULL, NULL, 0, 1800000000010, 0, 3, 0, NULL, 300000, 5000, 3600000, NULL, NULL, 1800000000010, NULL, NULL, NULL, NULL, NULL, '"a2"');
@@ -583,8 +585,8 @@ INSERT INTO quaystore.jobs VALUES (9, 'turns', 'running', 1800000300010, 1, NULL
 INSERT INTO quaystore.jobs VALUES (12, 'mail', 'dead', 9007199254740991, 1, NULL, NULL, NULL, 0, 1800000000010, 1, 3, 0, 0, 300000, 5000, 3600000, NULL, NULL, 1800000000010, NULL, 1800000000010, 1800000000010, 'mailer', 'permanent', '"permanent"');
 INSERT INTO quaystore.jobs VALUES (13, 'ticks', 'ready', NULL, 0, 'k', 'd', NULL, 0, 1800000000010, 0, 3, 0, NULL, 300000, 5000, 3600000, NULL, NULL, 1800000000010, 1800000000010, NULL, NULL, NULL, NULL, 'null');
 INSERT INTO quaystore.pauses VALUES ('mail', 1800000000010, 1800000003000);
-INSERT INTO quaystore.queue_extras VALUES ('q', 5000, 0, NULL);
-INSERT INTO quaystore.queue_extras VALUES ('turns', NULL, 1, 'a');
+INSERT INTO quaystore.queue_extras VALUES ('q', 5000, 0, NULL, NULL, NULL);
+INSERT INTO quaystore.queue_extras VALUES ('turns', NULL, 1, 'a', 1800000000010, 10);
 INSERT INTO quaystore.queues VALUES ('q', NULL, NULL, NULL, 0, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 5000, 10);
 INSERT INTO quaystore.queues VALUES ('turns', NULL, NULL, NULL, 0, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
 INSERT INTO quaystore.queues VALUES ('mail', 1800000003000, NULL, NULL, 0, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
@@ -594,7 +596,7 @@ INSERT INTO quaystore.totals VALUES (9007199254740991, 'mail', 1, 1, 1, 2, 0, 0,
 INSERT INTO quaystore.totals VALUES (1800000000000, 'mail', 1, 1, 1, 2, 0, 0, 2, 0, 0);
 INSERT INTO quaystore.upkeep VALUES ('notes', 0);
 INSERT INTO quaystore.upkeep VALUES ('keyless index', 0);
-INSERT INTO quaystore.workers VALUES (6418342381647046, 'mail', 'mailer', 'vm', 16606, 2, 0, 1800000000010, 1800000000010, 2);
+INSERT INTO quaystore.workers VALUES (4489376917087185, 'mail', 'mailer', 'vm', 11905, 2, 0, 1800000000010, 1800000000010, 2);
 SELECT pg_catalog.setval('quaystore.job_ids', 13, true);
 SELECT pg_catalog.setval('quaystore.key_checks_id_seq', 1, true);
 SELECT pg_catalog.setval('quaystore.locks_token_seq', 1, false);

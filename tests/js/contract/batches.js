@@ -13,17 +13,6 @@ export const batchScenarios = {
     expect([seen, await q.list()], [[[1, 2], [3, 4], [5]], []]);
   },
 
-  async "a batch waits until it is full, and a stop gives back one that is not"({ q }) {
-    const seen = [];
-    const worker = q.workBatch((jobs) => seen.push(payloadsOf(jobs)), { size: 2, wait: 1e9 });
-    for (const payload of [1, 2, 3]) {
-      const id = await q.enqueue(payload);
-      await until(async () => (await q.get(id))?.state !== "pending");
-    }
-    await worker.stop();
-    expect([seen, await q.list()], [[[1, 2]], [{ payload: 3, state: "pending", attempts: 0 }]]);
-  },
-
   async "a batch's handler settles single jobs, and what it throws goes for the rest"({ store, q, run }) {
     await q.enqueueMany(["acked", "failed", "left", "spoiled"]);
     await run(store, `UPDATE quaystore_jobs SET payload = '{' WHERE payload = '"spoiled"'`);
@@ -77,5 +66,19 @@ export const batchScenarios = {
     for (const options of [{ size: 0 }, { wait: -1 }, { prefetch: 5 }])
       expect((await failure(() => q.workBatch(() => {}, options))).code, "InvalidArgument");
     expect((await failure(() => q.work(() => {}, { size: 5 }))).code, "InvalidArgument");
+  },
+};
+
+/** An alarm runs what is due, which does not wait for a batch to fill. */
+export const alarmlessScenarios = {
+  async "a batch waits until it is full, and a stop gives back one that is not"({ q }) {
+    const seen = [];
+    const worker = q.workBatch((jobs) => seen.push(payloadsOf(jobs)), { size: 2, wait: 1e9 });
+    for (const payload of [1, 2, 3]) {
+      const id = await q.enqueue(payload);
+      await until(async () => (await q.get(id))?.state !== "pending");
+    }
+    await worker.stop();
+    expect([seen, await q.list()], [[[1, 2]], [{ payload: 3, state: "pending", attempts: 0 }]]);
   },
 };

@@ -1,6 +1,6 @@
 // The whole suite, as a list that any host can play.
 
-import { batchScenarios } from "./batches.js";
+import { alarmlessScenarios, batchScenarios } from "./batches.js";
 import { callScenarios, sqliteScenarios, synchronousScenarios } from "./calls.js";
 import { isolationScenarios } from "./isolation.js";
 import { scenarios } from "./live.js";
@@ -25,7 +25,7 @@ async function playScenario(host, scenario) {
 }
 
 /** Gives `{ name, play(host) }` for each row of `rowsText` and each live scenario. */
-export function suite(rowsText, { isRemote = false, isPostgres = false } = {}) {
+export function suite(rowsText, { isRemote = false, isPostgres = false, hasAlarm = false } = {}) {
   const rows = parseRows(rowsText).map((row) => ({ name: row.name, play: (host) => playRow(host, row) }));
   if (rows.length < 100) throw new Error("the rows were not found");
   const live = Object.entries({
@@ -35,6 +35,7 @@ export function suite(rowsText, { isRemote = false, isPostgres = false } = {}) {
     ...callScenarios,
     ...batchScenarios,
     ...recordScenarios,
+    ...(!hasAlarm && alarmlessScenarios),
     ...(isPostgres ? postgresScenarios : sqliteScenarios),
     ...(!isRemote && synchronousScenarios),
   });

@@ -27,7 +27,8 @@ const ran = async (name) => (await call(name, "state")).ran.map(({ what, attempt
 
 test("the contract holds in a Durable Object", async () => {
   const failures = [];
-  for (const index of suite(rowsText).keys()) failures.push(...(await call(`row ${index}`, "play", rowsText, index)));
+  for (const index of suite(rowsText, { hasAlarm: true }).keys())
+    failures.push(...(await call(`row ${index}`, "play", rowsText, index)));
   assert.deepEqual(failures, []);
 });
 

@@ -14,6 +14,10 @@ export class QueueModel {
   #turns = 0;
   /** Whose turn it was last while the queue was fair. No key is "". */
   #lastKey = undefined;
+  /** When that round began, and the count of turns then. */
+  #round = undefined;
+  /** Whether the claim that is under way has come to the end of a round. */
+  #hasGoneRound = false;
 
   constructor(clock) {
     this.clock = clock;
@@ -83,6 +87,7 @@ export class QueueModel {
     const mayStart = (job) =>
       job.state === "pending" && job.isReady && !job.isSetAside && (!job.key || keyHasRoom(job));
     const claimed = [];
+    this.#hasGoneRound = false;
     while (
       claimed.length < count &&
       this.pausedUntil <= this.now &&
@@ -108,9 +113,15 @@ export class QueueModel {
   #next(startable) {
     startable.sort((a, b) => b.priority - a.priority || a.runAt - b.runAt || a.turn - b.turn);
     if (!this.settings.fair || startable.length === 0) return startable[0];
+    const bestOf = (key) => startable.find((job) => (job.key ?? "") === key);
+    const isInTime = (job) => this.#hasGoneRound || (job.turn <= this.#round.turns && job.runAt <= this.#round.at);
     const keys = startable.map((job) => job.key ?? "").sort();
-    this.#lastKey = keys.find((key) => key > this.#lastKey) ?? keys[0];
-    return startable.find((job) => (job.key ?? "") === this.#lastKey);
+    const inThisRound = keys.find((key) => key > this.#lastKey && isInTime(bestOf(key)));
+    const key = inThisRound ?? keys[0];
+    this.#hasGoneRound ||= inThisRound === undefined;
+    if (!(key > this.#lastKey)) this.#round = { at: this.now, turns: this.#turns };
+    this.#lastKey = key;
+    return bestOf(key);
   }
 
   #head(key) {

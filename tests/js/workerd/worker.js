@@ -38,7 +38,7 @@ export class Shop extends DurableObject {
     const open = (options) => stores[stores.push(api.attach(this.ctx.storage, options)) - 1];
     // These stores hold no timers while idle, so they need the alarm.
     this.store = { runDue: () => Promise.allSettled(stores.map((store) => store.runDue())) };
-    return failuresOf({ api, open }, [suite(text)[index]]);
+    return failuresOf({ api, open }, [suite(text, { hasAlarm: true })[index]]);
   }
 
   enqueue(...jobs) {

@@ -16,6 +16,10 @@ on!([File Postgres]: workers_that_check_in_at_once_lose_no_counts);
 
 on!([Postgres]:
     the_sql_apis_ack_writes_history,
+    a_progress_does_not_wait_for_its_own_jobs_ack,
+    a_duplicate_that_waited_for_its_job_leaves_no_meta_on_it,
+    an_ack_with_an_old_snapshot_leaves_expired_history_alone,
+    the_index_for_fair_queues_waits_out_a_long_transaction,
     a_cancel_that_waits_for_an_ack_writes_no_second_ending,
     a_queue_is_fair_while_its_index_cannot_be_built_and_gets_it_later,
 );
@@ -129,4 +133,58 @@ async fn a_queue_is_fair_while_its_index_cannot_be_built_and_gets_it_later(db: D
     client.batch_execute("DROP TABLE quaystore.jobs_keyless").await.unwrap();
     queue.configure().fair(true).await.unwrap();
     assert_eq!(claim().await, [0, 1]);
+}
+
+async fn the_index_for_fair_queues_waits_out_a_long_transaction(db: Database) {
+    let store = db.open_with(|builder| builder.lock_timeout(Duration::from_millis(100))).await;
+    let queue = store.queue::<i32>("q").unwrap();
+    let other = db.open().await;
+    let tx = other.begin().await.unwrap();
+    other.queue::<i32>("other").unwrap().within(&tx).enqueue(&0).await.unwrap();
+    let configure = tokio::spawn(queue.configure().fair(true).into_future());
+    db.until_blocked().await;
+    tokio::time::sleep(Duration::from_millis(300)).await;
+    tx.commit().await.unwrap();
+    configure.await.unwrap().unwrap();
+    let valid = "SELECT 1 FROM pg_index WHERE indexrelid = 'quaystore.jobs_keyless'::regclass AND indisvalid";
+    assert_eq!(store.query(valid, &[]).await.unwrap().len(), 1);
+}
+
+async fn a_progress_does_not_wait_for_its_own_jobs_ack(db: Database) {
+    let store = db.open().await;
+    let queue = store.queue::<i32>("q").unwrap();
+    queue.enqueue(&0).await.unwrap();
+    let job = queue.claim_one().await.unwrap().unwrap();
+    let tx = store.begin().await.unwrap();
+    job.within(&tx).ack().await.unwrap();
+    assert!(job.set_progress(&50).await.unwrap());
+}
+
+async fn a_duplicate_that_waited_for_its_job_leaves_no_meta_on_it(db: Database) {
+    let store = db.open().await;
+    let queue = store.queue::<i32>("q").unwrap();
+    let tx = store.begin().await.unwrap();
+    let id = queue.within(&tx).enqueue(&1).dedupe_key("d").await.unwrap();
+    let duplicate = tokio::spawn(queue.enqueue(&2).dedupe_key("d").meta(&serde_json::json!({})).into_future());
+    db.until_blocked().await;
+    tx.commit().await.unwrap();
+    assert_eq!(duplicate.await.unwrap().unwrap(), id);
+    assert_eq!(queue.get(id).await.unwrap().unwrap().meta_text(), None);
+}
+
+async fn an_ack_with_an_old_snapshot_leaves_expired_history_alone(db: Database) {
+    let clock = ManualClock::new(SystemTime::now());
+    let store = db.open_with(|builder| builder.clock(clock.clone())).await;
+    let queue = store.queue::<i32>("q").unwrap();
+    queue.configure().history(HOUR).result_ttl(HOUR).await.unwrap();
+    queue.enqueue_many(&[0, 1]).await.unwrap();
+    queue.claim_one().await.unwrap().unwrap().ack().await.unwrap();
+    clock.advance(HOUR);
+    let job = queue.claim_one().await.unwrap().unwrap();
+
+    let mut client = db.client().await;
+    let tx = client.transaction().await.unwrap();
+    tx.batch_execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SELECT 1").await.unwrap();
+    queue.sweep().await.unwrap();
+    job.within(&tx).ack().await.unwrap();
 }

@@ -11,7 +11,7 @@
  * | `retried` | job `id` runs again in `delay` |
  * | `died` | job `id` went dead, or `count` expired jobs did |
  * | `reclaimed` | the claim on job `id` lapsed and the job was taken back |
- * | `superseded` | job `id` would have run again, but its follow-up took its place |
+ * | `superseded` | job `id` `failed` or was `released`, as `detail` says, and its follow-up took its place |
  * | `timedOut` | the handler of job `id` ran past its timeout of `delay` |
  * | `signalIgnored` | the handler of job `id` is still running `delay` after its signal |
  * | `settleFailed` | the database refuses to settle job `id`, for the reason in `detail` |

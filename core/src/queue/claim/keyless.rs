@@ -9,8 +9,8 @@ use crate::{
     sql::{params, statement},
 };
 
-/// How long others leave the build to the store that began it. Two builds at once would wait for each other.
-const BUILD_TURN_MS: i64 = 600_000;
+/// How long others leave the build to the store that took the turn, until they can see it. Two would wait for each other.
+const BUILD_TURN_MS: i64 = 10_000;
 
 statement! {
     CREATE_INDEX()
@@ -20,13 +20,20 @@ statement! {
 }
 
 statement! {
-    /// Takes the turn to build the index, if it needs building.
+    IS_BUILT()
+    postgres: "
+        SELECT 1 FROM pg_catalog.pg_index
+        WHERE indexrelid = to_regclass(format('%I.jobs_keyless', :channel)) AND indisvalid"
+}
+
+statement! {
+    /// Takes the turn to build the index. Postgres does not say which table another role's build is on.
     BEGIN_BUILD(turn_ms)
     postgres: "
         UPDATE quaystore_upkeep SET place = :now + :turn_ms
         WHERE task = 'keyless index' AND (place <= :now OR place > :now + 2 * :turn_ms) AND NOT EXISTS (
-            SELECT FROM pg_catalog.pg_index
-            WHERE indexrelid = to_regclass(format('%I.jobs_keyless', :channel)) AND indisvalid)"
+            SELECT FROM pg_catalog.pg_stat_progress_create_index
+            WHERE datname = current_database() AND coalesce(relid = to_regclass(format('%I.jobs', :channel)), true))"
 }
 
 statement! {
@@ -76,12 +83,27 @@ pub(super) async fn best<E: Executor>(cx: &mut Context<E>, queue: &Name, limit: 
 }
 
 /// Makes sure of the index on SQLite. On Postgres it says whether to [`build`] it once this has committed.
-pub(crate) async fn prepare<E: Executor>(cx: &mut Context<E>) -> Result<bool> {
-    if cx.on_postgres() {
-        return Ok(cx.execute(&BEGIN_BUILD, params![BUILD_TURN_MS]).await? > 0);
+pub(crate) async fn prepare<E: Executor>(cx: &mut Context<E>, queue: &Name) -> Result<bool> {
+    if !cx.on_postgres() {
+        cx.execute(&CREATE_INDEX, &[]).await?;
+        return Ok(false);
     }
-    cx.execute(&CREATE_INDEX, &[]).await?;
-    Ok(false)
+    if cx.query(&IS_BUILT, &[]).await?.first().is_some() {
+        return Ok(false);
+    }
+    let has_the_turn = cx.execute(&BEGIN_BUILD, params![BUILD_TURN_MS]).await? > 0;
+    if !has_the_turn {
+        warn(cx, queue, "another store has begun to build it");
+    }
+    Ok(has_the_turn)
+}
+
+fn warn<E: Executor>(cx: &mut Context<E>, queue: &Name, cause: &str) {
+    let detail = format!(
+        "the queue is fair, but its jobs with no key may wait behind a backlog until they have an index ({cause}); \
+         to make sure of that, configure it as fair again later, as the owner of the tables"
+    );
+    cx.report(Event::warning(queue, detail));
 }
 
 /// Builds the index on Postgres, as the first thing in an operation. A failure is only a warning.
@@ -91,11 +113,7 @@ pub(crate) async fn build<E: Executor>(cx: &mut Context<E>, queue: &Name) -> Res
         built = cx.execute_alone(&CREATE_CONCURRENTLY).await;
     }
     if let Err(error) = built {
-        let detail = format!(
-            "the queue is fair, but its jobs with no key may wait behind a backlog, since their index could not be \
-             built ({error}); configure it as fair again, as the owner of the tables"
-        );
-        cx.report(Event::warning(queue, detail));
+        warn(cx, queue, &error.to_string());
     }
     cx.execute(&END_BUILD, &[]).await.map(drop)
 }

@@ -14,13 +14,14 @@ use crate::{
 pub const PROGRESS_EVERY_MS: i64 = 250;
 
 statement! {
+    /// `KEY SHARE` lets heartbeats through.
     SET_PROGRESS(id, token, no_ms, progress)
     sqlite: "
         INSERT INTO quaystore_job_notes (job_id, number, text)
         SELECT id, 0, :progress FROM quaystore_jobs WHERE {claim_is_valid(:id, :token)}
         ON CONFLICT (job_id, number) DO UPDATE SET text = excluded.text"
     postgres: "
-        WITH valid AS MATERIALIZED ({lock_valid_claims(NO KEY UPDATE, no_ms, progress)})
+        WITH valid AS MATERIALIZED ({lock_valid_claims(KEY SHARE, no_ms, progress)})
         INSERT INTO quaystore_job_notes (job_id, number, text)
         SELECT DISTINCT ON (job_id) job_id, 0, progress FROM valid
         ON CONFLICT (job_id, number) DO UPDATE SET text = excluded.text
@@ -39,7 +40,11 @@ impl JobProgress {
 }
 
 /// Writes the progress of the valid claims, and says whether there were any.
-pub(super) async fn write<E: Executor>(cx: &mut Context<E>, all: &[(Claim, JobProgress)]) -> Result<bool> {
+pub(super) async fn write<E: Executor>(
+    cx: &mut Context<E>,
+    all: &[(Claim, JobProgress)],
+    locked: Locked,
+) -> Result<bool> {
     if !cx.inputs.has_additions {
         return Ok(false);
     }
@@ -47,7 +52,7 @@ pub(super) async fn write<E: Executor>(cx: &mut Context<E>, all: &[(Claim, JobPr
     for (claim, JobProgress(progress)) in all {
         changes.push(Guarded { claim: *claim, change: Change::Progress(progress.as_str()) });
     }
-    Ok(!claim_guard::apply(cx, &SET_PROGRESS, &changes, Locked::Wait).await?.is_empty())
+    Ok(!claim_guard::apply(cx, &SET_PROGRESS, &changes, locked).await?.is_empty())
 }
 
 /// Stores a job's progress, and returns whether the claim was valid.
@@ -59,6 +64,8 @@ impl Operation for SetProgress {
 
     async fn run<E: Executor>(&self, cx: &mut Context<E>) -> Result<bool> {
         cx.need_additions("progress")?;
-        write(cx, &[(self.0, self.1.clone())]).await
+        // A job that is locked is being settled, perhaps by this very caller's open transaction.
+        let has_landed = write(cx, &[(self.0, self.1.clone())], Locked::Skip).await?;
+        Ok(has_landed || !claim_guard::still_valid(cx, &[self.0]).await?.is_empty())
     }
 }

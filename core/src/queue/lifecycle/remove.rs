@@ -1,6 +1,7 @@
 //! Deleting jobs that were not acked: cancel, purge, and the end of a dead job's retention.
 
 use super::{
+    results,
     state::JobState,
     transition::{End, Transition, announce},
 };
@@ -130,6 +131,7 @@ pub(crate) async fn cancel_locked<E: Executor>(cx: &mut Context<E>, queue: &Name
 
 /// Deletes such jobs with their whole record, or from the history if that is where they are. Returns how many.
 pub(crate) async fn purge_locked<E: Executor>(cx: &mut Context<E>, queue: &Name, ids: &[Option<i64>]) -> Result<u64> {
+    results::delete(cx, ids).await?;
     Ok(delete(cx, &DELETE_LOCKED, queue, params![ids]).await? + history::delete(cx, ids).await?)
 }
 

@@ -18,18 +18,21 @@ statement! {
 
 statement! {
     DELETE(ids)
-    sqlite: "DELETE FROM quaystore_results WHERE id = :ids"
+    both: "DELETE FROM quaystore_results WHERE id = {sqlite :ids}{postgres ANY(:ids)}"
 }
 
 statement! {
     /// Both of the above in one round trip. It gives how many it found, and how many of them it deleted.
+    /// In a caller's transaction with an older snapshot, meeting a row that another has deleted would fail the ack.
     DELETE_LAPSED(queue, limit, max_bytes)
     postgres: "
         WITH found AS MATERIALIZED (
             SELECT id, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before
             FROM (
                 SELECT id, octet_length(result) AS bytes FROM quaystore_results
-                WHERE queue = :queue AND expires_at <= :now LIMIT :limit FOR UPDATE SKIP LOCKED) locked),
+                WHERE queue = :queue AND expires_at <= :now
+                    AND current_setting('transaction_isolation') = 'read committed'
+                LIMIT :limit FOR UPDATE SKIP LOCKED) locked),
         deleted AS (
             DELETE FROM quaystore_results WHERE id = ANY(ARRAY(SELECT id FROM found WHERE bytes_before < :max_bytes))
             RETURNING id)
@@ -64,6 +67,11 @@ statement! {
             (SELECT last_error FROM quaystore_jobs WHERE id = :id AND queue = :queue)"
 }
 
+/// Deletes these jobs' results.
+pub(super) async fn delete<E: Executor>(cx: &mut Context<E>, ids: &[Option<i64>]) -> Result<()> {
+    cx.execute_each(&DELETE, params![ids]).await.map(drop)
+}
+
 /// Deletes as many lapsed results as fit the budget, and says whether there may be more.
 pub(crate) async fn delete_lapsed<E: Executor>(cx: &mut Context<E>, queue: &Name, mut budget: Budget) -> Result<bool> {
     let limit = budget.rows;
@@ -74,7 +82,7 @@ pub(crate) async fn delete_lapsed<E: Executor>(cx: &mut Context<E>, queue: &Name
     } else {
         let found = cx.query(&LAPSED, params![queue, limit]).await?.map(|row| Ok((row.int()?, row.int()?)))?;
         let ids: Vec<_> = found.iter().take_while(|(_, bytes)| budget.take(*bytes)).map(|(id, _)| Some(*id)).collect();
-        cx.execute_each(&DELETE, params![&ids]).await?;
+        delete(cx, &ids).await?;
         (found.len() as i64, ids.len() as i64)
     };
     Ok(deleted < found || found == limit)

@@ -98,7 +98,10 @@ pub(crate) async fn settle<E: Executor>(
     let superseded = may_be_superseded.gone(cx, queue).await?;
     for &Guarded { claim, change } in made {
         let transition = match superseded.binary_search(&claim.id) {
-            Ok(_) => Transition::Ended(End::Superseded { id: claim.id }),
+            Ok(_) => Transition::Ended(End::Superseded {
+                id: claim.id,
+                has_failed: matches!(change, Change::Backoff { .. }),
+            }),
             Err(_) => transition_of(claim.id, change),
         };
         announce(cx, queue, transition);
@@ -144,7 +147,7 @@ impl Operation for Settle {
     }
 
     async fn run<E: Executor>(&self, cx: &mut Context<E>) -> Result<u64> {
-        progress::write(cx, &self.progress).await?;
+        progress::write(cx, &self.progress, Locked::Wait).await?;
         let landed = settle(cx, &self.queue, &self.settlements, Locked::Wait).await?;
         for (claim, outcome) in &self.settlements {
             if landed.binary_search(&claim.claim_id()).is_err() {
@@ -178,7 +181,7 @@ impl Operation for AckOrRollBack {
 
     async fn run<E: Executor>(&self, cx: &mut Context<E>) -> Result<()> {
         let unwritten = self.progress.clone().map(|progress| (self.claim, progress));
-        progress::write(cx, unwritten.as_slice()).await.map_err(Error::in_ack)?;
+        progress::write(cx, unwritten.as_slice(), Locked::Wait).await.map_err(Error::in_ack)?;
         let settlements = [(self.claim, Outcome::Ack(self.result.clone()))];
         if settle(cx, &self.queue, &settlements, Locked::Wait).await?.is_empty() {
             let message = format!(

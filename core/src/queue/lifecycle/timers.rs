@@ -89,7 +89,7 @@ pub(crate) async fn end_lapsed_claims<E: Executor>(cx: &mut Context<E>, queue: &
     let superseded = may_be_superseded.gone(cx, queue).await?;
     for id in taken_back {
         let transition = match superseded.binary_search(&id) {
-            Ok(_) => Transition::Ended(End::Superseded { id }),
+            Ok(_) => Transition::Ended(End::Superseded { id, has_failed: true }),
             Err(_) => Transition::Reclaimed { id },
         };
         announce(cx, queue, transition);

@@ -38,7 +38,7 @@ pub(crate) enum End {
     /// They are dead, because they expired.
     Expired { count: u64 },
     /// It is deleted, because it would have been pending again and its follow-up took its place.
-    Superseded { id: i64 },
+    Superseded { id: i64, has_failed: bool },
     /// They are deleted, because they were cancelled or purged, or had been dead for long enough.
     Removed,
 }
@@ -64,7 +64,9 @@ impl Transition {
             Self::Ended(End::Failed { id }) => event(EventKind::Died).id(id),
             Self::Ended(End::Lapsed { id }) => event(EventKind::Died).id(id).detail("lapsed"),
             Self::Ended(End::Expired { count }) => event(EventKind::Died).count(count).detail("expired"),
-            Self::Ended(End::Superseded { id }) => event(EventKind::Superseded).id(id),
+            Self::Ended(End::Superseded { id, has_failed }) => {
+                event(EventKind::Superseded).id(id).detail(if has_failed { "failed" } else { "released" })
+            }
             Self::Enqueued | Self::Released | Self::Redriven | Self::Moved | Self::Ended(End::Removed) => return None,
         })
     }

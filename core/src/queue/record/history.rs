@@ -40,10 +40,12 @@ statement! {
 }
 
 statement! {
+    /// In a caller's transaction with an older snapshot, meeting a row that another has deleted would fail the ack.
     EXPIRED(queue, limit)
     both: "
         SELECT id, octet_length(payload) FROM quaystore_history {sqlite INDEXED BY quaystore_history_due}
-        WHERE queue = :queue AND due_at <= :now ORDER BY due_at LIMIT :limit {postgres FOR UPDATE SKIP LOCKED}"
+        WHERE queue = :queue AND due_at <= :now {postgres AND current_setting('transaction_isolation') = 'read committed'}
+        ORDER BY due_at LIMIT :limit {postgres FOR UPDATE SKIP LOCKED}"
 }
 
 statement! {

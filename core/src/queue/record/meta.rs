@@ -12,11 +12,17 @@ statement! {
 }
 
 statement! {
+    /// On Postgres a new job may be another's, which this enqueue has waited for. It is ours if the transaction that
+    /// wrote it is still in progress. `xmin` has only the low half of that transaction's id, and ours gives the rest.
     KEEP_META(ids, metas, replaces)
     both: "
         INSERT INTO quaystore_job_notes (job_id, number, text)
         {sqlite VALUES (:ids, -1, :metas)}
-        {postgres SELECT id, -1, meta FROM unnest(:ids, :metas) AS list(id, meta)}
+        {postgres SELECT job_id, -1, meta FROM unnest(:ids, :metas) AS list(job_id, meta)
+            WHERE :replaces = 1 OR (
+                SELECT pg_xact_status((ours + (xmin::text::bigint - ours + 2147483648 & 4294967295) - 2147483648)::text::xid8)
+                FROM quaystore_jobs, (SELECT pg_current_xact_id()::text::bigint AS ours) this_transaction
+                WHERE id = job_id) = 'in progress'}
         ON CONFLICT (job_id, number) DO UPDATE SET text = excluded.text WHERE :replaces = 1"
 }
 

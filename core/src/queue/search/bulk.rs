@@ -113,7 +113,9 @@ impl Operation for Where {
             None => Cursor::first(cx, Order::Oldest).await?,
         };
         let in_history = matches!(self.action, Action::Count | Action::Purge) && filter.takes_history();
-        let looking = Looking { queue, filter, states: filter.narrow(self.action.applies_to()), in_history, cursor };
+        let takes_expired = matches!(self.action, Action::Purge);
+        let states = filter.narrow(self.action.applies_to());
+        let looking = Looking { queue, filter, states, in_history, takes_expired, cursor };
         let mut step = looking.next(cx).await?;
         // A job may be claimed between the match and the change. So lock the matches, and see that they still are.
         if cx.on_postgres() && self.access() == Access::Write && !step.ids.is_empty() {

@@ -18,7 +18,7 @@ use crate::{
 
 statement! {
     /// Applies the conditions that need no payload. `coalesce` keeps Postgres from using the index of keys.
-    SUMMARIES(ids, key, error)
+    SUMMARIES(ids, key, error, takes_expired)
     both: "
         SELECT id, octet_length(payload), state, due_at, attempts, follow_up FROM quaystore_jobs
         WHERE id = {sqlite :ids}{postgres ANY(:ids)}
@@ -26,7 +26,7 @@ statement! {
             AND coalesce({sqlite instr}{postgres strpos}(last_error, :error) > 0, :error IS NULL)
         {added UNION ALL
             SELECT id, octet_length(payload), state, due_at, attempts, 0 FROM quaystore_history
-            WHERE id = {sqlite :ids}{postgres ANY(:ids)} AND due_at + 0 > :now
+            WHERE id = {sqlite :ids}{postgres ANY(:ids)} AND (due_at + 0 > :now OR :takes_expired = 1)
                 AND coalesce(key = :key, :key IS NULL)
                 AND coalesce({sqlite instr}{postgres strpos}(last_error, :error) > 0, :error IS NULL)}"
 }
@@ -49,6 +49,8 @@ pub(super) struct Looking<'a> {
     pub(super) states: Vec<StoredState>,
     /// Whether jobs in the history do too.
     pub(super) in_history: bool,
+    /// Whether those that have expired there do, which only a purge may meet.
+    pub(super) takes_expired: bool,
     pub(super) cursor: Cursor,
 }
 
@@ -66,7 +68,8 @@ impl Looking<'_> {
     pub(super) async fn keep_matches<E: Executor>(&self, cx: &mut Context<E>, step: Step) -> Result<Step> {
         let Filter { key, error, payload, .. } = self.filter;
         let now = cx.now().await?;
-        let rows = cx.query_each(&SUMMARIES, params![&as_list(&step.ids), key, error.as_deref()]).await?;
+        let rows =
+            cx.query_each(&SUMMARIES, params![&as_list(&step.ids), key, error.as_deref(), self.takes_expired]).await?;
         let mut sizes = Vec::new();
         for (id, bytes, (state, status)) in rows.map(|row| Ok((row.int()?, row.int()?, JobStatus::read(row, now)?)))? {
             if state.map_or(self.in_history, |state| self.states.contains(&state)) && self.filter.takes(status) {

@@ -59,7 +59,10 @@ impl Operation for Search {
             None => Cursor::first(cx, self.order).await?,
         };
         let states = filter.narrow(StoredState::ALL);
-        let mut step = Looking { queue, filter, states, in_history: filter.takes_history(), cursor }.next(cx).await?;
+        let mut step =
+            Looking { queue, filter, states, in_history: filter.takes_history(), takes_expired: false, cursor }
+                .next(cx)
+                .await?;
         if step.ids.len() > self.limit {
             step.ids.truncate(self.limit);
             step.stopped_at = step.ids.last().copied();
