@@ -1,7 +1,7 @@
 //! Which workers are alive, and totals of what they have done.
 //!
-//! A worker gathers [`Counts`](counts::Counts), and now and then sends them in a [`CheckIn`](check_in::CheckIn) with
-//! one of its batches. `worker/monitor.rs` decides when.
+//! A worker gathers `Counts`, and now and then sends them in a `CheckIn` with one of its batches.
+//! `worker/monitor.rs` decides when.
 
 pub(crate) mod check_in;
 pub(crate) mod counts;

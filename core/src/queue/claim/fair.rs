@@ -114,7 +114,7 @@ pub(super) async fn next_in_turn<E: Executor>(
 ) -> Result<Vec<i64>> {
     let mut ids = rest_of_round(cx, queue, is_ordered, limit).await?;
     if (ids.len() as i64) < limit {
-        let mut lanes = first_lanes(cx, queue, limit).await?;
+        let mut lanes = first_lanes(cx, queue, limit, i64::from(!ids.is_empty())).await?;
         if is_ordered {
             put_heads_first(cx, queue, &mut lanes).await?;
         }
@@ -167,13 +167,14 @@ async fn rest_of_round<E: Executor>(
     Ok(ids)
 }
 
-/// The keys that a round begins with, and enough of their jobs to make `limit` if there are that many.
-async fn first_lanes<E: Executor>(cx: &mut Context<E>, queue: &Name, limit: i64) -> Result<Vec<Lane>> {
+/// The keys that a round begins with, and enough of their jobs to make `limit` if there are that many. Each has
+/// `spare` more, for those that the round before has taken.
+async fn first_lanes<E: Executor>(cx: &mut Context<E>, queue: &Name, limit: i64, spare: i64) -> Result<Vec<Lane>> {
     let mut lanes = vec![Lane { key: NO_KEY.to_owned(), ids: keyless::best(cx, queue, 1).await?, run_at: 0 }];
     lanes.extend(keys_after(cx, queue, NO_KEY, limit).await?);
     let mut depth = 1;
     loop {
-        let missing = limit - lanes.iter().map(|lane| lane.ids.len() as i64).sum::<i64>();
+        let missing = limit - lanes.iter().map(|lane| (lane.ids.len() as i64).min(depth - spare)).sum::<i64>();
         let may_have_more = lanes.iter().filter(|lane| lane.ids.len() as i64 == depth).count() as i64;
         if missing <= 0 || may_have_more == 0 {
             return Ok(lanes);
