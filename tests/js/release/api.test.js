@@ -104,7 +104,9 @@ test("the check of the crate fails when types from the core lose a method, a fie
 
 test("the command keeps the release's subcommands and flags", () => {
   const [released, current] = [release, today].map((version) => commandApi(version.program("quaystore")));
-  const missing = released.filter((line) => !current.includes(line));
+  // An argument that was required may become optional.
+  const isKept = (line) => current.includes(line) || current.includes(line.replace(/<(\w+)>/, "[$1]"));
+  const missing = released.filter((line) => !isKept(line));
   assert.deepEqual(missing, []);
 
   // The help is read with patterns, which could come to match nothing.

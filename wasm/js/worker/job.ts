@@ -237,7 +237,7 @@ export class ClaimedJob<Remote extends boolean> {
       }
       const progress = claimed.map((job) => job.#progress?.takeUnwritten() ?? "");
       const args = JSON.stringify(claimed.map((job) => job.#claim));
-      return { method: "many.ack", subject, args, text: progress.join("\n").trimEnd() };
+      return { method: "many.ack", subject, args, text: progress.join("\n").trimEnd() || undefined };
     });
   }
 

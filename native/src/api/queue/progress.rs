@@ -27,6 +27,10 @@ struct State {
     is_lost: bool,
 }
 
+// `Job` was released with these. Its locks are never held while the application's code runs.
+impl std::panic::UnwindSafe for ProgressWriter {}
+impl std::panic::RefUnwindSafe for ProgressWriter {}
+
 impl ProgressWriter {
     /// Writes `progress` now or soon. Gives whether the claim was valid at the latest write.
     pub(super) async fn set(self: Arc<Self>, store: Store, claim: Claim, progress: JobProgress) -> Result<bool> {
