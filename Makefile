@@ -42,7 +42,7 @@ package: $(TARBALL)
 
 # For everyday work. It leaves out most tests on Postgres, other runtimes, browsers, crashes and packaging.
 NOT_QUICK := Postgres PgBouncer Sqlx postgres_ bounded_memory no_commit_grows
-check: lint test-source tests/js/node_modules/quaystore | hosts
+check: lint test-source tests/js/node_modules/quaystore actor | hosts
 	$(WITH_POSTGRES) cargo test --locked $(NATIVE) --lib --tests --no-fail-fast -- \
 		--quiet --test-threads 4 $(addprefix --skip ,$(NOT_QUICK))
 	cd tests/js && $(WITH_POSTGRES) $(NODE_TEST) runtimes/*.test.js hosts/formats.test.js hosts/manual.test.js
@@ -118,6 +118,7 @@ soak: soak-simulator soak-crashes soak-resources
 soak-simulator: tests/js/node_modules/quaystore actor | hosts
 	cd tests/js && QUAYSTORE_OPERATIONS=$(or $(OPERATIONS),10000000) $(WITH_POSTGRES) $(NODE_TEST) simulator/simulator.test.js
 	QUAYSTORE_WORKER_SEEDS=$(or $(SEEDS),3000) cargo test --locked $(NATIVE) --test simulator
+	QUAYSTORE_WORKFLOW_SEEDS=$(or $(SEEDS),3000) cargo test --locked $(NATIVE) --test workflows
 
 soak-crashes: tests/js/node_modules/quaystore actor | hosts
 	cd tests/js && QUAYSTORE_KILLS=$(or $(KILLS),200) QUAYSTORE_CUTS=$(or $(CUTS),2000) \

@@ -26,14 +26,19 @@ key, dedupe_key, worker, last_error,
 
 -- ## Enqueuing
 
--- Inserts a job for each row of the query `request`. Every way of enqueuing goes through it.
--- An option that the request leaves NULL comes from the queue's stored settings, or else is the default.
+-- Inserts a job for each row of the query `request`. Every way of enqueuing goes through the two fragments below.
 -- fragment insert_jobs(request)
-INSERT INTO quaystore_jobs (
-    queue, payload, priority, key, dedupe_key, follow_up, scheduled_for, enqueued_at, run_at, expires_at,
-    state, due_at,
-    max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms)
-SELECT n.queue, n.payload, n.priority, n.key, n.dedupe_key, n.follow_up, n.scheduled_for, n.now, n.ready_at,
+INSERT INTO quaystore_jobs ({new_job_columns})
+SELECT {new_job_values(@request)}
+
+-- fragment new_job_columns()
+queue, payload, priority, key, dedupe_key, follow_up, scheduled_for, enqueued_at, run_at, expires_at,
+state, due_at,
+max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms
+
+-- An option that the request leaves NULL comes from the queue's stored settings, or else is the default.
+-- fragment new_job_values(request)
+n.queue, n.payload, n.priority, n.key, n.dedupe_key, n.follow_up, n.scheduled_for, n.now, n.ready_at,
     {add_ms(n.now, n.expires_in_ms)},
     CASE WHEN n.follow_up = 1 OR n.ready_at > n.now THEN 'waiting' ELSE 'ready' END,
     CASE WHEN n.follow_up = 1 THEN :never WHEN n.ready_at > n.now THEN n.ready_at END,
@@ -69,8 +74,11 @@ ORDER BY j.priority DESC, j.run_at, j.id LIMIT :limit {postgres FOR UPDATE OF j 
     AND (j.run_at < j.claimed_at OR j.run_at = j.claimed_at AND j.last_error IS NULL))
 
 -- The claim guard. `coalesce` keeps Postgres from reaching the job through the index of due times.
+-- fragment claim_is_valid_at(id, token, now)
+id = @id AND token = @token AND state = 'running' AND coalesce(due_at, 0) > @now
+
 -- fragment claim_is_valid(id, token)
-id = @id AND token = @token AND state = 'running' AND coalesce(due_at, 0) > :now
+{claim_is_valid_at(@id, @token, :now)}
 
 -- Postgres: locks the jobs of those claims in the lists `:id` and `:token` that are valid.
 -- `ms` and `text` name two more lists, whose values come along as columns.
@@ -130,7 +138,72 @@ FROM quaystore_jobs
 
 -- Postgres: the tables that this version adds.
 -- fragment added_tables()
-ARRAY['additions', 'pauses', 'queue_extras', 'job_notes', 'history', 'workers', 'totals', 'upkeep']
+ARRAY['additions', 'pauses', 'queue_extras', 'job_notes', 'history', 'workers', 'totals', 'upkeep',
+    'runs', 'journal', 'inbox']
+
+-- ## Workflows. The core and the SQL API share these.
+
+-- fragment random_id()
+{sqlite lower(hex(randomblob(16)))}{postgres replace(CAST(gen_random_uuid() AS text), '-', '')}
+
+-- A request for `insert_jobs`, with the job of each row of `runs`. Its attempts count the run's crashes.
+-- fragment jobs_of_runs(runs)
+SELECT runs.*, 'null' AS payload, 5 AS max_attempts, 0 AS follow_up, CAST(NULL AS bigint) AS run_at,
+    CAST(NULL AS bigint) AS expires_in_ms, CAST(NULL AS bigint) AS result_ttl_ms, CAST(NULL AS bigint) AS dead_retention_ms
+FROM (@runs) runs
+
+-- The default retention is 7 days.
+-- fragment insert_runs(runs)
+INSERT INTO quaystore_runs (
+    job_id, queue, id, state, nonce, key, version, retention_ms, parent, parent_call, started_at, input)
+SELECT job_id, queue, id, 'live', {random_id}, key, version, coalesce(retention_ms, 604800000), parent, parent_call,
+    now, input
+FROM (@runs) runs
+
+-- Postgres: inserts the runs of `list` whose ids are new, and their jobs. A query on `list` follows.
+-- `IS TRUE` has the runs that were made looked up in a hash table, where a join would loop over them.
+-- fragment start_runs(list)
+WITH list AS MATERIALIZED (@list),
+made AS ({insert_runs(SELECT * FROM list)} ON CONFLICT (queue, id) DO NOTHING RETURNING job_id),
+enqueued AS (
+    INSERT INTO quaystore_jobs (id, {new_job_columns})
+    SELECT n.job_id, {new_job_values({jobs_of_runs(
+        SELECT * FROM list WHERE (job_id IN (SELECT job_id FROM made)) IS TRUE)})})
+
+-- Stores how attempts ended, unless the journal has that attempt or a final outcome.
+-- fragment record_steps(steps)
+INSERT INTO quaystore_journal AS j (run, name, part, place, kind, state, attempts, began_at, ended_at, due_at, text, stack)
+SELECT run, name, 0, place, kind, step_state, attempt, now - took_ms, CASE WHEN delay_ms IS NULL THEN now END,
+    {add_ms(now, delay_ms)}, text, stack
+FROM (@steps) steps WHERE true
+ON CONFLICT (run, name, part) DO UPDATE SET state = excluded.state, attempts = excluded.attempts,
+    ended_at = excluded.ended_at, due_at = excluded.due_at, text = excluded.text, stack = excluded.stack
+WHERE j.state = 'waiting' AND j.attempts < excluded.attempts
+
+-- Follows `FROM`. `|| ''` makes the planner find the run by its id.
+-- fragment live_run(queue, id)
+quaystore_runs r {sqlite INDEXED BY quaystore_runs_id} WHERE r.queue = @queue AND r.id = @id AND r.state || '' = 'live'
+
+-- fragment inbox_is_full(payload)
+(r.inbox_count >= 10000 OR r.inbox_bytes + {sqlite length(CAST(@payload AS BLOB))}{postgres octet_length(@payload)} > 33554432)
+
+-- A signal takes these three statements, with its run locked. The first does nothing for a repeat.
+-- fragment keep_signal(queue, id, name, payload, dedupe_key)
+INSERT INTO quaystore_inbox (run, number, name, dedupe_key, sent_at, payload)
+SELECT r.job_id, r.signals + 1, @name, @dedupe_key, :now, @payload FROM {live_run(@queue, @id)}
+ON CONFLICT DO NOTHING
+
+-- fragment count_signal(queue, id, payload)
+UPDATE quaystore_runs SET signals = signals + 1, inbox_count = inbox_count + 1,
+    inbox_bytes = inbox_bytes + {sqlite length(CAST(@payload AS BLOB))}{postgres octet_length(@payload)}
+WHERE job_id = (
+    SELECT r.job_id FROM {live_run(@queue, @id)}
+        AND EXISTS (SELECT 1 FROM quaystore_inbox i WHERE i.run = r.job_id AND i.number = r.signals + 1))
+
+-- fragment wake_for_signal(queue, id, name)
+UPDATE quaystore_jobs SET {make_pending(0)}
+WHERE state || '' = 'waiting'
+    AND id = (SELECT r.job_id FROM {live_run(@queue, @id)} AND {sqlite instr}{postgres strpos}(r.awaits, @name) > 0)
 
 -- ## Dedupe keys
 

@@ -38,6 +38,7 @@ pub mod stream;
 pub mod time;
 pub mod timing;
 pub mod worker;
+pub mod workflow;
 
 pub use error::{Error, ErrorCode, Result};
 pub use exec::{

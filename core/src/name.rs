@@ -9,6 +9,7 @@ use crate::{Error, ErrorCode, Result, error::quoted};
 const MAX_BYTES: usize = 255;
 const RESERVED: &str = "__quaystore_";
 const OUTBOX: &str = "__quaystore_outbox:";
+const WORKFLOW: &str = "__quaystore_workflow:";
 
 /// A checked name. Cloning is cheap.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -44,19 +45,29 @@ impl Name {
         Ok(Self(format!("{OUTBOX}{}", Self::new("outbox name", text)?).into()))
     }
 
+    /// The name of the queue behind a workflow.
+    pub fn workflow(text: &str) -> Result<Self> {
+        Ok(Self(format!("{WORKFLOW}{}", Self::new("workflow name", text)?).into()))
+    }
+
     /// A name read back from the database.
     pub(crate) fn stored(text: &str) -> Self {
         Self(text.into())
     }
 
-    /// The name as the user gave it, without an outbox's prefix.
+    /// The name as the user gave it, without an outbox's or a workflow's prefix.
     pub fn given(&self) -> &str {
-        self.0.strip_prefix(OUTBOX).unwrap_or(&self.0)
+        self.0.strip_prefix(OUTBOX).or(self.0.strip_prefix(WORKFLOW)).unwrap_or(&self.0)
     }
 
     /// Whether this names the queue behind an outbox.
     pub fn is_outbox(&self) -> bool {
         self.0.starts_with(OUTBOX)
+    }
+
+    /// Whether this names the queue behind a workflow.
+    pub fn is_workflow(&self) -> bool {
+        self.0.starts_with(WORKFLOW)
     }
 }
 

@@ -39,6 +39,10 @@ impl Payload {
         Error::new(ErrorCode::Codec, format!("the payload nests deeper than {MAX_DEPTH} levels; flatten it"))
     }
 
+    pub(crate) fn into_text(self) -> String {
+        self.0
+    }
+
     /// The JSON text.
     pub fn as_str(&self) -> &str {
         &self.0

@@ -8,16 +8,19 @@ mod support;
 use std::collections::{BTreeMap, BTreeSet};
 
 use quaystore_core::{
-    Payload, due, lock, monitoring, notify,
+    Name, Payload, due, lock, monitoring, notify,
     queue::{
         self, EnqueueOptions, Filter, JobState, JobStatus, Move, OnDead, OnDuplicate, Order, Outcome, Queue,
         QueueOptions, Settings,
     },
     rate::{Rate, RateLimit},
-    receipt, schedule, schema, stream,
+    receipt, schedule, schema, stream, workflow,
 };
 use serde_json::json;
-use support::{Bench, Cost, name};
+use support::{
+    Bench, Cost, name,
+    passes::{self, Driver, Op, flow, flow_name},
+};
 
 const DAY: i64 = 86_400_000;
 
@@ -29,6 +32,7 @@ const BULK: &[&str] = &[
     "manage::LIST",
     "rate::FORGET",
     "read::CONSUMERS",
+    "read::COUNT_ENDED",
     "read::HOT_KEYS",
     "read::LOCKS",
     "read::OVERDUE",
@@ -59,6 +63,10 @@ fn small() -> Payload {
 
 fn handle(queue: &str) -> Queue {
     Queue::new(name(queue), QueueOptions::default()).unwrap()
+}
+
+fn other_flow() -> Queue {
+    workflow::handle("other", QueueOptions::default(), None, None).unwrap()
 }
 
 fn ordered() -> Settings {
@@ -120,6 +128,11 @@ impl Scene {
             job,
         };
         self.bench.run(schedule::Register::new(name(called), definition, |_, _| Some(0)).unwrap());
+    }
+
+    fn fill_runs(&mut self, workflow: Queue) {
+        let run = (self.payload.clone(), workflow::StartOptions::default());
+        self.bench.run(workflow::Start::new(workflow, vec![run; self.size]).unwrap());
     }
 
     fn fill_schedules(&mut self) {
@@ -210,6 +223,12 @@ const BACKLOGS: &[Action] = &[
             scene.bench.run(support::batch(&n.to_string(), check_in(n + 1, false)));
         }
     }),
+    ("runs that are ready", |scene| scene.fill_runs(other_flow())),
+    ("runs past their retention", |scene| {
+        scene.fill_runs(other_flow());
+        let end = "DELETE FROM quaystore_jobs; UPDATE quaystore_runs SET state = 'done', finished_at = 0, due_at = 9";
+        scene.bench.connection.execute_batch(end).unwrap();
+    }),
     ("schedules that fall due", Scene::fill_schedules),
     ("schedules from the future", |scene| {
         scene.bench.now = 999 * DAY;
@@ -247,6 +266,7 @@ const UPKEEP: &[Action] = &[
     }),
     ("a sweep and a tick", |scene| {
         scene.bench.run(queue::Sweep(name("q")));
+        scene.bench.run(queue::Sweep(Name::workflow("other").unwrap()));
         scene.bench.run(schedule::Tick);
     }),
 ];
@@ -324,6 +344,12 @@ const CALLS: &[Action] = &[
         let neighbours = bench.claim("record", 9);
         bench.settle("record", neighbours, &[Outcome::Ack(None)]);
     }),
+    ("a run's life", |Scene { bench, .. }| live_runs(bench)),
+    ("searching runs", |Scene { bench, .. }| {
+        for statuses in [None, Some(vec![workflow::RunStatus::Waiting])] {
+            bench.run(workflow::SearchRuns::new(Name::workflow("other").unwrap(), statuses, None, Some(2)).unwrap());
+        }
+    }),
     ("a worker's check-in", |Scene { bench, .. }| {
         bench.run(support::batch("q", check_in(0, true)));
         bench.run(monitoring::ListWorkers);
@@ -359,6 +385,50 @@ const CALLS: &[Action] = &[
         scene.bench.run(schedule::Unschedule(name("n")));
     }),
 ];
+
+/// Runs that wait in every way, fail, are retried, are cancelled and expire.
+fn live_runs(bench: &mut Bench) {
+    let in_turn = |ops: Vec<Op>| vec![vec![ops.into_iter().enumerate().map(|(n, op)| (n.to_string(), op)).collect()]];
+    let waits = in_turn(vec![Op::Wait(None)]);
+    let children = Op::Children(vec![in_turn(vec![Op::Throw]), waits.clone()]);
+    passes::start(bench, "r", &in_turn(vec![Op::Wait(None), Op::Wait(None), Op::Sleep(0), Op::Step(0), children]));
+    passes::start(bench, "fails", &in_turn(vec![Op::Child(in_turn(vec![Op::Throw])), Op::Throw]));
+    passes::start(bench, "step", &in_turn(vec![Op::Step(9), Op::Throw]));
+    passes::start(bench, "parent", &in_turn(vec![Op::Child(waits)]));
+    // A pass that crashes.
+    Driver::claim(bench);
+    let began_at = bench.now;
+    for (signal, dedupe_key) in [("0", None), ("1", Some("d")), ("2", None), ("3", None)] {
+        bench.now += DAY / 24;
+        Driver::drain(bench);
+        passes::signal(bench, "r", signal, dedupe_key);
+    }
+    let of = |id: &str| (flow_name(), name(id));
+    let run = bench.run(workflow::ReadRun { queue: flow_name(), id: name("r") }).unwrap();
+    let child = &run.steps[4].children.as_ref().unwrap().ids[0];
+    for (queue, id) in [child, "fails", "step"].map(of) {
+        bench.run(workflow::ReadRun { queue: queue.clone(), id: id.clone() });
+        let _ = bench.try_run(workflow::ReadRunResult { queue: queue.clone(), id: id.clone() });
+        assert!(bench.run(workflow::RetryRun { queue, id }));
+    }
+    Driver::drain(bench);
+    bench.run(workflow::CancelRun { queue: flow_name(), id: name("parent") });
+    bench.run(queue::FindEnded { queue: flow_name(), ids: None });
+    let of_runs = schedule::Definition {
+        spec: "@every 1h".to_owned(),
+        time_zone: None,
+        missed: schedule::Missed::Once,
+        queue: flow(),
+        payload: small(),
+        job: EnqueueOptions::default(),
+    };
+    bench.run(schedule::Register::new(name("runs"), of_runs, |_, _| Some(0)).unwrap());
+    bench.run(schedule::Fire(name("runs")));
+    bench.run(schedule::Unschedule(name("runs")));
+    bench.now += 99 * DAY;
+    bench.run(queue::Sweep(flow_name()));
+    bench.now = began_at;
+}
 
 fn figures(cost: &Cost) -> [u64; 4] {
     [cost.steps, cost.rows_written, cost.bytes_read, cost.bytes_written]
@@ -429,8 +499,8 @@ fn no_commit_grows_with_the_rows_of_a_backlog() {
         let statement = header.trim_start_matches("-- ").split('(').next().unwrap();
         if ran.contains(sql.trim_end_matches(';')) { &mut reached } else { &mut unreached }.insert(statement);
     }
-    // Only large payloads need that one, and the next test has those.
-    reached.insert("start::PAYLOADS");
+    // Only large values need these. The next test has those for the first, and `workflows.js` for the second.
+    reached.extend(["start::PAYLOADS", "journal::ADD_PART"]);
     unreached.retain(|statement| !reached.contains(statement) && !BULK.contains(statement));
     assert!(unreached.is_empty(), "add a backlog or a call that runs each of {unreached:?}");
 }

@@ -1,4 +1,4 @@
-//! Durable job queues, event streams, notify/listen, locks, an outbox and a scheduler inside the
+//! Durable job queues, workflows, event streams, notify/listen, locks, an outbox and a scheduler inside the
 //! SQLite or Postgres database you already have, committed together with your own rows.
 //!
 //! ```
@@ -60,6 +60,10 @@ pub use api::{
     subscription::Subscription,
     transaction::Transaction,
     worker::{BatchWorkerBuilder, HandlerResult, PermanentError, Worker, WorkerBuilder},
+    workflow::{
+        Run, RunDetails, RunInfo, RunPage, SearchRuns, SendSignal, Signal, StartOptions, StartRun, StepContext,
+        StepError, StepInfo, StepOptions, Workflow, WorkflowOptions, WorkflowWorkerBuilder,
+    },
 };
 #[doc(hidden)]
 pub use backend::is_postgres;
@@ -68,6 +72,7 @@ pub use quaystore_core::{
     queue::{JobState, JobStatus, Matched, OnDead, OnDuplicate},
     schedule::Missed,
     stats::Rate,
+    workflow::{ChildRuns, EntryState as StepStatus, Kind as StepKind, ParentRun, RunStatus},
 };
 pub use runtime::{
     Durability,
@@ -89,5 +94,6 @@ pub mod stats {
     pub use quaystore_core::monitoring::{MinuteTotals, QueueTotals, Times, Totals, WorkerInfo};
     pub use quaystore_core::stats::{
         ConsumerStats, KeyStats, LockStats, OverdueSchedule, QueueControls, QueueStats, Stats, StreamStats,
+        WorkflowStats,
     };
 }

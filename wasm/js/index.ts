@@ -4,3 +4,4 @@ export { type AttachOptions, attach, type OpenOptions, open } from "./api/open.j
 export { ManualClock } from "./runtime/clock.js";
 export { PermanentError, QuaystoreError } from "./runtime/errors.js";
 export type * from "./types.js";
+export { StepError } from "./workflow/step-error.js";

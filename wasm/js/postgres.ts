@@ -7,3 +7,4 @@ export { fromDrizzle, fromKnex, fromKysely, fromPrisma } from "./ports/postgres/
 export { ManualClock } from "./runtime/clock.js";
 export { PermanentError, QuaystoreError } from "./runtime/errors.js";
 export type * from "./types.js";
+export { StepError } from "./workflow/step-error.js";

@@ -5,7 +5,7 @@ export type { Lock, LockOptions, WithLockOptions } from "./api/lock.js";
 export type { Listener, Notification } from "./api/notify.js";
 export type { Queue, QueueWithin } from "./api/queue.js";
 export type { JobDetails, JobFailure, JobRecord, JobStatus } from "./api/record.js";
-export type { Schedule, ScheduleOptions, ScheduleRunner } from "./api/schedule.js";
+export type { Schedule, ScheduleOptions, ScheduleRunner, WorkflowScheduleOptions } from "./api/schedule.js";
 export type {
   JobFilter,
   JobPage,
@@ -22,9 +22,11 @@ export type {
   Times,
   Totals,
   WorkerInfo,
+  WorkflowStats,
 } from "./api/stats.js";
 export type { Store } from "./api/store.js";
 export type { Stream, StreamEvent, StreamWithin, Subscription } from "./api/stream.js";
+export type { StartOptions, Workflow, WorkflowOptions, WorkflowSettings, WorkflowWithin } from "./api/workflow.js";
 export type { DriverTransaction, OrmTransaction, Transaction } from "./ports/transaction.js";
 export type { Clock } from "./runtime/clock.js";
 export type { ErrorCode } from "./runtime/errors.js";
@@ -35,3 +37,6 @@ export type { RunResult, SqlParams, SqlValue } from "./runtime/sql.js";
 export type { BatchHandler, WorkBatchOptions } from "./worker/bundle.js";
 export type { Handler, Job, JobInfo, JobState, WorkOptions } from "./worker/job.js";
 export type { Worker } from "./worker/worker.js";
+export type { StepContext } from "./workflow/bodies.js";
+export type { RunDetails, RunInfo, RunPage, RunSearch, RunStatus, StepInfo } from "./workflow/info.js";
+export type { ChildResult, Run, Signal, StepOptions, WorkflowOf } from "./workflow/run.js";

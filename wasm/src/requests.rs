@@ -15,6 +15,7 @@ use crate::{
     convert::from_json,
     search,
     work::Work,
+    workflows,
     zones::zone_offset,
 };
 
@@ -49,6 +50,7 @@ impl Request<'_> {
                 "job" => self.of_job(method, args),
                 "within" => self.of_job("ackWithin", args),
                 "alive" => self.of_job("keepAlive", args),
+                "workflow" => workflows::request(self.queue()?, method, args, self.text, self.max_bytes),
                 "stream" => self.of_stream(method, args),
                 "follow" => self.of_stream("follow", args),
                 "lock" => self.of_lock(method, args),

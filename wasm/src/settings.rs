@@ -4,13 +4,13 @@ use quaystore_core::{
     DEFAULT_MAX_PAYLOAD_BYTES, Error, Name, Result, lock, notify,
     number::{not_negative, positive},
     queue::{JobProgress, PROGRESS_EVERY_MS, Queue, QueueOptions},
-    schema, stream, timing,
+    schema, stream, timing, workflow,
 };
 use serde_json::{Value, json};
 use wasm_bindgen::prelude::*;
 
 use crate::{
-    args::{Args, either, flag, label, millis, whole},
+    args::{Args, either, flag, label, millis, whole, wrong},
     convert::{to_js, to_json},
     failure::Thrown,
 };
@@ -88,13 +88,12 @@ fn on_postgres(mut settings: Value, args: &mut Args) -> Result<Value> {
     Ok(settings)
 }
 
-/// The options that both kinds of worker take.
+/// The options that every kind of worker takes.
 fn worker(args: &mut Args) -> Result<Value> {
     Ok(json!({
         "concurrency": args.maybe("concurrency", count)?.unwrap_or(1),
         "worker": args.maybe("worker", label)?,
         "autoStart": args.maybe("autoStart", flag)?.unwrap_or(true),
-        "timeout": args.maybe("timeout", span)?,
     }))
 }
 
@@ -106,15 +105,18 @@ pub fn read_options(method: &str, options: JsValue) -> Result<JsValue, Thrown> {
             "open" | "attach" | "connect" | "postgres" => store(method, args)?,
             "work" => {
                 let mut options = worker(args)?;
+                options["timeout"] = args.maybe("timeout", span)?.into();
                 options["prefetch"] =
                     json!(args.maybe("prefetch", |name, value| not_negative(name, whole(name, value)?))?);
                 options
             }
             "workBatch" => {
                 let mut options = worker(args)?;
+                options["timeout"] = args.maybe("timeout", span)?.into();
                 options["bundling"] = json!([args.maybe("size", whole)?, args.maybe("wait", millis)?]);
                 options
             }
+            "workOnRuns" => worker(args)?,
             "stop" => json!({ "timeout": args.maybe("timeout", span)?.unwrap_or(timing::STOP_TIMEOUT_MS) }),
             "runDue" => json!({ "timeout": args.maybe("timeout", span)?.unwrap_or(timing::RUN_DUE_TIMEOUT_MS) }),
             "waitFor" => json!({ "timeout": args.maybe("timeout", span)? }),
@@ -132,15 +134,38 @@ pub fn describe_queue(name: &str, is_outbox: bool, options: JsValue) -> Result<J
     let options = Args::from_js(options)?.all(|args| {
         Ok(QueueOptions {
             max_attempts: args.maybe("maxAttempts", whole)?,
-            visibility_ms: args.maybe("visibilityTimeout", millis)?,
-            backoff_base_ms: args.maybe("backoffBase", millis)?,
-            backoff_max_ms: args.maybe("backoffMax", millis)?,
             result_ttl_ms: args.maybe("resultTtl", millis)?,
             dead_retention_ms: args.maybe("deadRetention", millis)?,
+            ..lease_and_backoff(args)?
         })
     })?;
-    let queue = Queue::new(name, options)?;
-    Ok(to_js(&json!({ "storedName": queue.name, "subject": to_json(&queue)? }))?)
+    queue_id(&Queue::new(name, options)?)
+}
+
+/// The same for a workflow's handle.
+#[wasm_bindgen(js_name = describeWorkflow)]
+pub fn describe_workflow(name: &str, options: JsValue) -> Result<JsValue, Thrown> {
+    let version = |name: &str, value: Value| match value {
+        Value::Number(_) | Value::String(_) => to_json(&value),
+        _ => Err(wrong(name, "a number or a string", &value)),
+    };
+    queue_id(&Args::from_js(options)?.all(|args| {
+        let retention_ms = args.maybe("retention", millis)?;
+        workflow::handle(name, lease_and_backoff(args)?, retention_ms, args.maybe("version", version)?)
+    })?)
+}
+
+fn lease_and_backoff(args: &mut Args) -> Result<QueueOptions> {
+    Ok(QueueOptions {
+        visibility_ms: args.maybe("visibilityTimeout", millis)?,
+        backoff_base_ms: args.maybe("backoffBase", millis)?,
+        backoff_max_ms: args.maybe("backoffMax", millis)?,
+        ..QueueOptions::default()
+    })
+}
+
+fn queue_id(queue: &Queue) -> Result<JsValue, Thrown> {
+    Ok(to_js(&json!({ "storedName": queue.name, "subject": to_json(queue)? }))?)
 }
 
 /// Checks the name of a stream, channel or lock. `what` says which.

@@ -30,7 +30,7 @@ pub enum Ending {
 
 impl Ending {
     /// `text` is the handler's result as JSON, if its job keeps one, or its error.
-    fn with(self, text: Option<String>, stack: Option<String>, max_bytes: usize) -> worker::Ending {
+    pub(crate) fn with(self, text: Option<String>, stack: Option<String>, max_bytes: usize) -> worker::Ending {
         let error = |text: Option<String>| ErrorText::new(&text.unwrap_or_default()).with_stack(stack.as_deref());
         match self {
             Self::Returned => worker::Ending::Returned(text.map(|text| Payload::encoded(text, max_bytes)).transpose()),
@@ -41,7 +41,7 @@ impl Ending {
     }
 }
 
-/// The core's `Settled`. There is no `Yes`, since here a settlement may have joined a transaction.
+/// The core's `Settled`.
 #[wasm_bindgen]
 #[derive(Clone, Copy)]
 pub enum Settled {
@@ -55,6 +55,8 @@ pub enum Settled {
     Promised,
     /// It has, inside somebody else's transaction.
     Provisionally,
+    /// It has, and got an answer. Only a workflow's pass knows that, since any other call may have joined a transaction.
+    Yes,
 }
 
 impl From<Settled> for worker::Settled {
@@ -65,6 +67,7 @@ impl From<Settled> for worker::Settled {
             Settled::Within => Self::Within,
             Settled::Promised => Self::Promised,
             Settled::Provisionally => Self::Provisionally,
+            Settled::Yes => Self::Yes,
         }
     }
 }

@@ -5,7 +5,8 @@ INSERT INTO quaystore_additions VALUES (1);
 -- No application's transaction touches these tables, so the locks that this takes are soon had.
 ALTER TABLE quaystore_locks ADD COLUMN began_at bigint;
 ALTER TABLE quaystore_schedules
-  ADD COLUMN key text COLLATE "C", ADD COLUMN dedupe_key text COLLATE "C", ADD COLUMN last_fired_at bigint;
+  ADD COLUMN key text COLLATE "C", ADD COLUMN dedupe_key text COLLATE "C", ADD COLUMN last_fired_at bigint,
+  ADD COLUMN version text;
 
 CREATE TABLE quaystore_pauses (
   queue text COLLATE "C" PRIMARY KEY,
@@ -97,6 +98,69 @@ CREATE INDEX totals_queue ON quaystore_totals (queue, minute);
 
 CREATE TABLE quaystore_upkeep (task text COLLATE "C" PRIMARY KEY, place bigint NOT NULL);
 INSERT INTO quaystore_upkeep VALUES ('notes', 0), ('keyless index', 0);
+
+CREATE TABLE quaystore_runs (
+  job_id bigint PRIMARY KEY,
+  queue text COLLATE "C" NOT NULL,
+  id text COLLATE "C" NOT NULL,
+  state text COLLATE "C" NOT NULL,
+  due_at bigint,
+  nonce text NOT NULL,
+  key text COLLATE "C",
+  version text,
+  retention_ms bigint NOT NULL,
+  parent bigint,
+  parent_call text COLLATE "C",
+  is_cancelling bigint,
+  started_at bigint NOT NULL,
+  finished_at bigint,
+  signals bigint NOT NULL DEFAULT 0,
+  inbox_count bigint NOT NULL DEFAULT 0,
+  inbox_bytes bigint NOT NULL DEFAULT 0,
+  awaits text COLLATE "C",
+  failed_calls text COLLATE "C",
+  error text,
+  result text,
+  input text NOT NULL
+) WITH (autovacuum_vacuum_scale_factor = 0.02, vacuum_truncate = false);
+CREATE UNIQUE INDEX runs_id ON quaystore_runs (queue, id);
+-- `|| ''` keeps a query for an id away from this index, and `+ 0` a search away from the primary key.
+CREATE INDEX runs_state ON quaystore_runs ((queue || ''), state, (job_id + 0));
+CREATE INDEX runs_due ON quaystore_runs (queue, due_at) WHERE due_at IS NOT NULL;
+CREATE INDEX runs_live_children ON quaystore_runs (parent, (job_id + 0)) WHERE parent IS NOT NULL AND state = 'live';
+CREATE INDEX runs_cancelling ON quaystore_runs ((job_id + 0)) WHERE is_cancelling = 1;
+
+CREATE TABLE quaystore_journal (
+  run bigint NOT NULL,
+  name text COLLATE "C" NOT NULL,
+  part bigint NOT NULL,
+  place bigint,
+  kind text,
+  state text,
+  attempts bigint,
+  began_at bigint,
+  ended_at bigint,
+  due_at bigint,
+  child_queue text,
+  children bigint,
+  live_children bigint,
+  child_bytes bigint,
+  stack text,
+  text text,
+  PRIMARY KEY (run, name, part)
+) WITH (autovacuum_vacuum_scale_factor = 0.02, vacuum_truncate = false);
+
+CREATE TABLE quaystore_inbox (
+  run bigint NOT NULL,
+  number bigint NOT NULL,
+  name text COLLATE "C" NOT NULL,
+  dedupe_key text COLLATE "C",
+  sent_at bigint NOT NULL,
+  payload text,
+  PRIMARY KEY (run, number)
+);
+CREATE INDEX inbox_name ON quaystore_inbox (run, name, number) WHERE payload IS NOT NULL;
+CREATE UNIQUE INDEX inbox_dedupe ON quaystore_inbox (run, name, dedupe_key) WHERE dedupe_key IS NOT NULL;
 
 -- Whoever may read or write the jobs gets the same rights to the new tables.
 DO $$

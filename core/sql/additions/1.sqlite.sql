@@ -22,6 +22,7 @@ CREATE TABLE quaystore_claim_marks (
 ALTER TABLE quaystore_schedules ADD COLUMN key TEXT;
 ALTER TABLE quaystore_schedules ADD COLUMN dedupe_key TEXT;
 ALTER TABLE quaystore_schedules ADD COLUMN last_fired_at INTEGER;
+ALTER TABLE quaystore_schedules ADD COLUMN version TEXT;
 
 CREATE TABLE quaystore_queue_extras (
   queue TEXT PRIMARY KEY,
@@ -106,3 +107,65 @@ CREATE INDEX quaystore_totals_queue ON quaystore_totals (queue, minute);
 
 CREATE TABLE quaystore_upkeep (task TEXT PRIMARY KEY, place INTEGER NOT NULL) STRICT, WITHOUT ROWID;
 INSERT INTO quaystore_upkeep VALUES ('notes', 0);
+
+CREATE TABLE quaystore_runs (
+  job_id INTEGER PRIMARY KEY,
+  queue TEXT NOT NULL,
+  id TEXT NOT NULL,
+  state TEXT NOT NULL,
+  due_at INTEGER,
+  nonce TEXT NOT NULL,
+  key TEXT,
+  version TEXT,
+  retention_ms INTEGER NOT NULL,
+  parent INTEGER,
+  parent_call TEXT,
+  is_cancelling INTEGER,
+  started_at INTEGER NOT NULL,
+  finished_at INTEGER,
+  signals INTEGER NOT NULL DEFAULT 0,
+  inbox_count INTEGER NOT NULL DEFAULT 0,
+  inbox_bytes INTEGER NOT NULL DEFAULT 0,
+  awaits TEXT,
+  failed_calls TEXT,
+  error TEXT,
+  result TEXT,
+  input TEXT NOT NULL
+) STRICT;
+CREATE UNIQUE INDEX quaystore_runs_id ON quaystore_runs (queue, id);
+CREATE INDEX quaystore_runs_state ON quaystore_runs (queue, state);
+CREATE INDEX quaystore_runs_due ON quaystore_runs (queue, due_at) WHERE due_at IS NOT NULL;
+CREATE INDEX quaystore_runs_live_children ON quaystore_runs (parent) WHERE parent IS NOT NULL AND state = 'live';
+CREATE INDEX quaystore_runs_cancelling ON quaystore_runs (is_cancelling) WHERE is_cancelling = 1;
+
+CREATE TABLE quaystore_journal (
+  run INTEGER NOT NULL,
+  name TEXT NOT NULL,
+  part INTEGER NOT NULL,
+  place INTEGER,
+  kind TEXT,
+  state TEXT,
+  attempts INTEGER,
+  began_at INTEGER,
+  ended_at INTEGER,
+  due_at INTEGER,
+  child_queue TEXT,
+  children INTEGER,
+  live_children INTEGER,
+  child_bytes INTEGER,
+  stack TEXT,
+  text TEXT,
+  PRIMARY KEY (run, name, part)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE quaystore_inbox (
+  run INTEGER NOT NULL,
+  number INTEGER NOT NULL,
+  name TEXT NOT NULL,
+  dedupe_key TEXT,
+  sent_at INTEGER NOT NULL,
+  payload TEXT,
+  PRIMARY KEY (run, number)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX quaystore_inbox_name ON quaystore_inbox (run, name, number) WHERE payload IS NOT NULL;
+CREATE UNIQUE INDEX quaystore_inbox_dedupe ON quaystore_inbox (run, name, dedupe_key) WHERE dedupe_key IS NOT NULL;

@@ -202,10 +202,9 @@ WHERE d.queue = _queue AND d.dedupe_key = _dedupe_key AND d.died_at IS NULL
             ORDER BY d.follow_up DESC LIMIT 1;
         END IF;
         IF _id IS NULL THEN
-            INSERT INTO "quaystore".jobs (
-    queue, payload, priority, key, dedupe_key, follow_up, scheduled_for, enqueued_at, run_at, expires_at,
-    state, due_at,
-    max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms)
+            INSERT INTO "quaystore".jobs (queue, payload, priority, key, dedupe_key, follow_up, scheduled_for, enqueued_at, run_at, expires_at,
+state, due_at,
+max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms)
 SELECT n.queue, n.payload, n.priority, n.key, n.dedupe_key, n.follow_up, n.scheduled_for, n.now, n.ready_at,
     CASE WHEN n.now + n.expires_in_ms > 9007199254740991 THEN 9007199254740991 ELSE n.now + n.expires_in_ms END,
     CASE WHEN n.follow_up = 1 OR n.ready_at > n.now THEN 'waiting' ELSE 'ready' END,
@@ -240,10 +239,9 @@ LEFT JOIN "quaystore".queues q ON q.name = n.queue
         PERFORM FROM "quaystore".jobs WHERE id = _id AND died_at IS NULL FOR KEY SHARE;
         CONTINUE WHEN NOT FOUND;
         EXIT WHEN NOT _replace;
-        INSERT INTO "quaystore".jobs (
-    queue, payload, priority, key, dedupe_key, follow_up, scheduled_for, enqueued_at, run_at, expires_at,
-    state, due_at,
-    max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms)
+        INSERT INTO "quaystore".jobs (queue, payload, priority, key, dedupe_key, follow_up, scheduled_for, enqueued_at, run_at, expires_at,
+state, due_at,
+max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms)
 SELECT n.queue, n.payload, n.priority, n.key, n.dedupe_key, n.follow_up, n.scheduled_for, n.now, n.ready_at,
     CASE WHEN n.now + n.expires_in_ms > 9007199254740991 THEN 9007199254740991 ELSE n.now + n.expires_in_ms END,
     CASE WHEN n.follow_up = 1 OR n.ready_at > n.now THEN 'waiting' ELSE 'ready' END,
@@ -457,7 +455,8 @@ INSERT INTO "quaystore".additions VALUES (1);
 -- No application's transaction touches these tables, so the locks that this takes are soon had.
 ALTER TABLE "quaystore".locks ADD COLUMN began_at bigint;
 ALTER TABLE "quaystore".schedules
-  ADD COLUMN key text COLLATE "C", ADD COLUMN dedupe_key text COLLATE "C", ADD COLUMN last_fired_at bigint;
+  ADD COLUMN key text COLLATE "C", ADD COLUMN dedupe_key text COLLATE "C", ADD COLUMN last_fired_at bigint,
+  ADD COLUMN version text;
 
 CREATE TABLE "quaystore".pauses (
   queue text COLLATE "C" PRIMARY KEY,
@@ -550,6 +549,69 @@ CREATE INDEX totals_queue ON "quaystore".totals (queue, minute);
 CREATE TABLE "quaystore".upkeep (task text COLLATE "C" PRIMARY KEY, place bigint NOT NULL);
 INSERT INTO "quaystore".upkeep VALUES ('notes', 0), ('keyless index', 0);
 
+CREATE TABLE "quaystore".runs (
+  job_id bigint PRIMARY KEY,
+  queue text COLLATE "C" NOT NULL,
+  id text COLLATE "C" NOT NULL,
+  state text COLLATE "C" NOT NULL,
+  due_at bigint,
+  nonce text NOT NULL,
+  key text COLLATE "C",
+  version text,
+  retention_ms bigint NOT NULL,
+  parent bigint,
+  parent_call text COLLATE "C",
+  is_cancelling bigint,
+  started_at bigint NOT NULL,
+  finished_at bigint,
+  signals bigint NOT NULL DEFAULT 0,
+  inbox_count bigint NOT NULL DEFAULT 0,
+  inbox_bytes bigint NOT NULL DEFAULT 0,
+  awaits text COLLATE "C",
+  failed_calls text COLLATE "C",
+  error text,
+  result text,
+  input text NOT NULL
+) WITH (autovacuum_vacuum_scale_factor = 0.02, vacuum_truncate = false);
+CREATE UNIQUE INDEX runs_id ON "quaystore".runs (queue, id);
+-- `|| ''` keeps a query for an id away from this index, and `+ 0` a search away from the primary key.
+CREATE INDEX runs_state ON "quaystore".runs ((queue || ''), state, (job_id + 0));
+CREATE INDEX runs_due ON "quaystore".runs (queue, due_at) WHERE due_at IS NOT NULL;
+CREATE INDEX runs_live_children ON "quaystore".runs (parent, (job_id + 0)) WHERE parent IS NOT NULL AND state = 'live';
+CREATE INDEX runs_cancelling ON "quaystore".runs ((job_id + 0)) WHERE is_cancelling = 1;
+
+CREATE TABLE "quaystore".journal (
+  run bigint NOT NULL,
+  name text COLLATE "C" NOT NULL,
+  part bigint NOT NULL,
+  place bigint,
+  kind text,
+  state text,
+  attempts bigint,
+  began_at bigint,
+  ended_at bigint,
+  due_at bigint,
+  child_queue text,
+  children bigint,
+  live_children bigint,
+  child_bytes bigint,
+  stack text,
+  text text,
+  PRIMARY KEY (run, name, part)
+) WITH (autovacuum_vacuum_scale_factor = 0.02, vacuum_truncate = false);
+
+CREATE TABLE "quaystore".inbox (
+  run bigint NOT NULL,
+  number bigint NOT NULL,
+  name text COLLATE "C" NOT NULL,
+  dedupe_key text COLLATE "C",
+  sent_at bigint NOT NULL,
+  payload text,
+  PRIMARY KEY (run, number)
+);
+CREATE INDEX inbox_name ON "quaystore".inbox (run, name, number) WHERE payload IS NOT NULL;
+CREATE UNIQUE INDEX inbox_dedupe ON "quaystore".inbox (run, name, dedupe_key) WHERE dedupe_key IS NOT NULL;
+
 -- Whoever may read or write the jobs gets the same rights to the new tables.
 DO $$
 DECLARE
@@ -563,7 +625,8 @@ BEGIN
       AND a.privilege_type IN ('SELECT', 'INSERT', 'UPDATE', 'DELETE')
       AND a.grantee <> (SELECT oid FROM pg_catalog.pg_roles WHERE rolname = current_user)
   LOOP
-    FOREACH _table IN ARRAY ARRAY['additions', 'pauses', 'queue_extras', 'job_notes', 'history', 'workers', 'totals', 'upkeep'] LOOP
+    FOREACH _table IN ARRAY ARRAY['additions', 'pauses', 'queue_extras', 'job_notes', 'history', 'workers', 'totals', 'upkeep',
+    'runs', 'journal', 'inbox'] LOOP
       EXECUTE format('GRANT %s ON %I.%I TO %s', _grant.privilege, 'quaystore', _table, _grant.role);
     END LOOP;
   END LOOP;
@@ -609,4 +672,114 @@ FROM "quaystore".jobs WHERE id = _id ON CONFLICT DO NOTHING;
     INSERT INTO "quaystore".results (id, queue, expires_at, result)
     SELECT _id, _queue, CASE WHEN _now + _ttl_ms > 9007199254740991 THEN 9007199254740991 ELSE _now + _ttl_ms END, _result WHERE _ttl_ms IS NOT NULL;
     PERFORM pg_notify('quaystore', 'q' || _queue);
+END $$;
+
+-- The SQL API for workflows, and the function that records steps.
+
+CREATE OR REPLACE FUNCTION "quaystore".start_workflow(
+    workflow text, input text DEFAULT NULL, id text DEFAULT NULL, key text DEFAULT NULL
+) RETURNS text LANGUAGE plpgsql SET standard_conforming_strings = on AS $$
+#variable_conflict use_column
+DECLARE
+    _queue text := '__quaystore_workflow:' || "quaystore".checked_name('workflow', workflow);
+    _input text := "quaystore".checked_payload(coalesce(input, 'null'), 1048576);
+    _id text := coalesce("quaystore".checked_label('id', id), replace(CAST(gen_random_uuid() AS text), '-', ''));
+    _key text := "quaystore".checked_label('key', key);
+BEGIN
+    WITH list AS MATERIALIZED (
+        SELECT nextval(format('%I.job_ids', 'quaystore')) AS job_id, floor(date_part('epoch', clock_timestamp()) * 1000)::bigint AS now, _queue AS queue, _id AS id, _key AS key,
+            _input AS input, 0 AS priority, CAST(NULL AS bigint) AS delay_ms, NULL AS dedupe_key,
+            CAST(NULL AS bigint) AS scheduled_for, CAST(NULL AS bigint) AS visibility_ms,
+            CAST(NULL AS bigint) AS backoff_base_ms, CAST(NULL AS bigint) AS backoff_max_ms, NULL AS version,
+            CAST(NULL AS bigint) AS retention_ms, CAST(NULL AS bigint) AS parent, NULL AS parent_call),
+made AS (INSERT INTO "quaystore".runs (
+    job_id, queue, id, state, nonce, key, version, retention_ms, parent, parent_call, started_at, input)
+SELECT job_id, queue, id, 'live', replace(CAST(gen_random_uuid() AS text), '-', ''), key, version, coalesce(retention_ms, 604800000), parent, parent_call,
+    now, input
+FROM (SELECT * FROM list) runs ON CONFLICT (queue, id) DO NOTHING RETURNING job_id),
+enqueued AS (
+    INSERT INTO "quaystore".jobs (id, queue, payload, priority, key, dedupe_key, follow_up, scheduled_for, enqueued_at, run_at, expires_at,
+state, due_at,
+max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms)
+    SELECT n.job_id, n.queue, n.payload, n.priority, n.key, n.dedupe_key, n.follow_up, n.scheduled_for, n.now, n.ready_at,
+    CASE WHEN n.now + n.expires_in_ms > 9007199254740991 THEN 9007199254740991 ELSE n.now + n.expires_in_ms END,
+    CASE WHEN n.follow_up = 1 OR n.ready_at > n.now THEN 'waiting' ELSE 'ready' END,
+    CASE WHEN n.follow_up = 1 THEN 9007199254740991 WHEN n.ready_at > n.now THEN n.ready_at END,
+    coalesce(n.max_attempts, q.max_attempts,
+        CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 5 ELSE 3 END),
+    coalesce(n.visibility_ms, q.visibility_ms,
+        CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 60000 ELSE 300000 END),
+    coalesce(n.backoff_base_ms, q.backoff_base_ms, 5000),
+    coalesce(n.backoff_max_ms, q.backoff_max_ms, 3600000),
+    coalesce(n.result_ttl_ms, q.result_ttl_ms),
+    coalesce(n.dead_retention_ms, q.dead_retention_ms)
+FROM (
+    SELECT r.*, coalesce(CASE WHEN r.now + r.delay_ms > 9007199254740991 THEN 9007199254740991 ELSE r.now + r.delay_ms END, r.run_at, r.now) AS ready_at
+    FROM (SELECT runs.*, 'null' AS payload, 5 AS max_attempts, 0 AS follow_up, CAST(NULL AS bigint) AS run_at,
+    CAST(NULL AS bigint) AS expires_in_ms, CAST(NULL AS bigint) AS result_ttl_ms, CAST(NULL AS bigint) AS dead_retention_ms
+FROM (
+        SELECT * FROM list WHERE (job_id IN (SELECT job_id FROM made)) IS TRUE) runs) r) n
+LEFT JOIN "quaystore".queues q ON q.name = n.queue)
+    SELECT id INTO _id FROM list;
+    PERFORM pg_notify('quaystore', 'q' || _queue);
+    RETURN _id;
+END $$;
+
+CREATE OR REPLACE FUNCTION "quaystore".signal_workflow(
+    workflow text, id text, name text, payload text DEFAULT NULL, dedupe_key text DEFAULT NULL
+) RETURNS boolean LANGUAGE plpgsql SET standard_conforming_strings = on AS $$
+#variable_conflict use_column
+DECLARE
+    _queue text := '__quaystore_workflow:' || "quaystore".checked_name('workflow', workflow);
+    _id text := "quaystore".checked_label('id', coalesce(id, ''));
+    _name text := "quaystore".checked_label('name', coalesce(name, ''));
+    _payload text := "quaystore".checked_payload(coalesce(payload, 'null'), 1048576);
+    _dedupe_key text := "quaystore".checked_label('dedupe_key', dedupe_key);
+    _is_full boolean;
+BEGIN
+    SELECT (r.inbox_count >= 10000 OR r.inbox_bytes + octet_length(_payload) > 33554432) INTO _is_full FROM "quaystore".runs r  WHERE r.queue = _queue AND r.id = _id AND r.state || '' = 'live' FOR NO KEY UPDATE;
+    IF NOT FOUND THEN
+        RETURN false;
+    END IF;
+    IF _is_full THEN
+        RAISE program_limit_exceeded USING MESSAGE = 'PayloadTooLarge: the inbox of the run is full';
+    END IF;
+    INSERT INTO "quaystore".inbox (run, number, name, dedupe_key, sent_at, payload)
+SELECT r.job_id, r.signals + 1, _name, _dedupe_key, floor(date_part('epoch', clock_timestamp()) * 1000)::bigint, _payload FROM "quaystore".runs r  WHERE r.queue = _queue AND r.id = _id AND r.state || '' = 'live'
+ON CONFLICT DO NOTHING;
+    UPDATE "quaystore".runs SET signals = signals + 1, inbox_count = inbox_count + 1,
+    inbox_bytes = inbox_bytes + octet_length(_payload)
+WHERE job_id = (
+    SELECT r.job_id FROM "quaystore".runs r  WHERE r.queue = _queue AND r.id = _id AND r.state || '' = 'live'
+        AND EXISTS (SELECT 1 FROM "quaystore".inbox i WHERE i.run = r.job_id AND i.number = r.signals + 1));
+    UPDATE "quaystore".jobs SET state = CASE WHEN 0 > 0 THEN 'waiting' ELSE 'ready' END,
+due_at = CASE WHEN 0 > 0 THEN CASE WHEN floor(date_part('epoch', clock_timestamp()) * 1000)::bigint + 0 > 9007199254740991 THEN 9007199254740991 ELSE floor(date_part('epoch', clock_timestamp()) * 1000)::bigint + 0 END END,
+run_at = coalesce(CASE WHEN floor(date_part('epoch', clock_timestamp()) * 1000)::bigint + 0 > 9007199254740991 THEN 9007199254740991 ELSE floor(date_part('epoch', clock_timestamp()) * 1000)::bigint + 0 END, run_at)
+WHERE state || '' = 'waiting'
+    AND id = (SELECT r.job_id FROM "quaystore".runs r  WHERE r.queue = _queue AND r.id = _id AND r.state || '' = 'live' AND strpos(r.awaits, _name) > 0);
+    PERFORM pg_notify('quaystore', 'q' || _queue);
+    RETURN true;
+END $$;
+
+-- Gives the places in the lists of the records that it stored. It waits for no job, and has its own planner settings,
+-- so that on the application's pool it needs no transaction and takes one round trip.
+CREATE OR REPLACE FUNCTION "quaystore".record_steps(
+    _now bigint, _runs bigint[], _tokens bigint[], _names text[], _places bigint[], _kinds text[], _states text[],
+    _attempts bigint[], _took_ms bigint[], _delays_ms bigint[], _texts text[], _stacks text[]
+) RETURNS SETOF bigint LANGUAGE plpgsql
+SET enable_seqscan = off SET enable_bitmapscan = off SET plan_cache_mode = force_generic_plan SET jit = off AS $$
+BEGIN
+    RETURN QUERY
+    WITH valid AS MATERIALIZED (
+        SELECT s.* FROM unnest(_runs, _tokens, _names, _places, _kinds, _states, _attempts, _took_ms, _delays_ms, _texts, _stacks)
+            WITH ORDINALITY AS s(run, run_token, name, place, kind, step_state, attempt, took_ms, delay_ms, text, stack, n),
+        LATERAL (SELECT FROM "quaystore".jobs WHERE id = run AND token = run_token AND state = 'running' AND coalesce(due_at, 0) > _now FOR KEY SHARE SKIP LOCKED) locked),
+    stored AS (INSERT INTO "quaystore".journal AS j (run, name, part, place, kind, state, attempts, began_at, ended_at, due_at, text, stack)
+SELECT run, name, 0, place, kind, step_state, attempt, now - took_ms, CASE WHEN delay_ms IS NULL THEN now END,
+    CASE WHEN now + delay_ms > 9007199254740991 THEN 9007199254740991 ELSE now + delay_ms END, text, stack
+FROM (SELECT _now AS now, * FROM valid) steps WHERE true
+ON CONFLICT (run, name, part) DO UPDATE SET state = excluded.state, attempts = excluded.attempts,
+    ended_at = excluded.ended_at, due_at = excluded.due_at, text = excluded.text, stack = excluded.stack
+WHERE j.state = 'waiting' AND j.attempts < excluded.attempts RETURNING run, name)
+    SELECT n FROM valid WHERE ((run, name) IN (SELECT run, name FROM stored)) IS TRUE;
 END $$;

@@ -305,10 +305,9 @@ WHERE d.queue = coalesce(CAST(NEW.queue AS TEXT), '__quaystore_outbox:' || NEW.o
         AND coalesce(d.expires_at, 9007199254740991) <= CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER)
     );
 
-    INSERT INTO quaystore_jobs (
-    queue, payload, priority, key, dedupe_key, follow_up, scheduled_for, enqueued_at, run_at, expires_at,
-    state, due_at,
-    max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms)
+    INSERT INTO quaystore_jobs (queue, payload, priority, key, dedupe_key, follow_up, scheduled_for, enqueued_at, run_at, expires_at,
+state, due_at,
+max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms)
 SELECT n.queue, n.payload, n.priority, n.key, n.dedupe_key, n.follow_up, n.scheduled_for, n.now, n.ready_at,
     CASE WHEN n.now + n.expires_in_ms > 9007199254740991 THEN 9007199254740991 ELSE n.now + n.expires_in_ms END,
     CASE WHEN n.follow_up = 1 OR n.ready_at > n.now THEN 'waiting' ELSE 'ready' END,
@@ -437,6 +436,7 @@ CREATE TABLE quaystore_claim_marks (
 ALTER TABLE quaystore_schedules ADD COLUMN key TEXT;
 ALTER TABLE quaystore_schedules ADD COLUMN dedupe_key TEXT;
 ALTER TABLE quaystore_schedules ADD COLUMN last_fired_at INTEGER;
+ALTER TABLE quaystore_schedules ADD COLUMN version TEXT;
 
 CREATE TABLE quaystore_queue_extras (
   queue TEXT PRIMARY KEY,
@@ -521,3 +521,220 @@ CREATE INDEX quaystore_totals_queue ON quaystore_totals (queue, minute);
 
 CREATE TABLE quaystore_upkeep (task TEXT PRIMARY KEY, place INTEGER NOT NULL) STRICT, WITHOUT ROWID;
 INSERT INTO quaystore_upkeep VALUES ('notes', 0);
+
+CREATE TABLE quaystore_runs (
+  job_id INTEGER PRIMARY KEY,
+  queue TEXT NOT NULL,
+  id TEXT NOT NULL,
+  state TEXT NOT NULL,
+  due_at INTEGER,
+  nonce TEXT NOT NULL,
+  key TEXT,
+  version TEXT,
+  retention_ms INTEGER NOT NULL,
+  parent INTEGER,
+  parent_call TEXT,
+  is_cancelling INTEGER,
+  started_at INTEGER NOT NULL,
+  finished_at INTEGER,
+  signals INTEGER NOT NULL DEFAULT 0,
+  inbox_count INTEGER NOT NULL DEFAULT 0,
+  inbox_bytes INTEGER NOT NULL DEFAULT 0,
+  awaits TEXT,
+  failed_calls TEXT,
+  error TEXT,
+  result TEXT,
+  input TEXT NOT NULL
+) STRICT;
+CREATE UNIQUE INDEX quaystore_runs_id ON quaystore_runs (queue, id);
+CREATE INDEX quaystore_runs_state ON quaystore_runs (queue, state);
+CREATE INDEX quaystore_runs_due ON quaystore_runs (queue, due_at) WHERE due_at IS NOT NULL;
+CREATE INDEX quaystore_runs_live_children ON quaystore_runs (parent) WHERE parent IS NOT NULL AND state = 'live';
+CREATE INDEX quaystore_runs_cancelling ON quaystore_runs (is_cancelling) WHERE is_cancelling = 1;
+
+CREATE TABLE quaystore_journal (
+  run INTEGER NOT NULL,
+  name TEXT NOT NULL,
+  part INTEGER NOT NULL,
+  place INTEGER,
+  kind TEXT,
+  state TEXT,
+  attempts INTEGER,
+  began_at INTEGER,
+  ended_at INTEGER,
+  due_at INTEGER,
+  child_queue TEXT,
+  children INTEGER,
+  live_children INTEGER,
+  child_bytes INTEGER,
+  stack TEXT,
+  text TEXT,
+  PRIMARY KEY (run, name, part)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE quaystore_inbox (
+  run INTEGER NOT NULL,
+  number INTEGER NOT NULL,
+  name TEXT NOT NULL,
+  dedupe_key TEXT,
+  sent_at INTEGER NOT NULL,
+  payload TEXT,
+  PRIMARY KEY (run, number)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX quaystore_inbox_name ON quaystore_inbox (run, name, number) WHERE payload IS NOT NULL;
+CREATE UNIQUE INDEX quaystore_inbox_dedupe ON quaystore_inbox (run, name, dedupe_key) WHERE dedupe_key IS NOT NULL;
+
+-- The SQL API for workflows. See sql_api.sql for its form.
+
+DROP VIEW IF EXISTS quaystore_start_workflow;
+CREATE VIEW quaystore_start_workflow AS SELECT NULL AS workflow, NULL AS input, NULL AS id, NULL AS key WHERE 0;
+CREATE TRIGGER quaystore_start_workflow_insert INSTEAD OF INSERT ON quaystore_start_workflow
+WHEN NOT EXISTS (
+    SELECT 1 FROM quaystore_runs WHERE queue = '__quaystore_workflow:' || NEW.workflow AND id = CAST(NEW.id AS TEXT))
+BEGIN
+    SELECT RAISE(ABORT, 'InvalidName: give a workflow') WHERE NEW.workflow IS NULL;
+    SELECT RAISE(ABORT, 'InvalidName: workflow must be 1 to 255 bytes of UTF-8 text, not blank and with no NUL')
+WHERE NEW.workflow IS NOT NULL AND (typeof(NEW.workflow) IN ('blob', 'real')
+    OR length(CAST(NEW.workflow AS BLOB)) > 255 OR instr(CAST(NEW.workflow AS BLOB), x'00') > 0
+    OR trim(NEW.workflow, char(9, 10, 11, 12, 13, 32, 133, 160, 5760, 8192, 8193, 8194, 8195, 8196, 8197, 8198,
+        8199, 8200, 8201, 8202, 8232, 8233, 8239, 8287, 12288)) = ''
+    OR NEW.workflow GLOB '*[^ -~]*' AND EXISTS (
+        WITH RECURSIVE tail(text) AS (
+            SELECT NEW.workflow UNION ALL SELECT substr(text, 2) FROM tail WHERE length(text) > 1)
+        SELECT 1 FROM tail WHERE substr(text, 1, 1) NOT IN (char(unicode(text)), char(65534), char(65535))));
+SELECT RAISE(ABORT, 'ReservedName: workflow may not start with __quaystore_')
+WHERE substr(NEW.workflow, 1, 12) = '__quaystore_';
+    SELECT RAISE(ABORT, 'InvalidName: id must be 1 to 255 bytes of UTF-8 text, not blank and with no NUL')
+WHERE NEW.id IS NOT NULL AND (typeof(NEW.id) IN ('blob', 'real')
+    OR length(CAST(NEW.id AS BLOB)) > 255 OR instr(CAST(NEW.id AS BLOB), x'00') > 0
+    OR trim(NEW.id, char(9, 10, 11, 12, 13, 32, 133, 160, 5760, 8192, 8193, 8194, 8195, 8196, 8197, 8198,
+        8199, 8200, 8201, 8202, 8232, 8233, 8239, 8287, 12288)) = ''
+    OR NEW.id GLOB '*[^ -~]*' AND EXISTS (
+        WITH RECURSIVE tail(text) AS (
+            SELECT NEW.id UNION ALL SELECT substr(text, 2) FROM tail WHERE length(text) > 1)
+        SELECT 1 FROM tail WHERE substr(text, 1, 1) NOT IN (char(unicode(text)), char(65534), char(65535))));
+    SELECT RAISE(ABORT, 'InvalidName: key must be 1 to 255 bytes of UTF-8 text, not blank and with no NUL')
+WHERE NEW.key IS NOT NULL AND (typeof(NEW.key) IN ('blob', 'real')
+    OR length(CAST(NEW.key AS BLOB)) > 255 OR instr(CAST(NEW.key AS BLOB), x'00') > 0
+    OR trim(NEW.key, char(9, 10, 11, 12, 13, 32, 133, 160, 5760, 8192, 8193, 8194, 8195, 8196, 8197, 8198,
+        8199, 8200, 8201, 8202, 8232, 8233, 8239, 8287, 12288)) = ''
+    OR NEW.key GLOB '*[^ -~]*' AND EXISTS (
+        WITH RECURSIVE tail(text) AS (
+            SELECT NEW.key UNION ALL SELECT substr(text, 2) FROM tail WHERE length(text) > 1)
+        SELECT 1 FROM tail WHERE substr(text, 1, 1) NOT IN (char(unicode(text)), char(65534), char(65535))));
+    SELECT RAISE(ABORT, 'PayloadTooLarge: payload is over 1048576 bytes')
+WHERE length(CAST(coalesce(NEW.input, 'null') AS BLOB)) > 1048576;
+SELECT RAISE(ABORT, 'Codec: payload must be JSON text; build it with json_object() or json_quote()')
+WHERE typeof(coalesce(NEW.input, 'null')) IN ('null', 'blob') OR instr(CAST(coalesce(NEW.input, 'null') AS BLOB), x'00') > 0
+    OR NOT json_valid(CAST(coalesce(NEW.input, 'null') AS TEXT));
+SELECT RAISE(ABORT, 'Codec: payload nests deeper than 127 levels')
+WHERE length(coalesce(NEW.input, 'null')) > 254 AND EXISTS (
+    WITH RECURSIVE nest(json, depth) AS (
+        SELECT coalesce(NEW.input, 'null'), 1 UNION ALL
+        SELECT e.value, depth + 1 FROM nest, json_each(nest.json) e WHERE e.type IN ('array', 'object'))
+    SELECT 1 FROM nest WHERE depth > 127);
+    INSERT INTO quaystore_jobs (queue, payload, priority, key, dedupe_key, follow_up, scheduled_for, enqueued_at, run_at, expires_at,
+state, due_at,
+max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms)
+SELECT n.queue, n.payload, n.priority, n.key, n.dedupe_key, n.follow_up, n.scheduled_for, n.now, n.ready_at,
+    CASE WHEN n.now + n.expires_in_ms > 9007199254740991 THEN 9007199254740991 ELSE n.now + n.expires_in_ms END,
+    CASE WHEN n.follow_up = 1 OR n.ready_at > n.now THEN 'waiting' ELSE 'ready' END,
+    CASE WHEN n.follow_up = 1 THEN 9007199254740991 WHEN n.ready_at > n.now THEN n.ready_at END,
+    coalesce(n.max_attempts, q.max_attempts,
+        CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 5 ELSE 3 END),
+    coalesce(n.visibility_ms, q.visibility_ms,
+        CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 60000 ELSE 300000 END),
+    coalesce(n.backoff_base_ms, q.backoff_base_ms, 5000),
+    coalesce(n.backoff_max_ms, q.backoff_max_ms, 3600000),
+    coalesce(n.result_ttl_ms, q.result_ttl_ms),
+    coalesce(n.dead_retention_ms, q.dead_retention_ms)
+FROM (
+    SELECT r.*, coalesce(CASE WHEN r.now + r.delay_ms > 9007199254740991 THEN 9007199254740991 ELSE r.now + r.delay_ms END, r.run_at, r.now) AS ready_at
+    FROM (SELECT runs.*, 'null' AS payload, 5 AS max_attempts, 0 AS follow_up, CAST(NULL AS bigint) AS run_at,
+    CAST(NULL AS bigint) AS expires_in_ms, CAST(NULL AS bigint) AS result_ttl_ms, CAST(NULL AS bigint) AS dead_retention_ms
+FROM (
+        SELECT CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) AS now, '__quaystore_workflow:' || NEW.workflow AS queue, NEW.key AS key, 0 AS priority,
+            NULL AS delay_ms, NULL AS dedupe_key, NULL AS scheduled_for,
+            NULL AS visibility_ms, NULL AS backoff_base_ms, NULL AS backoff_max_ms) runs) r) n
+LEFT JOIN quaystore_queues q ON q.name = n.queue;
+    INSERT INTO quaystore_runs (
+    job_id, queue, id, state, nonce, key, version, retention_ms, parent, parent_call, started_at, input)
+SELECT job_id, queue, id, 'live', lower(hex(randomblob(16))), key, version, coalesce(retention_ms, 604800000), parent, parent_call,
+    now, input
+FROM (
+        SELECT last_insert_rowid() AS job_id, CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) AS now, '__quaystore_workflow:' || NEW.workflow AS queue,
+            coalesce(NEW.id, lower(hex(randomblob(16)))) AS id, NEW.key AS key, coalesce(NEW.input, 'null') AS input,
+            NULL AS version, NULL AS retention_ms, NULL AS parent, NULL AS parent_call) runs;
+END;
+
+DROP VIEW IF EXISTS quaystore_signal_workflow;
+CREATE VIEW quaystore_signal_workflow AS SELECT NULL AS workflow, NULL AS id, NULL AS name, NULL AS payload, NULL AS dedupe_key WHERE 0;
+CREATE TRIGGER quaystore_signal_workflow_insert INSTEAD OF INSERT ON quaystore_signal_workflow BEGIN
+    SELECT RAISE(ABORT, 'InvalidName: give a workflow, an id and a name')
+    WHERE NEW.workflow IS NULL OR NEW.id IS NULL OR NEW.name IS NULL;
+    SELECT RAISE(ABORT, 'InvalidName: workflow must be 1 to 255 bytes of UTF-8 text, not blank and with no NUL')
+WHERE NEW.workflow IS NOT NULL AND (typeof(NEW.workflow) IN ('blob', 'real')
+    OR length(CAST(NEW.workflow AS BLOB)) > 255 OR instr(CAST(NEW.workflow AS BLOB), x'00') > 0
+    OR trim(NEW.workflow, char(9, 10, 11, 12, 13, 32, 133, 160, 5760, 8192, 8193, 8194, 8195, 8196, 8197, 8198,
+        8199, 8200, 8201, 8202, 8232, 8233, 8239, 8287, 12288)) = ''
+    OR NEW.workflow GLOB '*[^ -~]*' AND EXISTS (
+        WITH RECURSIVE tail(text) AS (
+            SELECT NEW.workflow UNION ALL SELECT substr(text, 2) FROM tail WHERE length(text) > 1)
+        SELECT 1 FROM tail WHERE substr(text, 1, 1) NOT IN (char(unicode(text)), char(65534), char(65535))));
+SELECT RAISE(ABORT, 'ReservedName: workflow may not start with __quaystore_')
+WHERE substr(NEW.workflow, 1, 12) = '__quaystore_';
+    SELECT RAISE(ABORT, 'InvalidName: id must be 1 to 255 bytes of UTF-8 text, not blank and with no NUL')
+WHERE NEW.id IS NOT NULL AND (typeof(NEW.id) IN ('blob', 'real')
+    OR length(CAST(NEW.id AS BLOB)) > 255 OR instr(CAST(NEW.id AS BLOB), x'00') > 0
+    OR trim(NEW.id, char(9, 10, 11, 12, 13, 32, 133, 160, 5760, 8192, 8193, 8194, 8195, 8196, 8197, 8198,
+        8199, 8200, 8201, 8202, 8232, 8233, 8239, 8287, 12288)) = ''
+    OR NEW.id GLOB '*[^ -~]*' AND EXISTS (
+        WITH RECURSIVE tail(text) AS (
+            SELECT NEW.id UNION ALL SELECT substr(text, 2) FROM tail WHERE length(text) > 1)
+        SELECT 1 FROM tail WHERE substr(text, 1, 1) NOT IN (char(unicode(text)), char(65534), char(65535))));
+    SELECT RAISE(ABORT, 'InvalidName: name must be 1 to 255 bytes of UTF-8 text, not blank and with no NUL')
+WHERE NEW.name IS NOT NULL AND (typeof(NEW.name) IN ('blob', 'real')
+    OR length(CAST(NEW.name AS BLOB)) > 255 OR instr(CAST(NEW.name AS BLOB), x'00') > 0
+    OR trim(NEW.name, char(9, 10, 11, 12, 13, 32, 133, 160, 5760, 8192, 8193, 8194, 8195, 8196, 8197, 8198,
+        8199, 8200, 8201, 8202, 8232, 8233, 8239, 8287, 12288)) = ''
+    OR NEW.name GLOB '*[^ -~]*' AND EXISTS (
+        WITH RECURSIVE tail(text) AS (
+            SELECT NEW.name UNION ALL SELECT substr(text, 2) FROM tail WHERE length(text) > 1)
+        SELECT 1 FROM tail WHERE substr(text, 1, 1) NOT IN (char(unicode(text)), char(65534), char(65535))));
+    SELECT RAISE(ABORT, 'InvalidName: dedupe_key must be 1 to 255 bytes of UTF-8 text, not blank and with no NUL')
+WHERE NEW.dedupe_key IS NOT NULL AND (typeof(NEW.dedupe_key) IN ('blob', 'real')
+    OR length(CAST(NEW.dedupe_key AS BLOB)) > 255 OR instr(CAST(NEW.dedupe_key AS BLOB), x'00') > 0
+    OR trim(NEW.dedupe_key, char(9, 10, 11, 12, 13, 32, 133, 160, 5760, 8192, 8193, 8194, 8195, 8196, 8197, 8198,
+        8199, 8200, 8201, 8202, 8232, 8233, 8239, 8287, 12288)) = ''
+    OR NEW.dedupe_key GLOB '*[^ -~]*' AND EXISTS (
+        WITH RECURSIVE tail(text) AS (
+            SELECT NEW.dedupe_key UNION ALL SELECT substr(text, 2) FROM tail WHERE length(text) > 1)
+        SELECT 1 FROM tail WHERE substr(text, 1, 1) NOT IN (char(unicode(text)), char(65534), char(65535))));
+    SELECT RAISE(ABORT, 'PayloadTooLarge: payload is over 1048576 bytes')
+WHERE length(CAST(coalesce(NEW.payload, 'null') AS BLOB)) > 1048576;
+SELECT RAISE(ABORT, 'Codec: payload must be JSON text; build it with json_object() or json_quote()')
+WHERE typeof(coalesce(NEW.payload, 'null')) IN ('null', 'blob') OR instr(CAST(coalesce(NEW.payload, 'null') AS BLOB), x'00') > 0
+    OR NOT json_valid(CAST(coalesce(NEW.payload, 'null') AS TEXT));
+SELECT RAISE(ABORT, 'Codec: payload nests deeper than 127 levels')
+WHERE length(coalesce(NEW.payload, 'null')) > 254 AND EXISTS (
+    WITH RECURSIVE nest(json, depth) AS (
+        SELECT coalesce(NEW.payload, 'null'), 1 UNION ALL
+        SELECT e.value, depth + 1 FROM nest, json_each(nest.json) e WHERE e.type IN ('array', 'object'))
+    SELECT 1 FROM nest WHERE depth > 127);
+    SELECT RAISE(ABORT, 'PayloadTooLarge: the inbox of the run is full')
+    FROM quaystore_runs r INDEXED BY quaystore_runs_id WHERE r.queue = '__quaystore_workflow:' || NEW.workflow AND r.id = CAST(NEW.id AS TEXT) AND r.state || '' = 'live'
+        AND (r.inbox_count >= 10000 OR r.inbox_bytes + length(CAST(coalesce(NEW.payload, 'null') AS BLOB)) > 33554432);
+    INSERT INTO quaystore_inbox (run, number, name, dedupe_key, sent_at, payload)
+SELECT r.job_id, r.signals + 1, NEW.name, NEW.dedupe_key, CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER), coalesce(NEW.payload, 'null') FROM quaystore_runs r INDEXED BY quaystore_runs_id WHERE r.queue = '__quaystore_workflow:' || NEW.workflow AND r.id = CAST(NEW.id AS TEXT) AND r.state || '' = 'live'
+ON CONFLICT DO NOTHING;
+    UPDATE quaystore_runs SET signals = signals + 1, inbox_count = inbox_count + 1,
+    inbox_bytes = inbox_bytes + length(CAST(coalesce(NEW.payload, 'null') AS BLOB))
+WHERE job_id = (
+    SELECT r.job_id FROM quaystore_runs r INDEXED BY quaystore_runs_id WHERE r.queue = '__quaystore_workflow:' || NEW.workflow AND r.id = CAST(NEW.id AS TEXT) AND r.state || '' = 'live'
+        AND EXISTS (SELECT 1 FROM quaystore_inbox i WHERE i.run = r.job_id AND i.number = r.signals + 1));
+    UPDATE quaystore_jobs SET state = CASE WHEN 0 > 0 THEN 'waiting' ELSE 'ready' END,
+due_at = CASE WHEN 0 > 0 THEN CASE WHEN CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) + 0 > 9007199254740991 THEN 9007199254740991 ELSE CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) + 0 END END,
+run_at = coalesce(CASE WHEN CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) + 0 > 9007199254740991 THEN 9007199254740991 ELSE CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) + 0 END, run_at)
+WHERE state || '' = 'waiting'
+    AND id = (SELECT r.job_id FROM quaystore_runs r INDEXED BY quaystore_runs_id WHERE r.queue = '__quaystore_workflow:' || NEW.workflow AND r.id = CAST(NEW.id AS TEXT) AND r.state || '' = 'live' AND instr(r.awaits, NEW.name) > 0);
+END;

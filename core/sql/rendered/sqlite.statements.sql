@@ -10,6 +10,27 @@ INSERT INTO quaystore_history ( state, finished_at, due_at, last_error, id, queu
 -- ack::KEEP_RESULT(now, id, token, no_ms, result)
 INSERT INTO quaystore_results (id, queue, expires_at, result) SELECT id, queue, CASE WHEN +?1 + result_ttl_ms > 9007199254740991 THEN 9007199254740991 ELSE +?1 + result_ttl_ms END, coalesce(+?5, 'null') FROM quaystore_jobs WHERE result_ttl_ms IS NOT NULL AND id = +?2 AND token = +?3 AND state = 'running' AND coalesce(due_at, 0) > +?1;
 
+-- advance::FENCE(now, runs, tokens)
+SELECT id, token, +?1 FROM quaystore_jobs WHERE id = +?2 AND token = +?3 AND state = 'running' AND coalesce(due_at, 0) > +?1;
+
+-- advance::LOAD(now, runs, most_bytes)
+SELECT job_id, id, nonce, parent, version, input FROM quaystore_runs WHERE job_id = +?2 AND coalesce(octet_length(input) <= +?3, true);
+
+-- advance::NOTE_FAILED_CALLS(now, run, call)
+UPDATE quaystore_runs SET failed_calls = +?3 WHERE job_id = +?2;
+
+-- cancel::DELETE_JOBS(now, runs)
+DELETE FROM quaystore_jobs WHERE id = +?2;
+
+-- cancel::END_CANCELLING(now, run)
+UPDATE quaystore_runs SET is_cancelling = NULL WHERE job_id = +?2 AND NOT EXISTS ( SELECT 1 FROM quaystore_runs c INDEXED BY quaystore_runs_live_children WHERE c.parent = +?2 AND c.state = 'live');
+
+-- cancel::LIVE_CHILDREN(now, parent, limit)
+SELECT job_id, octet_length(input) FROM quaystore_runs INDEXED BY quaystore_runs_live_children WHERE parent = +?2 AND state = 'live' ORDER BY job_id LIMIT +?3;
+
+-- cancel::NEXT_CANCELLING(now)
+SELECT job_id FROM quaystore_runs INDEXED BY quaystore_runs_cancelling WHERE is_cancelling = 1 ORDER BY job_id LIMIT 1;
+
 -- candidates::IDS_OF_KEY(now, queue, key, states)
 SELECT id FROM quaystore_jobs INDEXED BY quaystore_jobs_key WHERE queue = +?2 AND state = +?4 AND key = +?3 LIMIT 1000;
 
@@ -46,6 +67,9 @@ DELETE FROM quaystore_workers WHERE id = +?2;
 -- check_in::SEE_WORKER(now, id, queue, name, host, process, concurrency, running, number)
 INSERT INTO quaystore_workers AS w ( id, queue, name, host, process, concurrency, running, started_at, seen_at, report) VALUES (+?2, +?3, +?4, +?5, +?6, +?7, +?8, +?1, +?1, +?9) ON CONFLICT (id) DO UPDATE SET running = +?8, seen_at = +?1, report = +?9 WHERE w.report < +?9;
 
+-- children::ENDINGS(now, queue, ids)
+SELECT state, coalesce(result, substr(error, 1, 1000)) FROM (SELECT 1) one LEFT JOIN quaystore_runs INDEXED BY quaystore_runs_id ON queue = +?2 AND id = +?3;
+
 -- claim_guard::STILL_VALID(now, id, token)
 SELECT id, token FROM quaystore_jobs WHERE id = +?2 AND token = +?3 AND state = 'running' AND coalesce(due_at, 0) > +?1;
 
@@ -65,16 +89,43 @@ UPDATE quaystore_jobs SET state = 'dead', follow_up = 0, died_at = +?1, last_err
 SELECT d.id FROM quaystore_jobs d INDEXED BY quaystore_jobs_dedupe WHERE d.queue = +?2 AND d.dedupe_key = +?9 AND d.died_at IS NULL ORDER BY d.follow_up DESC LIMIT 1;
 
 -- dedupe::UPSERT(now, queue, payload, delay_ms, run_at, priority, expires_in_ms, key, dedupe_key, replace, job_attempts, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms)
-INSERT INTO quaystore_jobs ( queue, payload, priority, key, dedupe_key, follow_up, scheduled_for, enqueued_at, run_at, expires_at, state, due_at, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms) SELECT n.queue, n.payload, n.priority, n.key, n.dedupe_key, n.follow_up, n.scheduled_for, n.now, n.ready_at, CASE WHEN n.now + n.expires_in_ms > 9007199254740991 THEN 9007199254740991 ELSE n.now + n.expires_in_ms END, CASE WHEN n.follow_up = 1 OR n.ready_at > n.now THEN 'waiting' ELSE 'ready' END, CASE WHEN n.follow_up = 1 THEN 9007199254740991 WHEN n.ready_at > n.now THEN n.ready_at END, coalesce(n.max_attempts, q.max_attempts, CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 5 ELSE 3 END), coalesce(n.visibility_ms, q.visibility_ms, CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 60000 ELSE 300000 END), coalesce(n.backoff_base_ms, q.backoff_base_ms, 5000), coalesce(n.backoff_max_ms, q.backoff_max_ms, 3600000), coalesce(n.result_ttl_ms, q.result_ttl_ms), coalesce(n.dead_retention_ms, q.dead_retention_ms) FROM ( SELECT r.*, coalesce(CASE WHEN r.now + r.delay_ms > 9007199254740991 THEN 9007199254740991 ELSE r.now + r.delay_ms END, r.run_at, r.now) AS ready_at FROM ( SELECT +?3 AS payload, CASE WHEN +?10 AND EXISTS (SELECT 1 FROM quaystore_jobs d INDEXED BY quaystore_jobs_dedupe WHERE d.queue = +?2 AND d.dedupe_key = +?9 AND d.died_at IS NULL AND d.state = 'running') THEN 1 ELSE 0 END AS follow_up, +?4 AS delay_ms, +?5 AS run_at, +?6 AS priority, +?7 AS expires_in_ms, +?8 AS key, +?9 AS dedupe_key, coalesce(+?11, +?12) AS max_attempts, +?1 AS now, +?2 AS queue, CAST(NULL AS bigint) AS scheduled_for, +?13 AS visibility_ms, +?14 AS backoff_base_ms, +?15 AS backoff_max_ms, +?16 AS result_ttl_ms, +?17 AS dead_retention_ms) r) n LEFT JOIN quaystore_queues q ON q.name = n.queue WHERE true ON CONFLICT (queue, dedupe_key, follow_up) WHERE dedupe_key IS NOT NULL AND died_at IS NULL DO UPDATE SET payload = excluded.payload, state = excluded.state, due_at = excluded.due_at, run_at = excluded.run_at, expires_at = excluded.expires_at, attempts = 0, max_attempts = excluded.max_attempts WHERE +?10;
+INSERT INTO quaystore_jobs (queue, payload, priority, key, dedupe_key, follow_up, scheduled_for, enqueued_at, run_at, expires_at, state, due_at, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms) SELECT n.queue, n.payload, n.priority, n.key, n.dedupe_key, n.follow_up, n.scheduled_for, n.now, n.ready_at, CASE WHEN n.now + n.expires_in_ms > 9007199254740991 THEN 9007199254740991 ELSE n.now + n.expires_in_ms END, CASE WHEN n.follow_up = 1 OR n.ready_at > n.now THEN 'waiting' ELSE 'ready' END, CASE WHEN n.follow_up = 1 THEN 9007199254740991 WHEN n.ready_at > n.now THEN n.ready_at END, coalesce(n.max_attempts, q.max_attempts, CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 5 ELSE 3 END), coalesce(n.visibility_ms, q.visibility_ms, CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 60000 ELSE 300000 END), coalesce(n.backoff_base_ms, q.backoff_base_ms, 5000), coalesce(n.backoff_max_ms, q.backoff_max_ms, 3600000), coalesce(n.result_ttl_ms, q.result_ttl_ms), coalesce(n.dead_retention_ms, q.dead_retention_ms) FROM ( SELECT r.*, coalesce(CASE WHEN r.now + r.delay_ms > 9007199254740991 THEN 9007199254740991 ELSE r.now + r.delay_ms END, r.run_at, r.now) AS ready_at FROM ( SELECT +?3 AS payload, CASE WHEN +?10 AND EXISTS (SELECT 1 FROM quaystore_jobs d INDEXED BY quaystore_jobs_dedupe WHERE d.queue = +?2 AND d.dedupe_key = +?9 AND d.died_at IS NULL AND d.state = 'running') THEN 1 ELSE 0 END AS follow_up, +?4 AS delay_ms, +?5 AS run_at, +?6 AS priority, +?7 AS expires_in_ms, +?8 AS key, +?9 AS dedupe_key, coalesce(+?11, +?12) AS max_attempts, +?1 AS now, +?2 AS queue, CAST(NULL AS bigint) AS scheduled_for, +?13 AS visibility_ms, +?14 AS backoff_base_ms, +?15 AS backoff_max_ms, +?16 AS result_ttl_ms, +?17 AS dead_retention_ms) r) n LEFT JOIN quaystore_queues q ON q.name = n.queue WHERE true ON CONFLICT (queue, dedupe_key, follow_up) WHERE dedupe_key IS NOT NULL AND died_at IS NULL DO UPDATE SET payload = excluded.payload, state = excluded.state, due_at = excluded.due_at, run_at = excluded.run_at, expires_at = excluded.expires_at, attempts = 0, max_attempts = excluded.max_attempts WHERE +?10;
+
+-- end::COUNT_ENDED(now, parent, call, count, bytes)
+UPDATE quaystore_journal SET live_children = live_children - +?4, child_bytes = child_bytes + +?5 WHERE run = +?2 AND name = +?3 AND part = 0 AND state = 'waiting' RETURNING live_children;
+
+-- end::END_RUNS(now, runs, results, state)
+UPDATE quaystore_runs AS r SET state = +?4, finished_at = +?1, due_at = CASE WHEN +?1 + retention_ms > 9007199254740991 THEN 9007199254740991 ELSE +?1 + retention_ms END, result = +?3, error = ( SELECT CASE j.last_error WHEN 'max attempts exceeded' THEN 'its worker vanished 5 times while the run made no progress; it may be what kills its process' ELSE j.last_error END FROM quaystore_jobs j WHERE j.id = job_id), is_cancelling = CASE WHEN +?4 = 'cancelled' THEN ( SELECT 1 FROM quaystore_runs c INDEXED BY quaystore_runs_live_children WHERE c.parent = r.job_id AND c.state = 'live' LIMIT 1) END WHERE job_id = +?2 AND state || '' = 'live' RETURNING job_id, queue, id, parent, parent_call, coalesce(octet_length(result), 0);
+
+-- end::WAKE_PARENT(now, parent)
+UPDATE quaystore_jobs SET state = CASE WHEN 0 > 0 THEN 'waiting' ELSE 'ready' END, due_at = CASE WHEN 0 > 0 THEN CASE WHEN +?1 + 0 > 9007199254740991 THEN 9007199254740991 ELSE +?1 + 0 END END, run_at = coalesce(CASE WHEN +?1 + 0 > 9007199254740991 THEN 9007199254740991 ELSE +?1 + 0 END, run_at) WHERE id = +?2 AND state = 'waiting' RETURNING queue;
 
 -- enqueue::INSERT_ALIKE(now, queue, payload, delay_ms, run_at, priority, expires_in_ms, key, dedupe_key, replace, job_attempts, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms)
-INSERT INTO quaystore_jobs ( queue, payload, priority, key, dedupe_key, follow_up, scheduled_for, enqueued_at, run_at, expires_at, state, due_at, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms) SELECT n.queue, n.payload, n.priority, n.key, n.dedupe_key, n.follow_up, n.scheduled_for, n.now, n.ready_at, CASE WHEN n.now + n.expires_in_ms > 9007199254740991 THEN 9007199254740991 ELSE n.now + n.expires_in_ms END, CASE WHEN n.follow_up = 1 OR n.ready_at > n.now THEN 'waiting' ELSE 'ready' END, CASE WHEN n.follow_up = 1 THEN 9007199254740991 WHEN n.ready_at > n.now THEN n.ready_at END, coalesce(n.max_attempts, q.max_attempts, CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 5 ELSE 3 END), coalesce(n.visibility_ms, q.visibility_ms, CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 60000 ELSE 300000 END), coalesce(n.backoff_base_ms, q.backoff_base_ms, 5000), coalesce(n.backoff_max_ms, q.backoff_max_ms, 3600000), coalesce(n.result_ttl_ms, q.result_ttl_ms), coalesce(n.dead_retention_ms, q.dead_retention_ms) FROM ( SELECT r.*, coalesce(CASE WHEN r.now + r.delay_ms > 9007199254740991 THEN 9007199254740991 ELSE r.now + r.delay_ms END, r.run_at, r.now) AS ready_at FROM ( SELECT list.value AS payload, 0 AS follow_up, +?4 AS delay_ms, +?5 AS run_at, +?6 AS priority, +?7 AS expires_in_ms, +?8 AS key, +?9 AS dedupe_key, coalesce(+?11, +?12) AS max_attempts, +?1 AS now, +?2 AS queue, CAST(NULL AS bigint) AS scheduled_for, +?13 AS visibility_ms, +?14 AS backoff_base_ms, +?15 AS backoff_max_ms, +?16 AS result_ttl_ms, +?17 AS dead_retention_ms FROM json_each(+?3) list) r) n LEFT JOIN quaystore_queues q ON q.name = n.queue;
+INSERT INTO quaystore_jobs (queue, payload, priority, key, dedupe_key, follow_up, scheduled_for, enqueued_at, run_at, expires_at, state, due_at, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms) SELECT n.queue, n.payload, n.priority, n.key, n.dedupe_key, n.follow_up, n.scheduled_for, n.now, n.ready_at, CASE WHEN n.now + n.expires_in_ms > 9007199254740991 THEN 9007199254740991 ELSE n.now + n.expires_in_ms END, CASE WHEN n.follow_up = 1 OR n.ready_at > n.now THEN 'waiting' ELSE 'ready' END, CASE WHEN n.follow_up = 1 THEN 9007199254740991 WHEN n.ready_at > n.now THEN n.ready_at END, coalesce(n.max_attempts, q.max_attempts, CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 5 ELSE 3 END), coalesce(n.visibility_ms, q.visibility_ms, CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 60000 ELSE 300000 END), coalesce(n.backoff_base_ms, q.backoff_base_ms, 5000), coalesce(n.backoff_max_ms, q.backoff_max_ms, 3600000), coalesce(n.result_ttl_ms, q.result_ttl_ms), coalesce(n.dead_retention_ms, q.dead_retention_ms) FROM ( SELECT r.*, coalesce(CASE WHEN r.now + r.delay_ms > 9007199254740991 THEN 9007199254740991 ELSE r.now + r.delay_ms END, r.run_at, r.now) AS ready_at FROM ( SELECT list.value AS payload, 0 AS follow_up, +?4 AS delay_ms, +?5 AS run_at, +?6 AS priority, +?7 AS expires_in_ms, +?8 AS key, +?9 AS dedupe_key, coalesce(+?11, +?12) AS max_attempts, +?1 AS now, +?2 AS queue, CAST(NULL AS bigint) AS scheduled_for, +?13 AS visibility_ms, +?14 AS backoff_base_ms, +?15 AS backoff_max_ms, +?16 AS result_ttl_ms, +?17 AS dead_retention_ms FROM json_each(+?3) list) r) n LEFT JOIN quaystore_queues q ON q.name = n.queue;
 
 -- enqueue::INSERT_ONE(now, queue, payload, delay_ms, run_at, priority, expires_in_ms, key, dedupe_key, replace, job_attempts, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms)
-INSERT INTO quaystore_jobs ( queue, payload, priority, key, dedupe_key, follow_up, scheduled_for, enqueued_at, run_at, expires_at, state, due_at, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms) SELECT n.queue, n.payload, n.priority, n.key, n.dedupe_key, n.follow_up, n.scheduled_for, n.now, n.ready_at, CASE WHEN n.now + n.expires_in_ms > 9007199254740991 THEN 9007199254740991 ELSE n.now + n.expires_in_ms END, CASE WHEN n.follow_up = 1 OR n.ready_at > n.now THEN 'waiting' ELSE 'ready' END, CASE WHEN n.follow_up = 1 THEN 9007199254740991 WHEN n.ready_at > n.now THEN n.ready_at END, coalesce(n.max_attempts, q.max_attempts, CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 5 ELSE 3 END), coalesce(n.visibility_ms, q.visibility_ms, CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 60000 ELSE 300000 END), coalesce(n.backoff_base_ms, q.backoff_base_ms, 5000), coalesce(n.backoff_max_ms, q.backoff_max_ms, 3600000), coalesce(n.result_ttl_ms, q.result_ttl_ms), coalesce(n.dead_retention_ms, q.dead_retention_ms) FROM ( SELECT r.*, coalesce(CASE WHEN r.now + r.delay_ms > 9007199254740991 THEN 9007199254740991 ELSE r.now + r.delay_ms END, r.run_at, r.now) AS ready_at FROM ( SELECT +?3 AS payload, 0 AS follow_up, +?4 AS delay_ms, +?5 AS run_at, +?6 AS priority, +?7 AS expires_in_ms, +?8 AS key, +?9 AS dedupe_key, coalesce(+?11, +?12) AS max_attempts, +?1 AS now, +?2 AS queue, CAST(NULL AS bigint) AS scheduled_for, +?13 AS visibility_ms, +?14 AS backoff_base_ms, +?15 AS backoff_max_ms, +?16 AS result_ttl_ms, +?17 AS dead_retention_ms) r) n LEFT JOIN quaystore_queues q ON q.name = n.queue;
+INSERT INTO quaystore_jobs (queue, payload, priority, key, dedupe_key, follow_up, scheduled_for, enqueued_at, run_at, expires_at, state, due_at, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms) SELECT n.queue, n.payload, n.priority, n.key, n.dedupe_key, n.follow_up, n.scheduled_for, n.now, n.ready_at, CASE WHEN n.now + n.expires_in_ms > 9007199254740991 THEN 9007199254740991 ELSE n.now + n.expires_in_ms END, CASE WHEN n.follow_up = 1 OR n.ready_at > n.now THEN 'waiting' ELSE 'ready' END, CASE WHEN n.follow_up = 1 THEN 9007199254740991 WHEN n.ready_at > n.now THEN n.ready_at END, coalesce(n.max_attempts, q.max_attempts, CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 5 ELSE 3 END), coalesce(n.visibility_ms, q.visibility_ms, CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 60000 ELSE 300000 END), coalesce(n.backoff_base_ms, q.backoff_base_ms, 5000), coalesce(n.backoff_max_ms, q.backoff_max_ms, 3600000), coalesce(n.result_ttl_ms, q.result_ttl_ms), coalesce(n.dead_retention_ms, q.dead_retention_ms) FROM ( SELECT r.*, coalesce(CASE WHEN r.now + r.delay_ms > 9007199254740991 THEN 9007199254740991 ELSE r.now + r.delay_ms END, r.run_at, r.now) AS ready_at FROM ( SELECT +?3 AS payload, 0 AS follow_up, +?4 AS delay_ms, +?5 AS run_at, +?6 AS priority, +?7 AS expires_in_ms, +?8 AS key, +?9 AS dedupe_key, coalesce(+?11, +?12) AS max_attempts, +?1 AS now, +?2 AS queue, CAST(NULL AS bigint) AS scheduled_for, +?13 AS visibility_ms, +?14 AS backoff_base_ms, +?15 AS backoff_max_ms, +?16 AS result_ttl_ms, +?17 AS dead_retention_ms) r) n LEFT JOIN quaystore_queues q ON q.name = n.queue;
 
 -- enqueue::LAST_ID(now)
 SELECT last_insert_rowid();
+
+-- expire::DELETE_DEAD_JOBS(now, runs)
+DELETE FROM quaystore_jobs WHERE id = +?2;
+
+-- expire::DELETE_INBOXES(now, runs)
+DELETE FROM quaystore_inbox WHERE run = +?2;
+
+-- expire::DELETE_JOURNALS(now, runs)
+DELETE FROM quaystore_journal WHERE run = +?2;
+
+-- expire::DELETE_RUNS(now, runs)
+DELETE FROM quaystore_runs WHERE job_id = +?2;
+
+-- expire::EXPIRED(now, queue, limit)
+SELECT job_id, EXISTS ( SELECT 1 FROM quaystore_runs p WHERE p.job_id = r.parent AND p.state || '' IN ('live', 'failed') AND (SELECT state FROM quaystore_journal WHERE run = r.parent AND name = r.parent_call AND part = 0) IN ('waiting', CASE p.state WHEN 'failed' THEN 'failed' ELSE 'waiting' END)) OR is_cancelling IS NOT NULL, (SELECT count(*) FROM quaystore_journal WHERE run = job_id) + (SELECT count(*) FROM quaystore_inbox WHERE run = job_id), (SELECT CAST(coalesce(sum(octet_length(text)), 0) AS bigint) FROM quaystore_journal WHERE run = job_id) + inbox_bytes + octet_length(input) + coalesce(octet_length(result), 0) FROM quaystore_runs r INDEXED BY quaystore_runs_due WHERE queue = +?2 AND due_at <= +?1 ORDER BY due_at LIMIT +?3;
+
+-- expire::KEEP(now, runs)
+UPDATE quaystore_runs SET due_at = CASE WHEN +?1 + 3600000 > 9007199254740991 THEN 9007199254740991 ELSE +?1 + 3600000 END WHERE job_id = +?2;
 
 -- extras::WRITE_EXTRAS(now, queue, sets_history, history_ms, fair)
 INSERT INTO quaystore_queue_extras AS e (queue, history_ms, fair) VALUES (+?2, +?4, coalesce(+?5, 0)) ON CONFLICT (queue) DO UPDATE SET history_ms = CASE +?3 WHEN 1 THEN +?4 ELSE e.history_ms END, fair = coalesce(+?5, e.fair);
@@ -107,10 +158,13 @@ UPDATE quaystore_jobs SET state = 'dead', follow_up = 0, died_at = +?1, last_err
 SELECT d.id FROM quaystore_jobs d INDEXED BY quaystore_jobs_dedupe WHERE d.queue = +?2 AND d.dedupe_key = +?3 AND d.died_at IS NULL ORDER BY d.follow_up DESC LIMIT 1;
 
 -- fire::ENQUEUE(now, name, boundaries, key, dedupe_key)
-INSERT INTO quaystore_jobs ( queue, payload, priority, key, dedupe_key, follow_up, scheduled_for, enqueued_at, run_at, expires_at, state, due_at, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms) SELECT n.queue, n.payload, n.priority, n.key, n.dedupe_key, n.follow_up, n.scheduled_for, n.now, n.ready_at, CASE WHEN n.now + n.expires_in_ms > 9007199254740991 THEN 9007199254740991 ELSE n.now + n.expires_in_ms END, CASE WHEN n.follow_up = 1 OR n.ready_at > n.now THEN 'waiting' ELSE 'ready' END, CASE WHEN n.follow_up = 1 THEN 9007199254740991 WHEN n.ready_at > n.now THEN n.ready_at END, coalesce(n.max_attempts, q.max_attempts, CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 5 ELSE 3 END), coalesce(n.visibility_ms, q.visibility_ms, CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 60000 ELSE 300000 END), coalesce(n.backoff_base_ms, q.backoff_base_ms, 5000), coalesce(n.backoff_max_ms, q.backoff_max_ms, 3600000), coalesce(n.result_ttl_ms, q.result_ttl_ms), coalesce(n.dead_retention_ms, q.dead_retention_ms) FROM ( SELECT r.*, coalesce(CASE WHEN r.now + r.delay_ms > 9007199254740991 THEN 9007199254740991 ELSE r.now + r.delay_ms END, r.run_at, r.now) AS ready_at FROM ( SELECT +?1 AS now, s.queue, s.payload, CAST(NULL AS bigint) AS delay_ms, +?1 AS run_at, s.priority, s.expires_in_ms, +?4 AS key, +?5 AS dedupe_key, 0 AS follow_up, list.value AS scheduled_for, s.max_attempts, s.visibility_ms, s.backoff_base_ms, s.backoff_max_ms, s.result_ttl_ms, s.dead_retention_ms FROM quaystore_schedules s, json_each(+?3) list WHERE s.name = +?2) r) n LEFT JOIN quaystore_queues q ON q.name = n.queue WHERE true ON CONFLICT DO NOTHING RETURNING id;
+INSERT INTO quaystore_jobs (queue, payload, priority, key, dedupe_key, follow_up, scheduled_for, enqueued_at, run_at, expires_at, state, due_at, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms) SELECT n.queue, n.payload, n.priority, n.key, n.dedupe_key, n.follow_up, n.scheduled_for, n.now, n.ready_at, CASE WHEN n.now + n.expires_in_ms > 9007199254740991 THEN 9007199254740991 ELSE n.now + n.expires_in_ms END, CASE WHEN n.follow_up = 1 OR n.ready_at > n.now THEN 'waiting' ELSE 'ready' END, CASE WHEN n.follow_up = 1 THEN 9007199254740991 WHEN n.ready_at > n.now THEN n.ready_at END, coalesce(n.max_attempts, q.max_attempts, CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 5 ELSE 3 END), coalesce(n.visibility_ms, q.visibility_ms, CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 60000 ELSE 300000 END), coalesce(n.backoff_base_ms, q.backoff_base_ms, 5000), coalesce(n.backoff_max_ms, q.backoff_max_ms, 3600000), coalesce(n.result_ttl_ms, q.result_ttl_ms), coalesce(n.dead_retention_ms, q.dead_retention_ms) FROM ( SELECT r.*, coalesce(CASE WHEN r.now + r.delay_ms > 9007199254740991 THEN 9007199254740991 ELSE r.now + r.delay_ms END, r.run_at, r.now) AS ready_at FROM ( SELECT +?1 AS now, s.queue, s.payload, CAST(NULL AS bigint) AS delay_ms, +?1 AS run_at, s.priority, s.expires_in_ms, +?4 AS key, +?5 AS dedupe_key, 0 AS follow_up, list.value AS scheduled_for, s.max_attempts, s.visibility_ms, s.backoff_base_ms, s.backoff_max_ms, s.result_ttl_ms, s.dead_retention_ms FROM quaystore_schedules s, json_each(+?3) list WHERE s.name = +?2) r) n LEFT JOIN quaystore_queues q ON q.name = n.queue WHERE true ON CONFLICT DO NOTHING RETURNING id;
 
 -- fire::NOTE_FIRED(now, name)
 UPDATE quaystore_schedules SET last_fired_at = +?1 WHERE name = +?2;
+
+-- fire::RUN_STAMPS(now, name)
+SELECT payload, priority, version, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms FROM quaystore_schedules WHERE name = +?2;
 
 -- follow_ups::BURY_EXPIRED(now, ids)
 UPDATE quaystore_jobs SET state = 'dead', follow_up = 0, died_at = +?1, last_error = 'expired', due_at = coalesce(CASE WHEN +?1 + dead_retention_ms > 9007199254740991 THEN 9007199254740991 ELSE +?1 + dead_retention_ms END, 9007199254740991) WHERE id = ( SELECT ( SELECT d.id FROM quaystore_jobs d INDEXED BY quaystore_jobs_dedupe WHERE d.queue = j.queue AND d.dedupe_key = j.dedupe_key AND d.died_at IS NULL AND d.follow_up = 1 AND coalesce(d.expires_at, 9007199254740991) <= +?1) FROM quaystore_jobs j WHERE j.id = +?2);
@@ -181,6 +235,30 @@ SELECT (SELECT history_ms FROM quaystore_queue_extras WHERE queue = +?2), EXISTS
 -- history::TAKE_BACK(now, ids)
 DELETE FROM quaystore_history AS h WHERE h.id = +?2 AND (SELECT j.id FROM quaystore_jobs j WHERE j.id = h.id) IS NOT NULL;
 
+-- inbox::COUNT_SIGNAL(now, queue, id, payload)
+UPDATE quaystore_runs SET signals = signals + 1, inbox_count = inbox_count + 1, inbox_bytes = inbox_bytes + length(CAST(+?4 AS BLOB)) WHERE job_id = ( SELECT r.job_id FROM quaystore_runs r INDEXED BY quaystore_runs_id WHERE r.queue = +?2 AND r.id = +?3 AND r.state || '' = 'live' AND EXISTS (SELECT 1 FROM quaystore_inbox i WHERE i.run = r.job_id AND i.number = r.signals + 1));
+
+-- inbox::COUNT_TAKEN(now, run, bytes)
+UPDATE quaystore_runs SET inbox_count = inbox_count - 1, inbox_bytes = inbox_bytes - +?3 WHERE job_id = +?2;
+
+-- inbox::DELETE_SIGNAL(now, run, number)
+DELETE FROM quaystore_inbox WHERE run = +?2 AND number = +?3 AND dedupe_key IS NULL;
+
+-- inbox::EMPTY_SIGNAL(now, run, number)
+UPDATE quaystore_inbox SET payload = NULL WHERE run = +?2 AND number = +?3;
+
+-- inbox::FIRST(now, run, names)
+SELECT number, name, sent_at, payload FROM quaystore_inbox WHERE run = +?2 AND number = ( SELECT min(( SELECT min(i.number) FROM quaystore_inbox i INDEXED BY quaystore_inbox_name WHERE i.run = +?2 AND i.name = list.value AND i.payload IS NOT NULL)) FROM json_each(+?3) list);
+
+-- inbox::KEEP_SIGNAL(now, queue, id, payload, name, dedupe_key)
+INSERT INTO quaystore_inbox (run, number, name, dedupe_key, sent_at, payload) SELECT r.job_id, r.signals + 1, +?5, +?6, +?1, +?4 FROM quaystore_runs r INDEXED BY quaystore_runs_id WHERE r.queue = +?2 AND r.id = +?3 AND r.state || '' = 'live' ON CONFLICT DO NOTHING;
+
+-- inbox::LOCK_INBOX(now, queue, id, payload)
+SELECT (r.inbox_count >= 10000 OR r.inbox_bytes + length(CAST(+?4 AS BLOB)) > 33554432) FROM quaystore_runs r INDEXED BY quaystore_runs_id WHERE r.queue = +?2 AND r.id = +?3 AND r.state || '' = 'live';
+
+-- inbox::WAKE_FOR_SIGNAL(now, queue, id, payload, name)
+UPDATE quaystore_jobs SET state = CASE WHEN 0 > 0 THEN 'waiting' ELSE 'ready' END, due_at = CASE WHEN 0 > 0 THEN CASE WHEN +?1 + 0 > 9007199254740991 THEN 9007199254740991 ELSE +?1 + 0 END END, run_at = coalesce(CASE WHEN +?1 + 0 > 9007199254740991 THEN 9007199254740991 ELSE +?1 + 0 END, run_at) WHERE state || '' = 'waiting' AND id = (SELECT r.job_id FROM quaystore_runs r INDEXED BY quaystore_runs_id WHERE r.queue = +?2 AND r.id = +?3 AND r.state || '' = 'live' AND instr(r.awaits, +?5) > 0);
+
 -- inspect::GET(now, queue, id)
 SELECT id, CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END, token, attempts, max_attempts, priority, run_at, enqueued_at, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms, expires_at, scheduled_for, claimed_at, CASE state WHEN 'running' THEN due_at END, died_at, key, dedupe_key, worker, last_error, CASE WHEN EXISTS (SELECT 1 FROM quaystore_job_notes) THEN (SELECT text FROM quaystore_job_notes WHERE job_id = id AND number = -1) END, payload FROM quaystore_jobs WHERE id = +?3 AND queue = +?2;
 
@@ -216,6 +294,24 @@ SELECT id, CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END, token
 
 -- inspect::WALK_END(now, after, rows)
 SELECT id FROM quaystore_jobs WHERE id > +?2 ORDER BY id LIMIT 1 OFFSET +?3;
+
+-- journal::ADD_PART(now, run, name, part, text)
+INSERT INTO quaystore_journal (run, name, part, text) VALUES (+?2, +?3, +?4, +?5);
+
+-- journal::ALL(now, run)
+SELECT part, text, name, place, kind, state, attempts, due_at, began_at, ended_at, stack, child_queue, children, live_children, child_bytes FROM quaystore_journal WHERE run = +?2 ORDER BY name, part;
+
+-- journal::BEGIN_WAIT(now, run, name, place, kind, due_at, child_queue, children)
+INSERT INTO quaystore_journal ( run, name, part, place, kind, state, attempts, began_at, due_at, child_queue, children, live_children, child_bytes) VALUES (+?2, +?3, 0, +?4, +?5, 'waiting', 0, +?1, +?6, +?7, +?8, +?8, 0) ON CONFLICT DO NOTHING;
+
+-- journal::END_WAIT(now, run, name, state, text)
+UPDATE quaystore_journal SET state = +?4, text = +?5, ended_at = +?1 WHERE run = +?2 AND name = +?3 AND part = 0;
+
+-- journal::NAMED(now, run, names)
+SELECT part, text, name, place, kind, state, attempts, due_at, began_at, ended_at, stack, child_queue, children, live_children, child_bytes FROM quaystore_journal WHERE run = +?2 AND name = +?3 ORDER BY name, part;
+
+-- journal::RECORD_STEPS(now, runs, tokens, names, places, kinds, states, attempts, took_ms, delays_ms, texts, stacks)
+INSERT INTO quaystore_journal AS j (run, name, part, place, kind, state, attempts, began_at, ended_at, due_at, text, stack) SELECT run, name, 0, place, kind, step_state, attempt, now - took_ms, CASE WHEN delay_ms IS NULL THEN now END, CASE WHEN now + delay_ms > 9007199254740991 THEN 9007199254740991 ELSE now + delay_ms END, text, stack FROM ( SELECT +?1 AS now, id AS run, +?4 AS name, +?5 AS place, +?6 AS kind, +?7 AS step_state, +?8 AS attempt, +?9 AS took_ms, +?10 AS delay_ms, +?11 AS text, +?12 AS stack FROM quaystore_jobs WHERE id = +?2 AND token = +?3 AND state = 'running' AND coalesce(due_at, 0) > +?1) steps WHERE true ON CONFLICT (run, name, part) DO UPDATE SET state = excluded.state, attempts = excluded.attempts, ended_at = excluded.ended_at, due_at = excluded.due_at, text = excluded.text, stack = excluded.stack WHERE j.state = 'waiting' AND j.attempts < excluded.attempts;
 
 -- key_room::CHECK_WHEN_RATE_EASES(now, queue, keys)
 INSERT INTO quaystore_key_checks (queue, key, due_at) SELECT +?2, eases.key, eases.at FROM ( SELECT list.value AS key, (SELECT min(l.lapses_at) FROM quaystore_rate_log l WHERE l.scope = +?2 AND l.key = list.value AND l.lapses_at > +?1) AS at FROM json_each(+?3) list) eases WHERE eases.at IS NOT NULL AND EXISTS ( SELECT 1 FROM quaystore_jobs k INDEXED BY quaystore_jobs_key WHERE k.queue = +?2 AND k.state = 'held' AND k.key = eases.key) AND NOT EXISTS ( SELECT 1 FROM quaystore_key_checks c WHERE c.queue = +?2 AND c.due_at = eases.at AND c.key = eases.key);
@@ -253,6 +349,12 @@ INSERT OR REPLACE INTO quaystore_locks (name, owner, expires_at ) VALUES (+?2, +
 -- lock::TAKE(now, name, owner, ttl_ms)
 INSERT OR REPLACE INTO quaystore_locks (name, owner, expires_at , began_at) VALUES (+?2, +?3, CASE WHEN +?1 + +?4 > 9007199254740991 THEN 9007199254740991 ELSE +?1 + +?4 END , +?1);
 
+-- look::FORGET_CRASHES(now, run)
+UPDATE quaystore_jobs SET attempts = 1 WHERE id = +?2;
+
+-- look::NOTE_AWAITED(now, run, names)
+UPDATE quaystore_runs SET awaits = +?3 WHERE job_id = +?2;
+
 -- manage::GET(now, name)
 SELECT name, spec, time_zone, missed, paused, next_at, queue, priority, max_attempts, expires_in_ms, payload, CAST(NULL AS text), CAST(NULL AS text), CAST(NULL AS bigint) FROM quaystore_schedules WHERE name = +?2;
 
@@ -265,11 +367,11 @@ SELECT name, spec, time_zone, missed, paused, next_at, queue, priority, max_atte
 -- manage::LIST(now)
 SELECT name, spec, time_zone, missed, paused, next_at, queue, priority, max_attempts, expires_in_ms, payload, key, dedupe_key, last_fired_at FROM quaystore_schedules ORDER BY name;
 
--- manage::REGISTER(now, name, spec, given_spec, time_zone, missed, next_at, queue, priority, expires_in_ms, payload, key, dedupe_key, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms)
-INSERT INTO quaystore_schedules AS s ( name, spec, time_zone, missed, next_at, queue, priority, expires_in_ms, payload, key, dedupe_key, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms) VALUES ( +?2, +?3, +?5, +?6, +?7, +?8, +?9, +?10, +?11, +?12, +?13, +?14, +?15, +?16, +?17, +?18, +?19) ON CONFLICT (name) DO UPDATE SET next_at = CASE WHEN s.spec IN (+?4, '@keyed ' || +?4) AND s.time_zone = +?5 THEN s.next_at ELSE +?7 END, key = +?12, dedupe_key = +?13, spec = +?3, time_zone = +?5, missed = +?6, queue = +?8, priority = +?9, expires_in_ms = +?10, payload = +?11, max_attempts = +?14, visibility_ms = +?15, backoff_base_ms = +?16, backoff_max_ms = +?17, result_ttl_ms = +?18, dead_retention_ms = +?19 RETURNING name, spec, time_zone, missed, paused, next_at, queue, priority, max_attempts, expires_in_ms, payload, key, dedupe_key, last_fired_at;
+-- manage::REGISTER(now, name, spec, given_spec, time_zone, missed, next_at, queue, priority, expires_in_ms, payload, key, dedupe_key, version, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms)
+INSERT INTO quaystore_schedules AS s ( name, spec, time_zone, missed, next_at, queue, priority, expires_in_ms, payload, key, dedupe_key, version, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms) VALUES ( +?2, +?3, +?5, +?6, +?7, +?8, +?9, +?10, +?11, +?12, +?13, +?14, +?15, +?16, +?17, +?18, +?19, +?20) ON CONFLICT (name) DO UPDATE SET next_at = CASE WHEN s.spec IN (+?4, '@keyed ' || +?4) AND s.time_zone = +?5 THEN s.next_at ELSE +?7 END, key = +?12, dedupe_key = +?13, version = +?14, spec = +?3, time_zone = +?5, missed = +?6, queue = +?8, priority = +?9, expires_in_ms = +?10, payload = +?11, max_attempts = +?15, visibility_ms = +?16, backoff_base_ms = +?17, backoff_max_ms = +?18, result_ttl_ms = +?19, dead_retention_ms = +?20 RETURNING name, spec, time_zone, missed, paused, next_at, queue, priority, max_attempts, expires_in_ms, payload, key, dedupe_key, last_fired_at;
 
--- manage::REGISTER(now, name, spec, given_spec, time_zone, missed, next_at, queue, priority, expires_in_ms, payload, key, dedupe_key, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms)
-INSERT INTO quaystore_schedules AS s ( name, spec, time_zone, missed, next_at, queue, priority, expires_in_ms, payload, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms) VALUES ( +?2, +?3, +?5, +?6, +?7, +?8, +?9, +?10, +?11, +?14, +?15, +?16, +?17, +?18, +?19) ON CONFLICT (name) DO UPDATE SET next_at = CASE WHEN s.spec IN (+?4, '@keyed ' || +?4) AND s.time_zone = +?5 THEN s.next_at ELSE +?7 END, spec = +?3, time_zone = +?5, missed = +?6, queue = +?8, priority = +?9, expires_in_ms = +?10, payload = +?11, max_attempts = +?14, visibility_ms = +?15, backoff_base_ms = +?16, backoff_max_ms = +?17, result_ttl_ms = +?18, dead_retention_ms = +?19 RETURNING name, spec, time_zone, missed, paused, next_at, queue, priority, max_attempts, expires_in_ms, payload, CAST(NULL AS text), CAST(NULL AS text), CAST(NULL AS bigint);
+-- manage::REGISTER(now, name, spec, given_spec, time_zone, missed, next_at, queue, priority, expires_in_ms, payload, key, dedupe_key, version, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms)
+INSERT INTO quaystore_schedules AS s ( name, spec, time_zone, missed, next_at, queue, priority, expires_in_ms, payload, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms) VALUES ( +?2, +?3, +?5, +?6, +?7, +?8, +?9, +?10, +?11, +?15, +?16, +?17, +?18, +?19, +?20) ON CONFLICT (name) DO UPDATE SET next_at = CASE WHEN s.spec IN (+?4, '@keyed ' || +?4) AND s.time_zone = +?5 THEN s.next_at ELSE +?7 END, spec = +?3, time_zone = +?5, missed = +?6, queue = +?8, priority = +?9, expires_in_ms = +?10, payload = +?11, max_attempts = +?15, visibility_ms = +?16, backoff_base_ms = +?17, backoff_max_ms = +?18, result_ttl_ms = +?19, dead_retention_ms = +?20 RETURNING name, spec, time_zone, missed, paused, next_at, queue, priority, max_attempts, expires_in_ms, payload, CAST(NULL AS text), CAST(NULL AS text), CAST(NULL AS bigint);
 
 -- manage::REMOVE(now, name)
 DELETE FROM quaystore_schedules WHERE name = +?2;
@@ -352,6 +454,12 @@ SELECT coalesce( (SELECT l.total_after FROM quaystore_rate_log l WHERE l.scope =
 -- read::CONSUMERS(now, stream)
 SELECT name, seq FROM quaystore_consumers WHERE stream = +?2 ORDER BY name;
 
+-- read::COUNT_ENDED(now)
+SELECT queue, state, count(*) FROM quaystore_runs WHERE state <> 'live' GROUP BY queue, state;
+
+-- read::FAMILY(now, run)
+SELECT nonce, (SELECT p.queue FROM quaystore_runs p WHERE p.job_id = r.parent), (SELECT p.id FROM quaystore_runs p WHERE p.job_id = r.parent) FROM quaystore_runs r WHERE job_id = +?2;
+
 -- read::HOT_KEYS(now, queue)
 SELECT key, CAST(sum(pending) AS bigint) AS pending, CAST(sum(running) AS bigint) FROM ( SELECT key, CASE state WHEN 'running' THEN 0 ELSE count(*) END AS pending, CASE state WHEN 'running' THEN count(*) ELSE 0 END AS running FROM quaystore_jobs INDEXED BY quaystore_jobs_key WHERE queue = +?2 AND key IS NOT NULL AND state <> 'dead' GROUP BY state, key) by_state GROUP BY key ORDER BY sum(pending + running) DESC, key LIMIT 10;
 
@@ -361,6 +469,9 @@ SELECT name, owner, token, expires_at FROM quaystore_locks WHERE expires_at > +?
 -- read::MINUTES(now, queue, since, keep_ms)
 SELECT minute, done, failed, dead, waits, wait_ms, longest_wait_ms, runs, run_ms, longest_run_ms FROM quaystore_totals INDEXED BY quaystore_totals_queue WHERE queue = +?2 AND minute <= +?1 AND minute > max(coalesce(+?3, 0) - 60000, +?1 - +?4) ORDER BY minute;
 
+-- read::NUMBER(now, queue, id)
+SELECT job_id, state, coalesce(result, error) FROM quaystore_runs INDEXED BY quaystore_runs_id WHERE queue = +?2 AND id = +?3;
+
 -- read::OVERDUE(now)
 SELECT name, +?1 - next_at FROM quaystore_schedules WHERE paused = 0 AND next_at <= +?1 ORDER BY name;
 
@@ -369,6 +480,9 @@ SELECT ready.count, waiting.count - waiting.retrying - waiting.behind, waiting.r
 
 -- read::RUNNING_TOTALS(now)
 SELECT queue, done, failed, dead, waits, wait_ms, longest_wait_ms, runs, run_ms, longest_run_ms FROM quaystore_totals WHERE minute = 9007199254740991 ORDER BY queue;
+
+-- read::RUNS(now, runs)
+SELECT job_id, state, (SELECT due_at FROM quaystore_jobs j WHERE j.id = job_id AND j.state = 'waiting') > +?1, id, key, version, input, result, error, started_at, finished_at FROM quaystore_runs WHERE job_id = +?2;
 
 -- read::STREAMS(now)
 SELECT name, head, coalesce(head + 1 - (SELECT min(seq) FROM quaystore_events WHERE stream = name), 0) FROM quaystore_streams ORDER BY name;
@@ -469,6 +583,9 @@ SELECT list.value FROM json_each(+?2) list WHERE coalesce((SELECT j.state FROM q
 -- results::LAPSED(now, queue, limit)
 SELECT id, octet_length(result) FROM quaystore_results INDEXED BY quaystore_results_expiry WHERE queue = +?2 AND expires_at <= +?1 LIMIT +?3;
 
+-- results::LAST_TO_EXPIRE(now, queue)
+SELECT job_id FROM quaystore_runs INDEXED BY quaystore_runs_due WHERE queue = +?2 AND due_at IS NOT NULL ORDER BY due_at DESC LIMIT 32;
+
 -- results::LAST_TO_LAPSE(now, queue)
 SELECT id FROM quaystore_results INDEXED BY quaystore_results_expiry WHERE queue = +?2 ORDER BY expires_at DESC LIMIT 32;
 
@@ -486,6 +603,9 @@ UPDATE quaystore_jobs SET state = CASE WHEN +?4 > 0 THEN 'waiting' ELSE 'ready' 
 
 -- retry::RETRY(now, id, token, delay_ms, error)
 UPDATE quaystore_jobs SET state = CASE WHEN +?4 > 0 THEN 'waiting' ELSE 'ready' END, due_at = CASE WHEN +?4 > 0 THEN CASE WHEN +?1 + +?4 > 9007199254740991 THEN 9007199254740991 ELSE +?1 + +?4 END END, run_at = coalesce(CASE WHEN +?1 + +?4 > 9007199254740991 THEN 9007199254740991 ELSE +?1 + +?4 END, run_at), last_error = coalesce(+?5, last_error) WHERE id = +?2 AND token = +?3 AND state = 'running' AND coalesce(due_at, 0) > +?1;
+
+-- search::NEWEST(now, queue, state, below, limit)
+SELECT job_id, state, (SELECT due_at FROM quaystore_jobs j WHERE j.id = job_id AND j.state = 'waiting') > +?1, octet_length(input) + coalesce(octet_length(result), octet_length(error), 0) FROM quaystore_runs INDEXED BY quaystore_runs_state WHERE queue = +?2 AND state = +?3 AND job_id < +?4 ORDER BY job_id DESC LIMIT +?5;
 
 -- settings::ENSURE_ROW(now, queue)
 INSERT INTO quaystore_queues (name) VALUES (+?2) ON CONFLICT DO NOTHING;
@@ -526,6 +646,12 @@ SELECT (j.attempts = 0 AND j.max_attempts > 1), (j.attempts > 0 AND (j.attempts 
 -- start::CHOSEN(now, ids, largest)
 SELECT (j.attempts = 0 AND j.max_attempts > 1), (j.attempts > 0 AND (j.attempts >= 2 OR j.max_attempts = 2) AND (j.run_at < j.claimed_at OR j.run_at = j.claimed_at AND j.last_error IS NULL)), octet_length(payload), id, CASE state WHEN 'running' THEN 1 WHEN 'dead' THEN 2 ELSE 0 END, token, attempts, max_attempts, priority, run_at, enqueued_at, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms, expires_at, scheduled_for, claimed_at, CASE state WHEN 'running' THEN due_at END, died_at, key, dedupe_key, worker, last_error, CAST(NULL AS text) , CASE WHEN octet_length(payload) <= +?3 THEN payload ELSE '' END FROM quaystore_jobs j WHERE id = +?2 AND coalesce(expires_at, 9007199254740991) > +?1;
 
+-- start::INSERT_JOB(now, id, input, key, delay_ms, priority, queue, version, retention_ms, parent, parent_call, dedupe_key, scheduled_for, visibility_ms, backoff_base_ms, backoff_max_ms)
+INSERT INTO quaystore_jobs (queue, payload, priority, key, dedupe_key, follow_up, scheduled_for, enqueued_at, run_at, expires_at, state, due_at, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms) SELECT n.queue, n.payload, n.priority, n.key, n.dedupe_key, n.follow_up, n.scheduled_for, n.now, n.ready_at, CASE WHEN n.now + n.expires_in_ms > 9007199254740991 THEN 9007199254740991 ELSE n.now + n.expires_in_ms END, CASE WHEN n.follow_up = 1 OR n.ready_at > n.now THEN 'waiting' ELSE 'ready' END, CASE WHEN n.follow_up = 1 THEN 9007199254740991 WHEN n.ready_at > n.now THEN n.ready_at END, coalesce(n.max_attempts, q.max_attempts, CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 5 ELSE 3 END), coalesce(n.visibility_ms, q.visibility_ms, CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 60000 ELSE 300000 END), coalesce(n.backoff_base_ms, q.backoff_base_ms, 5000), coalesce(n.backoff_max_ms, q.backoff_max_ms, 3600000), coalesce(n.result_ttl_ms, q.result_ttl_ms), coalesce(n.dead_retention_ms, q.dead_retention_ms) FROM ( SELECT r.*, coalesce(CASE WHEN r.now + r.delay_ms > 9007199254740991 THEN 9007199254740991 ELSE r.now + r.delay_ms END, r.run_at, r.now) AS ready_at FROM (SELECT runs.*, 'null' AS payload, 5 AS max_attempts, 0 AS follow_up, CAST(NULL AS bigint) AS run_at, CAST(NULL AS bigint) AS expires_in_ms, CAST(NULL AS bigint) AS result_ttl_ms, CAST(NULL AS bigint) AS dead_retention_ms FROM ( SELECT +?1 AS now, +?7 AS queue, +?4 AS key, +?6 AS priority, +?5 AS delay_ms, +?12 AS dedupe_key, +?13 AS scheduled_for, +?14 AS visibility_ms, +?15 AS backoff_base_ms, +?16 AS backoff_max_ms) runs) r) n LEFT JOIN quaystore_queues q ON q.name = n.queue WHERE NOT EXISTS (SELECT 1 FROM quaystore_runs INDEXED BY quaystore_runs_id WHERE queue = +?7 AND id = +?2);
+
+-- start::INSERT_RUN(now, id, input, key, delay_ms, priority, queue, version, retention_ms, parent, parent_call, dedupe_key, scheduled_for, visibility_ms, backoff_base_ms, backoff_max_ms)
+INSERT INTO quaystore_runs ( job_id, queue, id, state, nonce, key, version, retention_ms, parent, parent_call, started_at, input) SELECT job_id, queue, id, 'live', lower(hex(randomblob(16))), key, version, coalesce(retention_ms, 604800000), parent, parent_call, now, input FROM ( SELECT last_insert_rowid() AS job_id, +?1 AS now, +?7 AS queue, coalesce(+?2, lower(hex(randomblob(16)))) AS id, +?4 AS key, +?3 AS input, +?8 AS version, +?9 AS retention_ms, +?10 AS parent, +?11 AS parent_call) runs RETURNING job_id, id;
+
 -- start::PAYLOADS(now, ids)
 SELECT id, payload FROM quaystore_jobs WHERE id = +?2;
 
@@ -534,6 +660,21 @@ UPDATE quaystore_jobs SET state = 'running', token = token + 1, attempts = attem
 
 -- start::START_RANGE(now, queue, priority, run_at, first, count, worker)
 UPDATE quaystore_jobs INDEXED BY quaystore_jobs_ready SET state = 'running', token = token + 1, attempts = attempts + 1, place = 0, worker = +?7, claimed_at = +?1, due_at = CASE WHEN +?1 + visibility_ms > 9007199254740991 THEN 9007199254740991 ELSE +?1 + visibility_ms END WHERE queue = +?2 AND state = 'ready' AND priority = +?3 AND run_at = +?4 AND id >= +?5 AND id < +?5 + +?6;
+
+-- steer::COUNT_REVIVED(now, parent, call)
+UPDATE quaystore_journal SET live_children = live_children + 1 WHERE run = +?2 AND name = +?3 AND part = 0 AND state = 'waiting';
+
+-- steer::FIND(now, queue, id)
+SELECT job_id, state, nonce, failed_calls, parent, parent_call FROM quaystore_runs INDEXED BY quaystore_runs_id WHERE queue = +?2 AND id = +?3;
+
+-- steer::FORGET_STEP(now, run, call)
+DELETE FROM quaystore_journal WHERE run = +?2 AND name = +?3;
+
+-- steer::REVIVE(now, run)
+UPDATE quaystore_runs SET state = 'live', finished_at = NULL, due_at = NULL, error = NULL, failed_calls = NULL WHERE job_id = +?2;
+
+-- steer::WAIT_FOR_CHILD_AGAIN(now, run, call, live)
+UPDATE quaystore_journal SET state = 'waiting', text = NULL, ended_at = NULL, live_children = +?4 WHERE run = +?2 AND name = +?3 AND part = 0;
 
 -- stream::ADVANCE_HEAD(now, stream, count)
 INSERT INTO quaystore_streams (name, head) VALUES (+?2, +?3) ON CONFLICT (name) DO UPDATE SET head = quaystore_streams.head + excluded.head;

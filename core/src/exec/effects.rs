@@ -69,6 +69,16 @@ pub enum EventKind {
     AckRolledBack,
     /// An operation on job `id`, named in `detail`, came with a stale claim.
     Refused,
+    /// Attempt `count` of the step in `detail` has been recorded with its value.
+    StepDone,
+    /// It has been recorded with its error. If there is to be another, that is in `delay` ms.
+    StepFailed,
+    /// A run waits, for `delay` ms at most if that is given.
+    RunSuspended,
+    /// A run has ended, as `detail` says.
+    RunEnded,
+    /// A run has long had a call that waits beside a running body.
+    CannotSuspend,
     /// A queue was paused.
     Paused,
     /// A queue was resumed.
@@ -103,6 +113,11 @@ impl EventKind {
             Self::Died => "died",
             Self::Reclaimed => "reclaimed",
             Self::Refused => "refused",
+            Self::StepDone => "stepDone",
+            Self::StepFailed => "stepFailed",
+            Self::RunSuspended => "runSuspended",
+            Self::RunEnded => "runEnded",
+            Self::CannotSuspend => "cannotSuspend",
             Self::Paused => "paused",
             Self::Resumed => "resumed",
             Self::LockAcquired => "lockAcquired",
@@ -137,6 +152,7 @@ impl EventKind {
         matches!(
             self,
             Self::SignalIgnored
+                | Self::CannotSuspend
                 | Self::SettleFailed
                 | Self::AckRolledBack
                 | Self::EventsMissed
@@ -165,6 +181,9 @@ pub struct Event {
     /// A job's id or a lock's token.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub id: Option<i64>,
+    /// The id of the run whose job that is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub run: Option<String>,
     /// How many jobs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub count: Option<u64>,
@@ -178,7 +197,7 @@ pub struct Event {
 
 impl Event {
     pub(crate) fn new(kind: EventKind, name: &Name) -> Self {
-        Self { kind, name: name.clone(), id: None, count: None, delay_ms: None, detail: None }
+        Self { kind, name: name.clone(), id: None, run: None, count: None, delay_ms: None, detail: None }
     }
 
     /// A [`Warning`](EventKind::Warning) about `subject`.
@@ -188,6 +207,10 @@ impl Event {
 
     pub(crate) fn id(self, id: i64) -> Self {
         Self { id: Some(id), ..self }
+    }
+
+    pub(crate) fn run(self, id: &str) -> Self {
+        Self { run: Some(id.to_owned()), ..self }
     }
 
     pub(crate) fn count(self, count: u64) -> Self {

@@ -52,6 +52,8 @@ pub struct WorkerInfo {
     pub queue: String,
     /// Whether that is an outbox.
     pub outbox: bool,
+    /// Whether it is a workflow.
+    pub workflow: bool,
     /// How many handlers it runs at most.
     pub concurrency: i64,
     /// How many jobs it was running when it was last seen.
@@ -102,6 +104,8 @@ pub struct QueueTotals {
     pub queue: String,
     /// Whether it is an outbox.
     pub outbox: bool,
+    /// Whether it is a workflow. Its `done` and `dead` then count runs, and its times are those of passes.
+    pub workflow: bool,
     /// Its totals.
     #[serde(flatten)]
     pub totals: Totals,
@@ -160,6 +164,7 @@ impl Operation for ListWorkers {
                 process: process.id,
                 queue: queue.given().to_owned(),
                 outbox: queue.is_outbox(),
+                workflow: queue.is_workflow(),
                 concurrency: row.int()?,
                 running: row.int()?,
                 started_at: instant(row.int()?),
@@ -184,7 +189,12 @@ impl Operation for ReadTotals {
         cx.need_additions("reading totals")?;
         cx.query(&RUNNING_TOTALS, &[]).await?.map(|row| {
             let queue = row.name()?;
-            Ok(QueueTotals { queue: queue.given().to_owned(), outbox: queue.is_outbox(), totals: Totals::read(row)? })
+            Ok(QueueTotals {
+                queue: queue.given().to_owned(),
+                outbox: queue.is_outbox(),
+                workflow: queue.is_workflow(),
+                totals: Totals::read(row)?,
+            })
         })
     }
 }

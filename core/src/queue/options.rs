@@ -65,17 +65,23 @@ impl QueueOptions {
     }
 }
 
-/// A queue or an outbox, with its handle's options.
+/// What a workflow's handle stamps on its runs: their retention, and their version as JSON text.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct RunStamps(pub(crate) Option<i64>, pub(crate) Option<String>);
+
+/// A queue, an outbox or a workflow, with its handle's options.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Queue {
     /// The stored name.
     pub name: Name,
     pub(crate) options: QueueOptions,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) runs: Option<RunStamps>,
 }
 
 impl Queue {
     /// Checks the options.
     pub fn new(name: Name, options: QueueOptions) -> Result<Self> {
-        Ok(Self { name, options: options.checked()? })
+        Ok(Self { name, options: options.checked()?, runs: None })
     }
 }

@@ -133,6 +133,13 @@ impl Configure {
         if let Some(Some(ms)) = &mut changes.history_ms {
             *ms = positive("the history", *ms)?;
         }
+        let of_jobs = [changes.max_attempts, changes.result_ttl_ms, changes.dead_retention_ms, changes.history_ms];
+        if queue.is_workflow() && (of_jobs.iter().any(Option::is_some) || changes.on_dead.is_some()) {
+            return Err(Error::invalid(
+                "a workflow has no max attempts, result TTL, dead retention, history or blocking by the dead; give \
+                 attempts to each step, and a retention to its handle",
+            ));
+        }
         changes.over_options(QueueOptions::default())?;
         for limit in [changes.max_running, changes.max_running_per_key].into_iter().flatten().flatten() {
             positive("a running limit", limit)?;

@@ -3,13 +3,13 @@
 use super::{
     controls::lock_queue_row,
     future,
-    lifecycle::{StoredState, remove, results, timers},
+    lifecycle::{StoredState, remove, results, runs, timers},
     record::{history, notes},
 };
 use crate::{Context, Executor, Name, Operation, Result, limits::Budget, rate, sql::Locked};
 
 /// Makes a queue's expired jobs dead, and returns how many. It also deletes what has outlived its
-/// use: dead jobs past their retention, lapsed results, expired history, notes without a job, and old rate entries.
+/// use: dead jobs past their retention, lapsed results, expired history, notes without a job, old runs and old rate entries.
 pub struct Sweep(pub Name);
 
 impl Operation for Sweep {
@@ -29,6 +29,10 @@ impl Operation for Sweep {
         }
         if !cx.effects.cut_short && cx.inputs.has_additions {
             cx.effects.cut_short = history::delete_expired(cx, queue, Budget::STEP).await? || notes::sweep(cx).await?;
+        }
+        if !cx.effects.cut_short && cx.inputs.has_additions && queue.is_workflow() {
+            cx.effects.cut_short =
+                runs::cancel_children(cx, Locked::Skip).await? || runs::delete_expired(cx, queue).await?;
         }
         // A claim that is under way has an earlier time, and still needs these rows to tell when to look again.
         if !cx.effects.cut_short && lock_queue_row(cx, queue, Locked::Skip).await? {

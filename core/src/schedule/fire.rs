@@ -2,8 +2,10 @@
 
 use super::manage::{Schedule, lock};
 use crate::{
-    Context, Event, EventKind, Executor, Name, Operation, Result, Topic,
+    Context, Event, EventKind, Executor, Name, Operation, Payload, Result, Topic,
+    queue::QueueOptions,
     sql::{params, statement},
+    workflow::{self, Start, StartOptions},
 };
 
 statement! {
@@ -32,11 +34,20 @@ statement! {
 }
 
 statement! {
+    RUN_STAMPS(name)
+    both: "
+        SELECT payload, priority, version,
+            max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms
+        FROM quaystore_schedules WHERE name = :name"
+}
+
+statement! {
     NOTE_FIRED(name)
     both: "UPDATE quaystore_schedules SET last_fired_at = :now WHERE name = :name"
 }
 
 /// Where one schedule's jobs go.
+#[derive(Clone, Copy)]
 pub(super) struct Destination<'a> {
     pub(super) queue: &'a Name,
     pub(super) key: Option<&'a str>,
@@ -53,13 +64,44 @@ impl<'a> Destination<'a> {
 pub(super) async fn enqueue<E: Executor>(
     cx: &mut Context<E>,
     name: &Name,
+    destination: Destination<'_>,
+    boundaries: &[Option<i64>],
+) -> Result<Vec<i64>> {
+    let Destination { queue, key, dedupe_key } = destination;
+    while dedupe_key.is_some() && cx.execute(&BURY_EXPIRED, params![queue, dedupe_key]).await? > 0 {}
+    let ids = match queue.is_workflow() {
+        true => start_runs(cx, name, destination, boundaries).await?,
+        false => cx.query(&ENQUEUE, params![name, boundaries, key, dedupe_key]).await?.ints()?,
+    };
+    if !ids.is_empty() && cx.inputs.has_additions {
+        cx.execute(&NOTE_FIRED, params![name]).await?;
+    }
+    Ok(ids)
+}
+
+/// Starts a run for each boundary, unless the dedupe key is live. Gives the ids of their jobs.
+async fn start_runs<E: Executor>(
+    cx: &mut Context<E>,
+    name: &Name,
     Destination { queue, key, dedupe_key }: Destination<'_>,
     boundaries: &[Option<i64>],
 ) -> Result<Vec<i64>> {
-    while dedupe_key.is_some() && cx.execute(&BURY_EXPIRED, params![queue, dedupe_key]).await? > 0 {}
-    let ids = cx.query(&ENQUEUE, params![name, boundaries, key, dedupe_key]).await?.ints()?;
-    if !ids.is_empty() && cx.inputs.has_additions {
-        cx.execute(&NOTE_FIRED, params![name]).await?;
+    let mut rows = cx.query(&RUN_STAMPS, params![name]).await?;
+    let mut row = rows.one()?;
+    let input = Payload::encoded(row.text()?, usize::MAX)?;
+    let options = StartOptions { key: key.map(Name::stored), priority: row.int()?, ..StartOptions::default() };
+    let version = row.maybe_text()?;
+    let stamps = QueueOptions::read(&mut row)?;
+    let mut start =
+        Start::new(workflow::handle(queue.given(), stamps, stamps.result_ttl_ms, version)?, vec![(input, options)])?;
+    start.dedupe_key = dedupe_key.map(str::to_owned);
+    let mut ids = Vec::new();
+    for boundary in boundaries {
+        if dedupe_key.is_some() && cx.query(&DUPLICATE, params![queue, dedupe_key]).await?.first().is_some() {
+            break;
+        }
+        start.scheduled_for = *boundary;
+        ids.extend(start.insert(cx).await?.first().map(|(job_id, _)| *job_id));
     }
     Ok(ids)
 }

@@ -9,29 +9,29 @@ use super::{
     zone_names,
 };
 use crate::{
-    Access, Context, Event, Executor, Name, Operation, Payload, Result, Topic, ZoneOffset,
+    Access, Context, Error, Event, Executor, Name, Operation, Payload, Result, Topic, ZoneOffset,
     number::MAX,
-    queue::{EnqueueOptions, Queue, QueueOptions},
+    queue::{EnqueueOptions, Queue, QueueOptions, RunStamps},
     sql::{Row, params, statement},
 };
 
 statement! {
     REGISTER(
         name, spec, given_spec, time_zone, missed, next_at, queue, priority, expires_in_ms, payload, key, dedupe_key,
-        max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms,
+        version, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms,
     )
     both: "
         INSERT INTO quaystore_schedules AS s (
-            name, spec, time_zone, missed, next_at, queue, priority, expires_in_ms, payload, {added key, dedupe_key,}
+            name, spec, time_zone, missed, next_at, queue, priority, expires_in_ms, payload, {added key, dedupe_key, version,}
             max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms)
         VALUES (
             :name, :spec, :time_zone, :missed, :next_at, :queue, :priority, :expires_in_ms, :payload,
-            {added :key, :dedupe_key,}
+            {added :key, :dedupe_key, :version,}
             :max_attempts, :visibility_ms, :backoff_base_ms, :backoff_max_ms, :result_ttl_ms, :dead_retention_ms)
         ON CONFLICT (name) DO UPDATE SET
             next_at = CASE WHEN s.spec IN (:given_spec, '@keyed ' || :given_spec) AND s.time_zone = :time_zone
                 THEN s.next_at ELSE :next_at END,
-            {added key = :key, dedupe_key = :dedupe_key,}
+            {added key = :key, dedupe_key = :dedupe_key, version = :version,}
             spec = :spec, time_zone = :time_zone, missed = :missed, queue = :queue, priority = :priority,
             expires_in_ms = :expires_in_ms, payload = :payload, max_attempts = :max_attempts,
             visibility_ms = :visibility_ms, backoff_base_ms = :backoff_base_ms, backoff_max_ms = :backoff_max_ms,
@@ -79,6 +79,7 @@ pub struct Schedule {
     pub next_at: i64,
     pub queue: String,
     pub outbox: bool,
+    pub workflow: bool,
     pub priority: i64,
     pub max_attempts: Option<i64>,
     #[serde(rename = "expiresIn")]
@@ -112,6 +113,7 @@ impl Schedule {
             next_at,
             queue: queue.given().to_owned(),
             outbox: queue.is_outbox(),
+            workflow: queue.is_workflow(),
             priority: row.int()?,
             max_attempts: row.maybe_int()?,
             expires_in_ms: row.maybe_int()?,
@@ -158,6 +160,10 @@ impl Register {
     /// Checks the spec, the zone and the job's options.
     pub fn new(name: Name, mut definition: Definition, offsets: ZoneOffset) -> Result<Self> {
         definition.job = definition.job.checked()?;
+        if definition.queue.name.is_workflow() && definition.job.max_attempts.or(definition.job.expires_in_ms).is_some()
+        {
+            return Err(Error::invalid("a schedule of a workflow takes no max attempts and no expiry"));
+        }
         let register = Self { name, definition };
         register.first_boundary(0, offsets)?;
         Ok(register)
@@ -204,11 +210,17 @@ impl Operation for Register {
             cx.report(Event::warning(&self.name, doubt));
         }
         let mut stored_spec = spec.clone();
-        if job.key.is_some() || job.dedupe_key.is_some() {
-            cx.need_additions("a schedule with a key")?;
+        if job.key.is_some() || job.dedupe_key.is_some() || queue.name.is_workflow() {
+            cx.need_additions("a schedule with a key or a workflow")?;
             stored_spec.insert_str(0, spec::KEYED);
         }
-        let stamps = QueueOptions { max_attempts: job.max_attempts.or(queue.options.max_attempts), ..queue.options };
+        let mut stamps =
+            QueueOptions { max_attempts: job.max_attempts.or(queue.options.max_attempts), ..queue.options };
+        let mut version = None;
+        // A run's retention is how long its result is kept, so it takes that column.
+        if let Some(RunStamps(retention_ms, of_runs)) = &queue.runs {
+            (stamps.result_ttl_ms, version) = (*retention_ms, of_runs.as_deref());
+        }
         let params = stamps.appended_to(params![
             &self.name,
             &stored_spec,
@@ -222,6 +234,7 @@ impl Operation for Register {
             payload.as_str(),
             &job.key,
             &job.dedupe_key,
+            version,
         ]);
         cx.wake(Topic::Schedules);
         let mut stored = Schedule::read(&mut cx.query(&REGISTER, &params).await?.one()?)?;

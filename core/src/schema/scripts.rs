@@ -32,7 +32,7 @@ const SQLITE: Scripts = Scripts {
         include_str!("../../sql/sqlite/sql_api.sql"),
     ],
     additions: [include_str!("../../sql/additions/1.sqlite.sql")],
-    later_routines: &[],
+    later_routines: &[include_str!("../../sql/sqlite/workflows.sql")],
 };
 
 const POSTGRES: Scripts = Scripts {
@@ -44,7 +44,7 @@ const POSTGRES: Scripts = Scripts {
         include_str!("../../sql/postgres/sql_api.sql"),
     ],
     additions: [include_str!("../../sql/additions/1.postgres.sql")],
-    later_routines: &[include_str!("../../sql/postgres/ack.sql")],
+    later_routines: &[include_str!("../../sql/postgres/ack.sql"), include_str!("../../sql/postgres/workflows.sql")],
 };
 
 /// How far a database has been migrated.

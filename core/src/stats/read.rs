@@ -2,14 +2,16 @@
 
 use super::report::{
     ConsumerStats, KeyStats, LockStats, OverdueSchedule, QueueControls, QueueStats, Rate, Stats, StreamStats,
+    WorkflowStats,
 };
 use crate::{
     Access, Context, Executor, Name, Operation, Result,
     number::MAX,
-    queue::{OnDead, QueueSnapshot, queue_names},
-    rate,
+    queue::{OnDead, QueueSnapshot, RunState, queue_names},
+    rate, sort,
     sql::{params, statement},
     time::{duration, instant},
+    workflow,
 };
 
 statement! {
@@ -125,6 +127,20 @@ async fn queue_stats<E: Executor>(cx: &mut Context<E>, queue: &Name, now: i64) -
     })
 }
 
+fn workflow_stats(jobs: QueueStats, ended: impl Fn(RunState) -> i64) -> WorkflowStats {
+    WorkflowStats {
+        running: jobs.ready + jobs.running + jobs.held_back,
+        waiting: jobs.delayed + jobs.retrying,
+        done: ended(RunState::Done),
+        failed: ended(RunState::Failed),
+        cancelled: ended(RunState::Cancelled),
+        name: jobs.name,
+        oldest_age: jobs.oldest_age,
+        paused: jobs.paused,
+        controls: jobs.controls,
+    }
+}
+
 async fn stream_stats<E: Executor>(cx: &mut Context<E>) -> Result<Vec<StreamStats>> {
     let mut streams = cx.query(&STREAMS, &[]).await?.map(|row| {
         Ok(StreamStats { name: row.text()?, head: row.int()?, length: row.int()?, consumers: Vec::new() })
@@ -153,8 +169,16 @@ impl Operation for ReadStats {
     async fn run<E: Executor>(&self, cx: &mut Context<E>) -> Result<Stats> {
         let at = cx.now().await?;
         let mut queues = Vec::new();
-        for queue in queue_names(cx).await? {
-            queues.push(queue_stats(cx, &queue, at).await?);
+        let mut workflows = Vec::new();
+        let ended = workflow::count_ended(cx).await?;
+        let mut names = queue_names(cx).await?;
+        names.extend(ended.iter().map(|(queue, ..)| queue.clone()));
+        sort::by_key(&mut names, Name::clone);
+        names.dedup();
+        for queue in names {
+            let jobs = queue_stats(cx, &queue, at).await?;
+            let count = |state| ended.iter().find(|(of, how, _)| *of == queue && *how == state).map_or(0, |row| row.2);
+            if queue.is_workflow() { workflows.push(workflow_stats(jobs, count)) } else { queues.push(jobs) }
         }
         let streams = stream_stats(cx).await?;
         let locks = cx.query(&LOCKS, &[]).await?.map(|row| {
@@ -163,6 +187,6 @@ impl Operation for ReadStats {
         let overdue = cx.query(&OVERDUE, &[]).await?;
         let overdue_schedules =
             overdue.map(|row| Ok(OverdueSchedule { name: row.text()?, overdue_by: duration(row.int()?) }))?;
-        Ok(Stats { at: instant(at), queues, streams, locks, overdue_schedules })
+        Ok(Stats { at: instant(at), queues, workflows, streams, locks, overdue_schedules })
     }
 }

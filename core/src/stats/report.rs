@@ -16,6 +16,8 @@ pub struct Stats {
     pub at: SystemTime,
     /// Each queue and outbox that has jobs or settings, by name.
     pub queues: Vec<QueueStats>,
+    /// Each workflow that has runs or settings, by name.
+    pub workflows: Vec<WorkflowStats>,
     /// Each stream that was ever published to, by name.
     pub streams: Vec<StreamStats>,
     /// The locks that are held, by name.
@@ -57,6 +59,32 @@ pub struct QueueStats {
     pub controls: QueueControls,
     /// The ten keys with the most live jobs, the most first.
     pub hot_keys: Vec<KeyStats>,
+}
+
+/// One workflow's runs, each counted once. Those that have ended count until their retention is over.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct WorkflowStats {
+    /// Its name.
+    pub name: String,
+    /// Runs that a worker has, or that need only a worker.
+    pub running: i64,
+    /// Runs that wait for a time, a signal or children.
+    pub waiting: i64,
+    /// Runs that are done.
+    pub done: i64,
+    /// Runs that have failed.
+    pub failed: i64,
+    /// Runs that were cancelled.
+    pub cancelled: i64,
+    /// How long the oldest run that needs only a worker has waited for one.
+    #[serde(serialize_with = "in_ms")]
+    pub oldest_age: Option<Duration>,
+    /// Whether claims are paused.
+    pub paused: bool,
+    /// The stored controls that its claims obey.
+    pub controls: QueueControls,
 }
 
 /// A queue's stored controls.

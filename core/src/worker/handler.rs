@@ -39,7 +39,7 @@ pub enum Settled {
 }
 
 /// The way in which a handler last tried to settle its job.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 #[allow(missing_docs, reason = "each is the method of that name")]
 pub enum Verb {
     Ack,

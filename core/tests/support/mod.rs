@@ -2,6 +2,8 @@
 
 #![allow(dead_code, reason = "each test file uses its part")]
 
+pub mod passes;
+
 use std::collections::BTreeMap;
 
 use quaystore_core::{

@@ -24,3 +24,4 @@ pub(crate) mod stream;
 pub(crate) mod subscription;
 pub(crate) mod transaction;
 pub(crate) mod worker;
+pub(crate) mod workflow;

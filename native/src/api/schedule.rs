@@ -259,6 +259,11 @@ impl Schedule {
         self.0.outbox
     }
 
+    /// Whether it is a workflow.
+    pub fn workflow(&self) -> bool {
+        self.0.workflow
+    }
+
     /// Its jobs' payload, as JSON text.
     pub fn payload_text(&self) -> &str {
         &self.0.payload_text

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use quaystore_core::{
     Access, Context, Operation, Progress, due, lock, monitoring, notify, queue, rate, schedule, schema, stats, stream,
-    worker,
+    worker, workflow,
 };
 #[cfg(feature = "postgres")]
 use quaystore_core::{
@@ -78,6 +78,7 @@ sendable! {
     stats: ReadStats;
     stream: Follow, GetOffset, Publish, Read, ResetOffset, SaveOffset, Subscribe, Trim;
     worker: WorkerBatch;
+    workflow: Advance, CancelRun, ReadRun, ReadRunResult, RecordWithin, RetryRun, SearchRuns, Signal, Start;
 }
 
 pub(crate) struct Mapped<O: Operation, R> {

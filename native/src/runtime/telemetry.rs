@@ -32,13 +32,13 @@ pub(crate) fn operation(name: &'static str, started: Instant, error: Option<&Err
 }
 
 pub(crate) fn report(events: impl IntoIterator<Item = Event>) {
-    for Event { kind, name, id, count, delay_ms, detail } in events {
+    for Event { kind, name, id, run, count, delay_ms, detail } in events {
         let event = kind.as_str();
         let name = &*name;
         if kind.is_warning() {
-            warn!(target: TARGET, event, name, id, count, delay_ms, detail);
+            warn!(target: TARGET, event, name, id, run, count, delay_ms, detail);
         } else {
-            debug!(target: TARGET, event, name, id, count, delay_ms, detail);
+            debug!(target: TARGET, event, name, id, run, count, delay_ms, detail);
         }
     }
 }

@@ -7,6 +7,7 @@ use tokio::{
     sync::{mpsc, oneshot},
     time::Instant,
 };
+use tokio_util::sync::CancellationToken;
 
 use super::clock;
 
@@ -21,13 +22,14 @@ pub(crate) enum Command {
 pub(crate) struct WorkerHandle {
     pub(crate) queue: Name,
     commands: mpsc::UnboundedSender<Command>,
+    stopping: CancellationToken,
 }
 
 impl WorkerHandle {
-    /// Gives the handle, and the end that the task reads.
-    pub(crate) fn new(queue: Name) -> (Self, mpsc::UnboundedReceiver<Command>) {
+    /// Gives the handle, and the end that the task reads. A request to stop cancels `stopping`.
+    pub(crate) fn new(queue: Name, stopping: CancellationToken) -> (Self, mpsc::UnboundedReceiver<Command>) {
         let (commands, inbox) = mpsc::unbounded_channel();
-        (Self { queue, commands }, inbox)
+        (Self { queue, commands, stopping }, inbox)
     }
 
     pub(crate) fn is_alive(&self) -> bool {
@@ -36,6 +38,7 @@ impl WorkerHandle {
 
     pub(crate) fn ask_to_stop(&self, timeout: Duration) {
         let _ = self.commands.send(Command::Stop { by: Instant::now() + clock::bounded(timeout) });
+        self.stopping.cancel();
     }
 
     pub(crate) async fn stop(&self, timeout: Duration) {

@@ -11,6 +11,7 @@ mod input;
 mod operate;
 mod reader;
 mod record;
+mod runs;
 mod steer;
 mod support;
 mod terminal;

@@ -25,11 +25,12 @@ const [ourProgram, peersProgram] = ["release/quaystore-bench", "bench/release/pe
   path.join(repository, "target", file),
 ]);
 const programs = { quaystore: ourProgram, bare: ourProgram, honker: peersProgram, alkstore: peersProgram };
-const onNode = [process.execPath, "--no-warnings", path.join(import.meta.dirname, "subject.js")];
+const onNode = (file = "subject.js") => [process.execPath, "--no-warnings", path.join(import.meta.dirname, file)];
 
 /** In Rust the release runs its own copy of the workloads, so a workload that changes needs a new name. */
 function commandFor(table, subject) {
-  if (subject !== "release" || table.subjects[0] === "npm") return [...(programs[subject] ?? onNode), subject];
+  if (subject !== "release" || table.subjects[0] === "npm")
+    return [...(programs[subject] ?? onNode(table.program)), subject];
   return [path.join(process.env.QUAYSTORE_RELEASE, "target/release/quaystore-bench"), "quaystore"];
 }
 

@@ -15,6 +15,14 @@ const featureRows = (subject, plain) => [
   ["worker drain, fair, 100,000 keys", "drain-fair-100k", { ...NEW_RATE, target: [0.7, subject, "drain-fair-10"] }],
 ];
 
+/** The rows that compare workflows with themselves. Making the waiting runs warms the process, so both have some. */
+const WORKFLOW_SCALE_ROWS = [
+  ["steps beside 1,000 waiting runs", "beside-1k", NEW_RATE],
+  ["steps beside 1,000,000 waiting runs", "beside-1m", { ...NEW_RATE, target: [0.8, "npm", "beside-1k"] }],
+  ["each of 1,000 children", "children-1k", NEW_WAIT],
+  ["each of 10,000 children", "children-10k", { ...NEW_WAIT, target: [1.3, "npm", "children-1k"] }],
+];
+
 export const tables = [
   {
     title: "Native SQLite",
@@ -102,6 +110,27 @@ export const tables = [
       ["enqueue, 1,000 per commit", "enqueue-batch", { only: PEERS_IN_BULK, target: [1.8, "graphile-worker"] }],
       ["worker drain, empty handler", "drain", { only: PEERS_IN_BULK, target: [1.1, "graphile-worker"] }],
       ...featureRows("npm-pg", "drain"),
+    ],
+  },
+  {
+    title: "Workflows on SQLite",
+    program: "workflows.js",
+    subjects: ["npm", "quaystore", "openworkflow", "bare-steps"],
+    rows: [
+      ["steps, 32 runs at once", "steps", { target: [7, "openworkflow"] }],
+      ...WORKFLOW_SCALE_ROWS,
+      ["peak memory, 100,000 waiting runs", "memory-100k", { unit: "MB", only: [] }],
+      ["peak memory, 1,000,000 waiting runs", "memory-1m", { unit: "MB", only: [] }],
+    ],
+  },
+  {
+    title: "Workflows on Postgres",
+    program: "workflows.js",
+    subjects: ["npm", "quaystore", "openworkflow", "dbos", "bare-steps"],
+    rows: [
+      ["steps, 32 runs at once", "steps", { target: [4, "openworkflow"] }],
+      ["steps, one run at a time", "steps-1", { only: ["quaystore", "dbos", "bare-steps"], target: [2.5, "dbos"] }],
+      ...WORKFLOW_SCALE_ROWS,
     ],
   },
 ];

@@ -183,10 +183,9 @@ WHERE d.queue = _queue AND d.dedupe_key = _dedupe_key AND d.died_at IS NULL
             ORDER BY d.follow_up DESC LIMIT 1;
         END IF;
         IF _id IS NULL THEN
-            INSERT INTO "quaystore".jobs (
-    queue, payload, priority, key, dedupe_key, follow_up, scheduled_for, enqueued_at, run_at, expires_at,
-    state, due_at,
-    max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms)
+            INSERT INTO "quaystore".jobs (queue, payload, priority, key, dedupe_key, follow_up, scheduled_for, enqueued_at, run_at, expires_at,
+state, due_at,
+max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms)
 SELECT n.queue, n.payload, n.priority, n.key, n.dedupe_key, n.follow_up, n.scheduled_for, n.now, n.ready_at,
     CASE WHEN n.now + n.expires_in_ms > 9007199254740991 THEN 9007199254740991 ELSE n.now + n.expires_in_ms END,
     CASE WHEN n.follow_up = 1 OR n.ready_at > n.now THEN 'waiting' ELSE 'ready' END,
@@ -221,10 +220,9 @@ LEFT JOIN "quaystore".queues q ON q.name = n.queue
         PERFORM FROM "quaystore".jobs WHERE id = _id AND died_at IS NULL FOR KEY SHARE;
         CONTINUE WHEN NOT FOUND;
         EXIT WHEN NOT _replace;
-        INSERT INTO "quaystore".jobs (
-    queue, payload, priority, key, dedupe_key, follow_up, scheduled_for, enqueued_at, run_at, expires_at,
-    state, due_at,
-    max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms)
+        INSERT INTO "quaystore".jobs (queue, payload, priority, key, dedupe_key, follow_up, scheduled_for, enqueued_at, run_at, expires_at,
+state, due_at,
+max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms)
 SELECT n.queue, n.payload, n.priority, n.key, n.dedupe_key, n.follow_up, n.scheduled_for, n.now, n.ready_at,
     CASE WHEN n.now + n.expires_in_ms > 9007199254740991 THEN 9007199254740991 ELSE n.now + n.expires_in_ms END,
     CASE WHEN n.follow_up = 1 OR n.ready_at > n.now THEN 'waiting' ELSE 'ready' END,
@@ -318,6 +316,28 @@ ON CONFLICT (name) DO UPDATE SET head = "quaystore".streams.head + excluded.head
     PERFORM pg_notify('quaystore', 's' || _stream);
     RETURN _offset;
 END $$;
+CREATE FUNCTION quaystore.record_steps(_now bigint, _runs bigint[], _tokens bigint[], _names text[], _places bigint[], _kinds text[], _states text[], _attempts bigint[], _took_ms bigint[], _delays_ms bigint[], _texts text[], _stacks text[]) RETURNS SETOF bigint
+    LANGUAGE plpgsql
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET jit TO 'off'
+    AS $$
+BEGIN
+    RETURN QUERY
+    WITH valid AS MATERIALIZED (
+        SELECT s.* FROM unnest(_runs, _tokens, _names, _places, _kinds, _states, _attempts, _took_ms, _delays_ms, _texts, _stacks)
+            WITH ORDINALITY AS s(run, run_token, name, place, kind, step_state, attempt, took_ms, delay_ms, text, stack, n),
+        LATERAL (SELECT FROM "quaystore".jobs WHERE id = run AND token = run_token AND state = 'running' AND coalesce(due_at, 0) > _now FOR KEY SHARE SKIP LOCKED) locked),
+    stored AS (INSERT INTO "quaystore".journal AS j (run, name, part, place, kind, state, attempts, began_at, ended_at, due_at, text, stack)
+SELECT run, name, 0, place, kind, step_state, attempt, now - took_ms, CASE WHEN delay_ms IS NULL THEN now END,
+    CASE WHEN now + delay_ms > 9007199254740991 THEN 9007199254740991 ELSE now + delay_ms END, text, stack
+FROM (SELECT _now AS now, * FROM valid) steps WHERE true
+ON CONFLICT (run, name, part) DO UPDATE SET state = excluded.state, attempts = excluded.attempts,
+    ended_at = excluded.ended_at, due_at = excluded.due_at, text = excluded.text, stack = excluded.stack
+WHERE j.state = 'waiting' AND j.attempts < excluded.attempts RETURNING run, name)
+    SELECT n FROM valid WHERE ((run, name) IN (SELECT run, name FROM stored)) IS TRUE;
+END $$;
 CREATE FUNCTION quaystore.save_offset(stream text, consumer text, new_offset bigint, expected bigint DEFAULT NULL::bigint) RETURNS boolean
     LANGUAGE plpgsql
     SET standard_conforming_strings TO 'on'
@@ -339,6 +359,91 @@ WHERE coalesce(c.seq = expected, c.seq < excluded.seq);
         USING MESSAGE = 'OffsetConflict: the consumer is no longer at offset ' || expected;
     END IF;
     RETURN FOUND AND _offset > coalesce(expected, 0);
+END $$;
+CREATE FUNCTION quaystore.signal_workflow(workflow text, id text, name text, payload text DEFAULT NULL::text, dedupe_key text DEFAULT NULL::text) RETURNS boolean
+    LANGUAGE plpgsql
+    SET standard_conforming_strings TO 'on'
+    AS $$
+#variable_conflict use_column
+DECLARE
+    _queue text := '__quaystore_workflow:' || "quaystore".checked_name('workflow', workflow);
+    _id text := "quaystore".checked_label('id', coalesce(id, ''));
+    _name text := "quaystore".checked_label('name', coalesce(name, ''));
+    _payload text := "quaystore".checked_payload(coalesce(payload, 'null'), 1048576);
+    _dedupe_key text := "quaystore".checked_label('dedupe_key', dedupe_key);
+    _is_full boolean;
+BEGIN
+    SELECT (r.inbox_count >= 10000 OR r.inbox_bytes + octet_length(_payload) > 33554432) INTO _is_full FROM "quaystore".runs r  WHERE r.queue = _queue AND r.id = _id AND r.state || '' = 'live' FOR NO KEY UPDATE;
+    IF NOT FOUND THEN
+        RETURN false;
+    END IF;
+    IF _is_full THEN
+        RAISE program_limit_exceeded USING MESSAGE = 'PayloadTooLarge: the inbox of the run is full';
+    END IF;
+    INSERT INTO "quaystore".inbox (run, number, name, dedupe_key, sent_at, payload)
+SELECT r.job_id, r.signals + 1, _name, _dedupe_key, floor(date_part('epoch', clock_timestamp()) * 1000)::bigint, _payload FROM "quaystore".runs r  WHERE r.queue = _queue AND r.id = _id AND r.state || '' = 'live'
+ON CONFLICT DO NOTHING;
+    UPDATE "quaystore".runs SET signals = signals + 1, inbox_count = inbox_count + 1,
+    inbox_bytes = inbox_bytes + octet_length(_payload)
+WHERE job_id = (
+    SELECT r.job_id FROM "quaystore".runs r  WHERE r.queue = _queue AND r.id = _id AND r.state || '' = 'live'
+        AND EXISTS (SELECT 1 FROM "quaystore".inbox i WHERE i.run = r.job_id AND i.number = r.signals + 1));
+    UPDATE "quaystore".jobs SET state = CASE WHEN 0 > 0 THEN 'waiting' ELSE 'ready' END,
+due_at = CASE WHEN 0 > 0 THEN CASE WHEN floor(date_part('epoch', clock_timestamp()) * 1000)::bigint + 0 > 9007199254740991 THEN 9007199254740991 ELSE floor(date_part('epoch', clock_timestamp()) * 1000)::bigint + 0 END END,
+run_at = coalesce(CASE WHEN floor(date_part('epoch', clock_timestamp()) * 1000)::bigint + 0 > 9007199254740991 THEN 9007199254740991 ELSE floor(date_part('epoch', clock_timestamp()) * 1000)::bigint + 0 END, run_at)
+WHERE state || '' = 'waiting'
+    AND id = (SELECT r.job_id FROM "quaystore".runs r  WHERE r.queue = _queue AND r.id = _id AND r.state || '' = 'live' AND strpos(r.awaits, _name) > 0);
+    PERFORM pg_notify('quaystore', 'q' || _queue);
+    RETURN true;
+END $$;
+CREATE FUNCTION quaystore.start_workflow(workflow text, input text DEFAULT NULL::text, id text DEFAULT NULL::text, key text DEFAULT NULL::text) RETURNS text
+    LANGUAGE plpgsql
+    SET standard_conforming_strings TO 'on'
+    AS $$
+#variable_conflict use_column
+DECLARE
+    _queue text := '__quaystore_workflow:' || "quaystore".checked_name('workflow', workflow);
+    _input text := "quaystore".checked_payload(coalesce(input, 'null'), 1048576);
+    _id text := coalesce("quaystore".checked_label('id', id), replace(CAST(gen_random_uuid() AS text), '-', ''));
+    _key text := "quaystore".checked_label('key', key);
+BEGIN
+    WITH list AS MATERIALIZED (
+        SELECT nextval(format('%I.job_ids', 'quaystore')) AS job_id, floor(date_part('epoch', clock_timestamp()) * 1000)::bigint AS now, _queue AS queue, _id AS id, _key AS key,
+            _input AS input, 0 AS priority, CAST(NULL AS bigint) AS delay_ms, NULL AS dedupe_key,
+            CAST(NULL AS bigint) AS scheduled_for, CAST(NULL AS bigint) AS visibility_ms,
+            CAST(NULL AS bigint) AS backoff_base_ms, CAST(NULL AS bigint) AS backoff_max_ms, NULL AS version,
+            CAST(NULL AS bigint) AS retention_ms, CAST(NULL AS bigint) AS parent, NULL AS parent_call),
+made AS (INSERT INTO "quaystore".runs (
+    job_id, queue, id, state, nonce, key, version, retention_ms, parent, parent_call, started_at, input)
+SELECT job_id, queue, id, 'live', replace(CAST(gen_random_uuid() AS text), '-', ''), key, version, coalesce(retention_ms, 604800000), parent, parent_call,
+    now, input
+FROM (SELECT * FROM list) runs ON CONFLICT (queue, id) DO NOTHING RETURNING job_id),
+enqueued AS (
+    INSERT INTO "quaystore".jobs (id, queue, payload, priority, key, dedupe_key, follow_up, scheduled_for, enqueued_at, run_at, expires_at,
+state, due_at,
+max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms)
+    SELECT n.job_id, n.queue, n.payload, n.priority, n.key, n.dedupe_key, n.follow_up, n.scheduled_for, n.now, n.ready_at,
+    CASE WHEN n.now + n.expires_in_ms > 9007199254740991 THEN 9007199254740991 ELSE n.now + n.expires_in_ms END,
+    CASE WHEN n.follow_up = 1 OR n.ready_at > n.now THEN 'waiting' ELSE 'ready' END,
+    CASE WHEN n.follow_up = 1 THEN 9007199254740991 WHEN n.ready_at > n.now THEN n.ready_at END,
+    coalesce(n.max_attempts, q.max_attempts,
+        CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 5 ELSE 3 END),
+    coalesce(n.visibility_ms, q.visibility_ms,
+        CASE WHEN substr(n.queue, 1, 19) = '__quaystore_outbox:' THEN 60000 ELSE 300000 END),
+    coalesce(n.backoff_base_ms, q.backoff_base_ms, 5000),
+    coalesce(n.backoff_max_ms, q.backoff_max_ms, 3600000),
+    coalesce(n.result_ttl_ms, q.result_ttl_ms),
+    coalesce(n.dead_retention_ms, q.dead_retention_ms)
+FROM (
+    SELECT r.*, coalesce(CASE WHEN r.now + r.delay_ms > 9007199254740991 THEN 9007199254740991 ELSE r.now + r.delay_ms END, r.run_at, r.now) AS ready_at
+    FROM (SELECT runs.*, 'null' AS payload, 5 AS max_attempts, 0 AS follow_up, CAST(NULL AS bigint) AS run_at,
+    CAST(NULL AS bigint) AS expires_in_ms, CAST(NULL AS bigint) AS result_ttl_ms, CAST(NULL AS bigint) AS dead_retention_ms
+FROM (
+        SELECT * FROM list WHERE (job_id IN (SELECT job_id FROM made)) IS TRUE) runs) r) n
+LEFT JOIN "quaystore".queues q ON q.name = n.queue)
+    SELECT id INTO _id FROM list;
+    PERFORM pg_notify('quaystore', 'q' || _queue);
+    RETURN _id;
 END $$;
 SET default_tablespace = '';
 SET default_table_access_method = heap;
@@ -388,6 +493,14 @@ CREATE TABLE quaystore.history (
     payload text NOT NULL
 )
 WITH (autovacuum_vacuum_scale_factor='0.02', vacuum_truncate='false');
+CREATE TABLE quaystore.inbox (
+    run bigint NOT NULL,
+    number bigint NOT NULL,
+    name text NOT NULL COLLATE pg_catalog."C",
+    dedupe_key text COLLATE pg_catalog."C",
+    sent_at bigint NOT NULL,
+    payload text
+);
 CREATE TABLE quaystore.jobs (
     id bigint NOT NULL,
     queue text NOT NULL COLLATE pg_catalog."C",
@@ -435,6 +548,25 @@ CREATE TABLE quaystore.job_notes (
     stack text
 )
 WITH (autovacuum_vacuum_scale_factor='0.01', autovacuum_vacuum_threshold='2000', vacuum_truncate='false');
+CREATE TABLE quaystore.journal (
+    run bigint NOT NULL,
+    name text NOT NULL COLLATE pg_catalog."C",
+    part bigint NOT NULL,
+    place bigint,
+    kind text,
+    state text,
+    attempts bigint,
+    began_at bigint,
+    ended_at bigint,
+    due_at bigint,
+    child_queue text,
+    children bigint,
+    live_children bigint,
+    child_bytes bigint,
+    stack text,
+    text text
+)
+WITH (autovacuum_vacuum_scale_factor='0.02', vacuum_truncate='false');
 CREATE TABLE quaystore.key_checks (
     id bigint NOT NULL,
     queue text NOT NULL COLLATE pg_catalog."C",
@@ -508,6 +640,31 @@ CREATE TABLE quaystore.results (
     expires_at bigint NOT NULL,
     result text NOT NULL
 );
+CREATE TABLE quaystore.runs (
+    job_id bigint NOT NULL,
+    queue text NOT NULL COLLATE pg_catalog."C",
+    id text NOT NULL COLLATE pg_catalog."C",
+    state text NOT NULL COLLATE pg_catalog."C",
+    due_at bigint,
+    nonce text NOT NULL,
+    key text COLLATE pg_catalog."C",
+    version text,
+    retention_ms bigint NOT NULL,
+    parent bigint,
+    parent_call text COLLATE pg_catalog."C",
+    is_cancelling bigint,
+    started_at bigint NOT NULL,
+    finished_at bigint,
+    signals bigint DEFAULT 0 NOT NULL,
+    inbox_count bigint DEFAULT 0 NOT NULL,
+    inbox_bytes bigint DEFAULT 0 NOT NULL,
+    awaits text COLLATE pg_catalog."C",
+    failed_calls text COLLATE pg_catalog."C",
+    error text,
+    result text,
+    input text NOT NULL
+)
+WITH (autovacuum_vacuum_scale_factor='0.02', vacuum_truncate='false');
 CREATE TABLE quaystore.schedules (
     name text NOT NULL COLLATE pg_catalog."C",
     spec text NOT NULL,
@@ -527,7 +684,8 @@ CREATE TABLE quaystore.schedules (
     payload text NOT NULL,
     key text COLLATE pg_catalog."C",
     dedupe_key text COLLATE pg_catalog."C",
-    last_fired_at bigint
+    last_fired_at bigint,
+    version text
 );
 CREATE TABLE quaystore.streams (
     name text NOT NULL COLLATE pg_catalog."C",
@@ -568,14 +726,16 @@ INSERT INTO quaystore.history VALUES (1, 'q', 'done', 1800000005000, 18000000000
 INSERT INTO quaystore.history VALUES (2, 'q', 'superseded', 1800000005000, 1800000000000, 1, NULL, 'd', NULL, 0, 1800000000000, 1, 3, 300000, 5000, 3600000, 5000, 10, 1800000000000, NULL, 1800000000000, NULL, 'w', 'stale', '"superseded"');
 INSERT INTO quaystore.history VALUES (4, 'q', 'cancelled', 1800000005000, 1800000000000, 0, NULL, NULL, NULL, 0, 1800000000000, 0, 3, 300000, 5000, 3600000, 5000, 10, 1800000000000, NULL, NULL, NULL, NULL, NULL, '"cancelled"');
 INSERT INTO quaystore.history VALUES (3, 'q', 'retired', 1800000005000, 1800000000000, 1, NULL, NULL, NULL, 0, 1800000000000, 1, 3, 300000, 5000, 3600000, 5000, 10, 1800000000000, NULL, 1800000000000, 1800000000000, 'w', 'no such address', '"retired"');
+INSERT INTO quaystore.inbox VALUES (16, 1, 's', 'd', 1800000000010, '5');
 INSERT INTO quaystore.job_notes VALUES (1, -1, NULL, NULL, NULL, '{"traceparent":"00-ab"}', NULL);
 INSERT INTO quaystore.job_notes VALUES (5, -1, NULL, NULL, NULL, '{"n":1}', NULL);
 INSERT INTO quaystore.job_notes VALUES (1, 0, NULL, NULL, NULL, '{"percent":100}', NULL);
 INSERT INTO quaystore.job_notes VALUES (2, 1, 1800000000000, 1, 'w', 'stale', NULL);
 INSERT INTO quaystore.job_notes VALUES (3, 1, 1800000000000, 1, 'w', 'no such address', NULL);
 INSERT INTO quaystore.job_notes VALUES (5, 0, NULL, NULL, NULL, '7', NULL);
-INSERT INTO quaystore.job_notes VALUES (5, 1, 1800000000010, 1, 'vm:11905', 'try later', NULL);
+INSERT INTO quaystore.job_notes VALUES (5, 1, 1800000000010, 1, 'vm:6030', 'try later', NULL);
 INSERT INTO quaystore.job_notes VALUES (12, 1, 1800000000010, 1, 'mailer', 'permanent', NULL);
+INSERT INTO quaystore.job_notes VALUES (15, 1, 1800000000010, 1, 'vm:6030', 'permanent', NULL);
 INSERT INTO quaystore.jobs VALUES (5, 'q', 'waiting', 1800000000510, 1, NULL, 'd', NULL, 0, 1800000000510, 1, 3, 0, 0, 300000, 5000, 3600000, 5000, 10, 1800000000000, NULL, 1800000000010, NULL, NULL, 'try later', '"follow-up"');
 INSERT INTO quaystore.jobs VALUES (7, 'turns', 'ready', NULL, 0, 'a', NULL, NULL, 0, 1800000000010, 0, 3, 0, NULL, 300000, 5000, 3600000, NULL, NULL, 1800000000010, NULL, NULL, NULL, NULL, NULL, '"a2"');
 INSERT INTO quaystore.jobs VALUES (8, 'turns', 'ready', NULL, 0, 'b', NULL, NULL, 0, 1800000000010, 0, 3, 0, NULL, 300000, 5000, 3600000, NULL, NULL, 1800000000010, NULL, NULL, NULL, NULL, NULL, '"b1"');
@@ -584,6 +744,14 @@ INSERT INTO quaystore.jobs VALUES (6, 'turns', 'running', 1800000300010, 1, 'a',
 INSERT INTO quaystore.jobs VALUES (9, 'turns', 'running', 1800000300010, 1, NULL, NULL, NULL, 0, 1800000000010, 1, 3, 0, 0, 300000, 5000, 3600000, NULL, NULL, 1800000000010, NULL, 1800000000010, NULL, NULL, NULL, '"none 1"');
 INSERT INTO quaystore.jobs VALUES (12, 'mail', 'dead', 9007199254740991, 1, NULL, NULL, NULL, 0, 1800000000010, 1, 3, 0, 0, 300000, 5000, 3600000, NULL, NULL, 1800000000010, NULL, 1800000000010, 1800000000010, 'mailer', 'permanent', '"permanent"');
 INSERT INTO quaystore.jobs VALUES (13, 'ticks', 'ready', NULL, 0, 'k', 'd', NULL, 0, 1800000000010, 0, 3, 0, NULL, 300000, 5000, 3600000, NULL, NULL, 1800000000010, 1800000000010, NULL, NULL, NULL, NULL, 'null');
+INSERT INTO quaystore.jobs VALUES (15, '__quaystore_workflow:flow', 'dead', 9007199254740991, 1, NULL, NULL, NULL, 0, 1800000000010, 1, 5, 0, 0, 300000, 5000, 3600000, NULL, NULL, 1800000000010, NULL, 1800000000010, 1800000000010, NULL, 'permanent', 'null');
+INSERT INTO quaystore.jobs VALUES (16, '__quaystore_workflow:flow', 'waiting', 9007199254740991, 1, NULL, NULL, NULL, 0, 9007199254740991, 0, 5, 0, 0, 300000, 5000, 3600000, NULL, NULL, 1800000000010, NULL, 1800000000010, NULL, NULL, NULL, 'null');
+INSERT INTO quaystore.jobs VALUES (17, '__quaystore_workflow:flow', 'waiting', 1800000100010, 1, NULL, NULL, NULL, 0, 1800000100010, 0, 5, 0, 0, 300000, 5000, 3600000, NULL, NULL, 1800000000010, NULL, 1800000000010, NULL, NULL, NULL, 'null');
+INSERT INTO quaystore.journal VALUES (14, 'a', 0, 0, 'step', 'done', 1, 1800000000010, 1800000000010, NULL, NULL, NULL, NULL, NULL, NULL, '1');
+INSERT INTO quaystore.journal VALUES (15, 'a', 0, 0, 'step', 'failed', 1, 1800000000010, 1800000000010, NULL, NULL, NULL, NULL, NULL, NULL, 'permanent');
+INSERT INTO quaystore.journal VALUES (16, 'a', 0, 0, 'step', 'done', 1, 1800000000010, 1800000000010, NULL, NULL, NULL, NULL, NULL, NULL, '1');
+INSERT INTO quaystore.journal VALUES (16, 'c', 0, 1, 'child', 'waiting', 0, 1800000000010, NULL, NULL, '__quaystore_workflow:flow', 1, 1, 0, NULL, NULL);
+INSERT INTO quaystore.journal VALUES (17, 'nap', 0, 0, 'sleep', 'waiting', 0, 1800000000010, NULL, 1800000100010, NULL, NULL, NULL, 0, NULL, NULL);
 INSERT INTO quaystore.pauses VALUES ('mail', 1800000000010, 1800000003000);
 INSERT INTO quaystore.queue_extras VALUES ('q', 5000, 0, NULL, NULL, NULL);
 INSERT INTO quaystore.queue_extras VALUES ('turns', NULL, 1, 'a', 1800000000010, 10);
@@ -591,13 +759,19 @@ INSERT INTO quaystore.queues VALUES ('q', NULL, NULL, NULL, 0, 0, NULL, NULL, NU
 INSERT INTO quaystore.queues VALUES ('turns', NULL, NULL, NULL, 0, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
 INSERT INTO quaystore.queues VALUES ('mail', 1800000003000, NULL, NULL, 0, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
 INSERT INTO quaystore.results VALUES (1, 'q', 1800000005000, '{"total":42}');
-INSERT INTO quaystore.schedules VALUES ('keyed', '@keyed @every 1m', 'UTC', 'all', 0, 1800000060010, 'ticks', 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'null', 'k', 'd', 1800000000010);
+INSERT INTO quaystore.runs VALUES (16, '__quaystore_workflow:flow', 'waits', 'live', NULL, '7258229c1c324564b50bf654be63d6fc', NULL, '2', 604800000, NULL, NULL, NULL, 1800000000010, NULL, 1, 1, 1, NULL, NULL, NULL, NULL, '[{"gives":1,"step":"a"},{"child":"c","input":[{"ms":100000,"sleep":"nap"}]},{"for":["s"],"wait":"w"}]');
+INSERT INTO quaystore.runs VALUES (14, '__quaystore_workflow:flow', 'done', 'done', 1800604800010, '7b744aaf195c450cad61d32d1df618a1', NULL, '2', 604800000, NULL, NULL, NULL, 1800000000010, 1800000000010, 0, 0, 0, NULL, NULL, NULL, '[1]', '[{"gives":1,"step":"a"}]');
+INSERT INTO quaystore.runs VALUES (15, '__quaystore_workflow:flow', 'failed', 'failed', 1800604800010, 'deeb3a5b93af4e8e9f2df893cf7c2628', NULL, '2', 604800000, NULL, NULL, NULL, 1800000000010, 1800000000010, 0, 0, 0, NULL, '["a","a"]', 'permanent', NULL, '[{"permanent":true,"step":"a"}]');
+INSERT INTO quaystore.runs VALUES (17, '__quaystore_workflow:flow', '7258229c1c324564b50bf654be63d6fc/c', 'live', NULL, '64aacf566e8945efaf7f3da6baa0f09f', NULL, '2', 604800000, 16, 'c', NULL, 1800000000010, NULL, 0, 0, 0, NULL, NULL, NULL, NULL, '[{"ms":100000,"sleep":"nap"}]');
+INSERT INTO quaystore.schedules VALUES ('keyed', '@keyed @every 1m', 'UTC', 'all', 0, 1800000060010, 'ticks', 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'null', 'k', 'd', 1800000000010, NULL);
 INSERT INTO quaystore.totals VALUES (9007199254740991, 'mail', 1, 1, 1, 2, 0, 0, 2, 0, 0);
 INSERT INTO quaystore.totals VALUES (1800000000000, 'mail', 1, 1, 1, 2, 0, 0, 2, 0, 0);
+INSERT INTO quaystore.totals VALUES (9007199254740991, '__quaystore_workflow:flow', 1, 1, 1, 4, 0, 0, 4, 53, 20);
+INSERT INTO quaystore.totals VALUES (1800000000000, '__quaystore_workflow:flow', 1, 1, 1, 4, 0, 0, 4, 53, 20);
 INSERT INTO quaystore.upkeep VALUES ('notes', 0);
 INSERT INTO quaystore.upkeep VALUES ('keyless index', 0);
-INSERT INTO quaystore.workers VALUES (4489376917087185, 'mail', 'mailer', 'vm', 11905, 2, 0, 1800000000010, 1800000000010, 2);
-SELECT pg_catalog.setval('quaystore.job_ids', 13, true);
+INSERT INTO quaystore.workers VALUES (4426358406228931, 'mail', 'mailer', 'vm', 6030, 2, 0, 1800000000010, 1800000000010, 2);
+SELECT pg_catalog.setval('quaystore.job_ids', 17, true);
 SELECT pg_catalog.setval('quaystore.key_checks_id_seq', 1, true);
 SELECT pg_catalog.setval('quaystore.locks_token_seq', 1, false);
 ALTER TABLE ONLY quaystore.additions
@@ -610,10 +784,14 @@ ALTER TABLE ONLY quaystore.format
     ADD CONSTRAINT format_pkey PRIMARY KEY (version);
 ALTER TABLE ONLY quaystore.history
     ADD CONSTRAINT history_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY quaystore.inbox
+    ADD CONSTRAINT inbox_pkey PRIMARY KEY (run, number);
 ALTER TABLE ONLY quaystore.job_notes
     ADD CONSTRAINT job_notes_pkey PRIMARY KEY (job_id, number);
 ALTER TABLE ONLY quaystore.jobs
     ADD CONSTRAINT jobs_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY quaystore.journal
+    ADD CONSTRAINT journal_pkey PRIMARY KEY (run, name, part);
 ALTER TABLE ONLY quaystore.key_checks
     ADD CONSTRAINT key_checks_pkey PRIMARY KEY (id);
 ALTER TABLE ONLY quaystore.locks
@@ -628,6 +806,8 @@ ALTER TABLE ONLY quaystore.rate_log
     ADD CONSTRAINT rate_log_pkey PRIMARY KEY (scope, key, lapses_at);
 ALTER TABLE ONLY quaystore.results
     ADD CONSTRAINT results_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY quaystore.runs
+    ADD CONSTRAINT runs_pkey PRIMARY KEY (job_id);
 ALTER TABLE ONLY quaystore.schedules
     ADD CONSTRAINT schedules_pkey PRIMARY KEY (name);
 ALTER TABLE ONLY quaystore.streams
@@ -641,6 +821,8 @@ ALTER TABLE ONLY quaystore.workers
 CREATE INDEX history_due ON quaystore.history USING btree (queue, due_at);
 CREATE INDEX history_key ON quaystore.history USING btree (queue, key, ((id + 0))) WHERE (key IS NOT NULL);
 CREATE INDEX history_queue ON quaystore.history USING btree (queue, ((id + 0)));
+CREATE UNIQUE INDEX inbox_dedupe ON quaystore.inbox USING btree (run, name, dedupe_key) WHERE (dedupe_key IS NOT NULL);
+CREATE INDEX inbox_name ON quaystore.inbox USING btree (run, name, number) WHERE (payload IS NOT NULL);
 CREATE INDEX jobs_dead ON quaystore.jobs USING btree (queue, id) WHERE (died_at IS NOT NULL);
 CREATE UNIQUE INDEX jobs_dedupe ON quaystore.jobs USING btree (queue, dedupe_key, follow_up) WHERE ((dedupe_key IS NOT NULL) AND (died_at IS NULL));
 CREATE INDEX jobs_due ON quaystore.jobs USING btree (queue, state, due_at) WHERE (due_at IS NOT NULL);
@@ -653,6 +835,11 @@ CREATE INDEX key_checks_due ON quaystore.key_checks USING btree (queue, due_at, 
 CREATE INDEX locks_expiry ON quaystore.locks USING btree (expires_at);
 CREATE INDEX rate_log_lapse ON quaystore.rate_log USING btree (scope, lapses_at);
 CREATE INDEX results_expiry ON quaystore.results USING btree (queue, expires_at);
+CREATE INDEX runs_cancelling ON quaystore.runs USING btree (((job_id + 0))) WHERE (is_cancelling = 1);
+CREATE INDEX runs_due ON quaystore.runs USING btree (queue, due_at) WHERE (due_at IS NOT NULL);
+CREATE UNIQUE INDEX runs_id ON quaystore.runs USING btree (queue, id);
+CREATE INDEX runs_live_children ON quaystore.runs USING btree (parent, ((job_id + 0))) WHERE ((parent IS NOT NULL) AND (state = 'live'::text));
+CREATE INDEX runs_state ON quaystore.runs USING btree (((queue || ''::text)), state, ((job_id + 0)));
 CREATE INDEX schedules_due ON quaystore.schedules USING btree (next_at) WHERE (paused = 0);
 CREATE INDEX totals_queue ON quaystore.totals USING btree (queue, minute);
 CREATE INDEX workers_seen ON quaystore.workers USING btree (seen_at);

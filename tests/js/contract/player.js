@@ -1,6 +1,7 @@
 // Plays contract rows through the public API, on any host. It needs no runtime's own modules, so it runs as it is everywhere.
 
 import { postgresFuse, SQLITE_FUSE } from "./fuse.js";
+import { interpreter } from "./program.js";
 import { START } from "./rows.js";
 
 export function matches(actual, expected) {
@@ -188,6 +189,12 @@ class Player {
       case "work": {
         const ran = [];
         const worker = target.work(this.#handler(ran), { ...first, autoStart: false });
+        return { ran: () => ran, stop: () => worker.stop() };
+      }
+      case "interpret": {
+        const ran = [];
+        const definition = interpreter(this.#host.api, target, ran, first?.program);
+        const worker = target.work(definition, { concurrency: first?.concurrency, autoStart: false });
         return { ran: () => ran, stop: () => worker.stop() };
       }
       default:

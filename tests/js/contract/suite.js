@@ -9,6 +9,7 @@ import { postgresScenarios } from "./postgres.js";
 import { recordScenarios } from "./record.js";
 import { recoveryScenarios } from "./recovery.js";
 import { parseRows } from "./rows.js";
+import { workflowScenarios } from "./workflows.js";
 
 /** `host` is as for the contract rows. A scenario's `run` takes SQL for SQLite, and for Postgres if that differs. */
 async function playScenario(host, scenario) {
@@ -35,6 +36,7 @@ export function suite(rowsText, { isRemote = false, isPostgres = false, hasAlarm
     ...callScenarios,
     ...batchScenarios,
     ...recordScenarios,
+    ...workflowScenarios,
     ...(!hasAlarm && alarmlessScenarios),
     ...(isPostgres ? postgresScenarios : sqliteScenarios),
     ...(!isRemote && synchronousScenarios),

@@ -204,6 +204,27 @@ function holdTransaction(page) {
 
 const finishTransaction = (page) => page.evaluate(() => goOn() ?? outcome);
 
+test("a run whose tab is closed in mid-step is finished by another, with its earlier steps kept", async () => {
+  const [closing, staying] = await tabs(2, "runs");
+  const work = (hangs) => {
+    store.workflow("flow").work(async (run) => {
+      await run.transaction("order", (tx) => tx.run("INSERT INTO orders VALUES (1)"));
+      return run.step("pay", ({ idempotencyKey }) => {
+        globalThis.key = idempotencyKey;
+        return hangs ? new Promise(() => {}) : idempotencyKey;
+      });
+    });
+  };
+  await closing.evaluate(work, true);
+  const id = await closing.evaluate(() => store.workflow("flow", { backoffBase: 1 }).start(null));
+  await closing.waitForFunction(() => globalThis.key, { polling: 20 });
+  const key = await closing.evaluate(() => globalThis.key);
+  await closing.close();
+  await staying.evaluate(work, false);
+  assert.equal(await staying.evaluate((id) => store.workflow("flow").result(id, { timeout: 20_000 }), id), key);
+  assert.deepEqual(await staying.evaluate(() => store.all("SELECT n FROM orders")), [{ n: 1 }]);
+});
+
 test("calls outside a transaction wait for it, then get Busy", async () => {
   const [, holder, other] = await tabs(3, "busy", { lockTimeout: 2000, transactionTimeout: 600_000 });
   await holdTransaction(holder);

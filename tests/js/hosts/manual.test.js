@@ -7,6 +7,7 @@ import { test } from "node:test";
 import { repository } from "../support/files.js";
 import { examplesOf, pagesOf, runExample } from "../support/manual.js";
 import { freshDatabase } from "../support/postgres.js";
+import { run } from "../support/processes.js";
 
 const read = (page) => fs.readFileSync(path.resolve(repository, page), "utf8");
 
@@ -45,3 +46,20 @@ test("every file that the architecture page names is there", () => {
   const missing = named.filter((name) => !files.some((file) => `/${file}`.endsWith(`/${name}`)));
   assert.deepEqual(missing, []);
 });
+
+const checkouts = {
+  JavaScript: () => runExample(read("wasm/examples/checkout.js")),
+  Rust: () => run([path.join(repository, "target/debug/examples/checkout")]),
+};
+
+for (const [language, checkOut] of Object.entries(checkouts)) {
+  test(`the checkout example in ${language} pays one order and refunds the other`, () => {
+    assert.deepEqual(checkOut().split("\n"), [
+      "charging 42 for order-1",
+      "charging 7 for order-2",
+      "refunding the charge of order-2",
+      "order-1 is paid",
+      "order-2 is refunded",
+    ]);
+  });
+}

@@ -67,6 +67,19 @@ for (const [fate, befall] of [
   });
 }
 
+test("a run whose object is evicted during a sleep is woken by the alarm", async () => {
+  const name = "worker with a workflow";
+  const id = await call(name, "startRun");
+  await until(async () => (await call(name, "statusOf", id)) === "waiting");
+  assert.deepEqual(await ran(name), ["before 1"]);
+  await call(name, "evict").catch(() => {});
+  await sleep(6000);
+  const firstRequestAt = Date.now();
+  const state = await call(name, "state");
+  assert.deepEqual(await ran(name), ["after 1", "before 1"]);
+  assert.ok(state.ran.every(({ at }) => at < firstRequestAt));
+});
+
 test("an object restarted with overdue jobs and no alarm runs them, and sets the alarm again", async () => {
   const later = Date.now() + 3_600_000;
   await call("worker 2", "enqueue", ["overdue", { delay: 1000 }], ["later", { runAt: later }]);

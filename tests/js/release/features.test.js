@@ -48,6 +48,33 @@ for (const [engine, freshLocation] of Object.entries(engines)) {
     });
   });
 
+  test(`on ${engine}, the release's workers and commands leave runs unharmed`, (t) => {
+    const location = freshLocation(t);
+    return withStore(location, {}, async (store) => {
+      const flow = store.workflow("q");
+      flow.work(async (run) => (await run.waitFor("wait", "go")).payload, { autoStart: false });
+      const waiting = await flow.start(null);
+      await store.runDue();
+      const ready = await flow.start(null);
+      await store.schedule("nightly", { spec: "@every 1s", workflow: flow });
+
+      byRelease(location, "enqueue q", "1");
+      assert.equal(byRelease(location, "work q --drain -- cat"), "1");
+      byRelease(location, "purge q --state pending");
+      assert.match(byRelease(location, "stats"), /__quaystore_workflow:q/);
+      for (const args of [
+        "work __quaystore_workflow:q --drain -- cat",
+        "purge __quaystore_workflow:q --state pending",
+      ]) {
+        assert.throws(() => byRelease(location, args));
+      }
+      await store.unschedule("nightly");
+      for (const id of [waiting, ready]) await flow.signal(id, "go", id);
+      await store.runDue();
+      for (const id of [waiting, ready]) assert.equal(await flow.result(id), id);
+    });
+  });
+
   test(`on ${engine}, an attempt that fails in the release leaves the job's record whole, but is not in it`, (t) => {
     const location = freshLocation(t);
     return withStore(location, {}, async (store) => {

@@ -26,6 +26,24 @@ export class Shop extends DurableObject {
       this.store.run("INSERT INTO ran VALUES (?, ?, ?)", [payload, attempts, Date.now()]);
     };
     this.queue.work(handler, { autoStart: !ctx.id.name?.endsWith("by runDue") });
+    if (ctx.id.name?.endsWith("with a workflow")) this.#workOnRuns();
+  }
+
+  #workOnRuns() {
+    const note = (what) => (tx) => tx.run("INSERT INTO ran VALUES (?, 1, ?)", [what, Date.now()]);
+    this.store.workflow("flow").work(async (run) => {
+      await run.transaction("before", note("before"));
+      await run.sleep("nap", 2500);
+      await run.transaction("after", note("after"));
+    });
+  }
+
+  statusOf(id) {
+    return this.store.workflow("flow").get(id).status;
+  }
+
+  startRun() {
+    return this.store.workflow("flow").start(null);
   }
 
   alarm() {

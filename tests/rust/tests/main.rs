@@ -26,6 +26,7 @@ mod upgrades;
 mod wakes;
 mod watcher;
 mod workers;
+mod workflows;
 
 use quaystore_tests::{database::Database, process::Process};
 

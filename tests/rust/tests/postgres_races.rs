@@ -13,6 +13,7 @@ on!([Postgres PgBouncer]:
     a_job_that_is_claimed_after_it_matched_is_not_cancelled,
     a_claim_passes_over_a_locked_row,
     a_claim_passes_over_a_locked_row_whose_time_is_up,
+    a_claim_passes_over_a_lapsed_run_that_is_being_signalled,
     stale_statistics_do_not_make_a_claim_take_more,
     two_claims_at_once_obey_max_running,
     a_lower_id_that_commits_late_waits_for_the_started_job,
@@ -134,6 +135,22 @@ async fn a_claim_passes_over_a_locked_row_whose_time_is_up(db: Database) {
     assert_eq!(queue.claim(9).await.unwrap().iter().map(|job| *job.payload()).collect::<Vec<_>>(), [3]);
     tx.rollback().await.unwrap();
     assert_eq!(queue.claim(9).await.unwrap().len(), 2);
+}
+
+async fn a_claim_passes_over_a_lapsed_run_that_is_being_signalled(db: Database) {
+    let store = db.open().await;
+    let flow = store.workflow::<u8, u8>("flow").unwrap();
+    let crashed = flow.start(&1).await.unwrap();
+    let last_lapse = "UPDATE quaystore.jobs SET state = 'running', token = 5, attempts = 5, claimed_at = 1, due_at = 2";
+    db.client().await.batch_execute(last_lapse).await.unwrap();
+    let tx = store.begin().await.unwrap();
+    assert!(flow.within(&tx).signal(&crashed, "s", &()).await.unwrap());
+
+    let _worker = flow.worker().spawn(|run| async move { Ok(*run.input()) });
+    let healthy = flow.start(&2).await.unwrap();
+    assert_eq!(flow.result(&healthy, Duration::from_secs(30)).await.unwrap(), 2);
+    tx.commit().await.unwrap();
+    assert_eq!(flow.result(&crashed, Duration::from_secs(60)).await.unwrap_err().code(), ErrorCode::JobDead);
 }
 
 async fn stale_statistics_do_not_make_a_claim_take_more(db: Database) {

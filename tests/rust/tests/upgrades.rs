@@ -17,10 +17,25 @@ const MINUTE: Duration = Duration::from_secs(60);
 /// Leaves the tables as version 0.1 makes them. `tests/js/release/` does the same with the real release.
 async fn without_additions(db: &Database) -> Store {
     let store = db.open().await;
-    let mut tables = vec!["additions", "pauses", "queue_extras", "job_notes", "history", "workers", "totals", "upkeep"];
+    let mut tables = vec![
+        "additions",
+        "pauses",
+        "queue_extras",
+        "job_notes",
+        "history",
+        "workers",
+        "totals",
+        "upkeep",
+        "runs",
+        "journal",
+        "inbox",
+    ];
     tables.extend((!db.is_postgres()).then_some("claim_marks"));
     let mut sql = "ALTER TABLE quaystore_locks DROP began_at;".to_owned();
-    for column in ["key", "dedupe_key", "last_fired_at"] {
+    if !db.is_postgres() {
+        sql += "DROP VIEW quaystore_start_workflow; DROP VIEW quaystore_signal_workflow;";
+    }
+    for column in ["key", "dedupe_key", "last_fired_at", "version"] {
         sql += &format!("ALTER TABLE quaystore_schedules DROP {column};");
     }
     for table in tables {
@@ -78,6 +93,8 @@ async fn what_needs_the_additions_says_how_to_migrate_and_changes_nothing(db: Da
         queue.enqueue(&2).meta(&serde_json::json!({})).await.err(),
         job.set_progress(&1).await.err(),
         store.schedule("n", "@every 1h", &queue, &0).key("k").await.err(),
+        store.workflow::<(), ()>("w").unwrap().start(&()).await.err(),
+        store.workflow::<(), ()>("w").unwrap().signal("id", "s", &()).await.err(),
         store.workers().await.err(),
         store.totals().await.err(),
         queue.totals_by_minute(None).await.err(),

@@ -37,6 +37,8 @@ export interface JobDetails<T = unknown> extends JobRecord<T> {
   readonly queue: string;
   /** Whether that is an outbox. */
   readonly outbox: boolean;
+  /** Whether it is a workflow, so that this is the job of a run. */
+  readonly workflow: boolean;
   /** Its attempts that failed, oldest first: the first, and the latest 19. */
   readonly failures: JobFailure[];
   /** Its latest progress, or `null`. */

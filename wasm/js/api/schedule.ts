@@ -1,9 +1,11 @@
 import { afterFailures } from "../generated/quaystore.js";
 import type { Port, StorePort } from "../ports/port.js";
 import { argsText, nameText, payloadText, record, withPayload } from "../runtime/encode.js";
+import { invalid } from "../runtime/errors.js";
 import { Waiter } from "../runtime/hub.js";
 import type { Request } from "../runtime/request.js";
 import { sleep } from "../runtime/wait.js";
+import { idOfWorkflow, type WorkflowOf } from "../workflow/run.js";
 import { type Queue, QueueWithin } from "./queue.js";
 
 /** What a schedule is to do. */
@@ -30,6 +32,13 @@ export interface ScheduleOptions<T = unknown, Remote extends boolean = false, Ou
   dedupeKey?: string;
 }
 
+/** What a schedule is to do, if each boundary starts a run. Its `payload` is their input. */
+export interface WorkflowScheduleOptions<Input = unknown>
+  extends Omit<ScheduleOptions<Input>, "queue" | "maxAttempts" | "expiresIn"> {
+  /** The runs' workflow. The handle's options are stamped on them. */
+  workflow: WorkflowOf<Input, unknown>;
+}
+
 /** A schedule as it was when read. */
 export interface Schedule<T = unknown> {
   /** Its name. */
@@ -44,10 +53,12 @@ export interface Schedule<T = unknown> {
   readonly paused: boolean;
   /** Its next boundary. */
   readonly nextAt: number;
-  /** The name of the queue or outbox that its jobs go to. */
+  /** The name of the queue, outbox or workflow that its jobs go to. */
   readonly queue: string;
   /** Whether that is an outbox. */
   readonly outbox: boolean;
+  /** Whether it is a workflow. */
+  readonly workflow: boolean;
   /** Its jobs' payload. */
   readonly payload: T;
   /** That payload's JSON text. */
@@ -84,24 +95,30 @@ export function scheduleRequest(method: string, name: string): Request {
 export function registration<T, Remote extends boolean, Output>(
   port: Port<Remote>,
   name: string,
-  given: ScheduleOptions<T, Remote, Output>,
+  given: ScheduleOptions<T, Remote, Output> | WorkflowScheduleOptions<T>,
 ): Request {
-  const { queue, payload = null, ...options } = record(given);
-  const { subject, schema } = QueueWithin.idOf(queue, port);
+  const {
+    queue,
+    workflow,
+    payload = null,
+    ...options
+  } = record(given) as { queue?: unknown; workflow?: object; payload?: unknown };
+  if (queue !== undefined && workflow !== undefined)
+    throw invalid("a schedule takes a queue or a workflow, and not both");
+  const { subject, schema } = workflow ? idOfWorkflow(workflow, port.state) : QueueWithin.idOf(queue, port);
   const args = argsText({ queue: subject, options });
-  return {
-    ...scheduleRequest("schedule", name),
-    args,
-    text: payloadText(payload, port.state.settings.maxPayloadBytes, schema),
-  };
+  const text = payloadText(payload, port.state.settings.maxPayloadBytes, schema);
+  const request = { ...scheduleRequest("schedule", name), args, text };
+  // An owner of version 0.1 would store it as a queue's, and fire jobs that are no runs.
+  return workflow ? { ...request, forFirstProtocol: { method: "workflow.schedule" } } : request;
 }
 
 /** @internal */
 export function scheduleInfo<T>(row: Omit<Schedule, "payload">): Schedule<T> {
-  const { maxAttempts, key = null, dedupeKey = null, lastFiredAt = null } = row;
+  const { maxAttempts, key = null, dedupeKey = null, lastFiredAt = null, workflow = false } = row;
   const budget = maxAttempts === Number.MAX_SAFE_INTEGER ? Number.POSITIVE_INFINITY : maxAttempts;
-  // A tab of version 0.1 leaves out the last three.
-  return withPayload({ ...row, maxAttempts: budget, key, dedupeKey, lastFiredAt });
+  // A tab of version 0.1 leaves out the last four.
+  return withPayload({ ...row, maxAttempts: budget, key, dedupeKey, lastFiredAt, workflow });
 }
 
 /** Fires schedules on time until it is stopped. */

@@ -6,6 +6,8 @@ export interface Stats {
   at: number;
   /** Each queue and outbox that has jobs or settings. */
   queues: QueueStats[];
+  /** Each workflow that has runs or settings, by name. */
+  workflows: WorkflowStats[];
   /** Each stream that was ever published to. */
   streams: StreamStats[];
   /** The locks that are held. */
@@ -65,6 +67,22 @@ export interface StreamStats {
   consumers: { name: string; offset: number; lag: number }[];
 }
 
+/** One workflow's runs, each counted once. Those that have ended count until their retention is over. */
+export interface WorkflowStats extends Pick<QueueStats, "name" | "paused" | "controls"> {
+  /** Runs that a worker has, or that need only a worker. */
+  running: number;
+  /** Runs that wait for a time, a signal or children. */
+  waiting: number;
+  /** Runs that are done. */
+  done: number;
+  /** Runs that have failed. */
+  failed: number;
+  /** Runs that were cancelled. */
+  cancelled: number;
+  /** How long the oldest run that needs only a worker has waited for one. */
+  oldestAge: number | null;
+}
+
 /** A worker that is alive. */
 export interface WorkerInfo {
   /** Its name, or else its host and process. */
@@ -77,6 +95,8 @@ export interface WorkerInfo {
   queue: string;
   /** Whether that is an outbox. */
   outbox: boolean;
+  /** Whether it is a workflow. */
+  workflow: boolean;
   /** How many handlers it runs at most. */
   concurrency: number;
   /** How many jobs it was running when it was last seen. */
@@ -117,6 +137,8 @@ export interface QueueTotals extends Totals {
   queue: string;
   /** Whether it is an outbox. */
   outbox: boolean;
+  /** Whether it is a workflow. Its `done` and `dead` then count runs, and its times are those of passes. */
+  workflow: boolean;
 }
 
 /** One queue's totals for one minute. */

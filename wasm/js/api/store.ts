@@ -22,9 +22,11 @@ import {
   scheduleRequest,
   TICK,
   type Ticked,
+  type WorkflowScheduleOptions,
 } from "./schedule.js";
 import type { QueueTotals, Stats, WorkerInfo } from "./stats.js";
 import { Stream } from "./stream.js";
+import { Workflow, type WorkflowOptions, workflowId } from "./workflow.js";
 
 /**
  * One database's queues, streams, locks and schedules. Calls are synchronous and only waiting is async, except on a
@@ -72,6 +74,14 @@ export class Store<Remote extends boolean = false> extends Statements<Remote> im
     return new Queue(this.#port, name, queueId(name, true, options));
   }
 
+  /** A handle on the workflow `name`, whose runs take an `Input` and give an `Output`. Nothing needs registering. */
+  workflow<Input = unknown, Output = unknown>(
+    name: string,
+    options?: WorkflowOptions,
+  ): Workflow<Input, Output, Remote> {
+    return new Workflow(this.#port, name, workflowId(name, options));
+  }
+
   /** A handle on the stream `name`. */
   stream<T = unknown>(name: string): Stream<T, Remote> {
     checkName("stream name", nameText("stream name", name));
@@ -111,7 +121,10 @@ export class Store<Remote extends boolean = false> extends Statements<Remote> im
    * Creates or updates a schedule. Registering again keeps a pause and, for the same spec and zone, the next fire time.
    * Nothing fires unless `runSchedules`, `tickSchedules` or `runDue` is called.
    */
-  schedule<T, Output = T>(name: string, options: ScheduleOptions<T, Remote, Output>): Answer<Schedule<T>, Remote> {
+  schedule<T, Output = T>(
+    name: string,
+    options: ScheduleOptions<T, Remote, Output> | WorkflowScheduleOptions<T>,
+  ): Answer<Schedule<T>, Remote> {
     return this.#port.call(() => registration(this.#port, name, options), scheduleInfo<T>);
   }
 
@@ -208,7 +221,11 @@ export class Store<Remote extends boolean = false> extends Statements<Remote> im
 
   /** Counts what is in the store. Its cost grows with the number of jobs. */
   stats(): Answer<Stats, Remote> {
-    return this.#port.call(() => ({ method: "store.stats" }));
+    // A tab of version 0.1 knows of no workflows.
+    return this.#port.call(
+      () => ({ method: "store.stats" }),
+      (stats: Stats) => ({ ...stats, workflows: stats.workflows ?? [] }),
+    );
   }
 
   /**

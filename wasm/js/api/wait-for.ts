@@ -5,13 +5,13 @@
 import { betweenFullLooks } from "../generated/quaystore.js";
 import type { StorePort } from "../ports/port.js";
 import { argsText, optionalSignal, record } from "../runtime/encode.js";
-import { QuaystoreError } from "../runtime/errors.js";
+import { describe, QuaystoreError } from "../runtime/errors.js";
 import { Hub, Waiter } from "../runtime/hub.js";
 import { checked } from "../runtime/options.js";
 import { Outage } from "../runtime/outage.js";
 import type { QueueId } from "../runtime/queue-id.js";
 import { EVERYTHING, type Request } from "../runtime/request.js";
-import { breathe, monotonic } from "../runtime/wait.js";
+import { breathe, monotonic, sleep } from "../runtime/wait.js";
 
 /** The callers that wait for one queue's jobs, and the loop that watches for them. */
 class EndWatch {
@@ -83,36 +83,76 @@ function join(port: StorePort<boolean>, queue: QueueId, id: number, signal?: Abo
   return [waiter, leave];
 }
 
+type WaitOptions = { timeout?: number; signal?: AbortSignal };
+
 /** Gives the result's JSON text. @internal */
-export async function waitFor(
+export function waitFor(port: StorePort<boolean>, queue: QueueId, id: number, options?: WaitOptions): Promise<string> {
+  const request = (): Request => ({ method: "queue.waitFor", subject: queue.subject, args: argsText({ id }) });
+  // An id that is no number is refused by the first read.
+  const awaited = { id: typeof id === "number" ? id : 0, name: `job ${describe(id)}` };
+  return untilEnded(port, queue, awaited, options, (signal, by) => port.background(request(), signal, by));
+}
+
+/** The same for a run, which `request` reads. @internal */
+export async function waitForRun(
   port: StorePort<boolean>,
   queue: QueueId,
-  id: number,
-  options?: { timeout?: number; signal?: AbortSignal },
+  request: Request,
+  options?: WaitOptions,
+): Promise<string> {
+  const read = (signal?: AbortSignal, by?: number) =>
+    port.background<[jobId: number, result: string | null]>(request, signal, by);
+  const { signal: given, ...plain } = record(options);
+  const { timeout } = checked<{ timeout: number | null }>("waitFor", plain);
+  const signal = optionalSignal(given);
+  const { state } = port;
+  const giveUpAt = state.elapsed() + (timeout ?? Number.POSITIVE_INFINITY);
+  const outage = new Outage(state);
+  // Waiters are woken by the id of the run's job, so that is read first.
+  let id: number | undefined;
+  while (id === undefined) {
+    try {
+      [id] = await read(signal, state.whenElapsed(giveUpAt));
+    } catch (error) {
+      const pause = outage.survive("waitFor", error);
+      const left = giveUpAt - state.elapsed();
+      if (left <= 0) throw outage.timeout(new QuaystoreError("Timeout", "the run could not be read"));
+      await sleep(Math.min(left, pause), signal);
+      signal?.throwIfAborted();
+    }
+  }
+  const rest = { signal, timeout: timeout === null ? undefined : Math.max(1, giveUpAt - state.elapsed()) };
+  return untilEnded(port, queue, { id, name: "the run" }, rest, async (signal, by) => (await read(signal, by))[1]);
+}
+
+/** Reads again whenever the job may have ended, until `read` gives a result. */
+async function untilEnded(
+  port: StorePort<boolean>,
+  queue: QueueId,
+  { id, name }: { id: number; name: string },
+  options: WaitOptions | undefined,
+  read: (signal: AbortSignal | undefined, giveUpAt: number) => Promise<string | null>,
 ): Promise<string> {
   const { signal: given, ...plain } = record(options);
   const { timeout } = checked<{ timeout: number | null }>("waitFor", plain);
   const signal = optionalSignal(given);
   const { state } = port;
-  const read = { method: "queue.waitFor", subject: queue.subject, args: argsText({ id }) };
   const giveUpAt = state.elapsed() + (timeout ?? Number.POSITIVE_INFINITY);
   const outage = new Outage(state);
-  // An id that is no number is refused by the first read.
-  const [waiter, leave] = join(port, queue, typeof id === "number" ? id : 0, signal);
+  const [waiter, leave] = join(port, queue, id, signal);
   try {
     for (;;) {
       signal?.throwIfAborted();
       let pause = state.settings.safetyPoll;
       try {
-        const result = await port.background<string | null>(read, signal, state.whenElapsed(giveUpAt));
+        const result = await read(signal, state.whenElapsed(giveUpAt));
         if (result !== null) return result;
         outage.end();
       } catch (error) {
         pause = outage.survive("waitFor", error);
       }
       const left = giveUpAt - state.elapsed();
-      if (left <= 0)
-        throw outage.timeout(new QuaystoreError("Timeout", `job ${id} has not finished; it may still run`));
+      if (left <= 0) throw outage.timeout(new QuaystoreError("Timeout", `${name} has not finished; it may still run`));
       await waiter.wait(Math.min(left, pause));
     }
   } finally {

@@ -47,7 +47,7 @@ function plain(name: string, value: unknown, depth: number): unknown {
 const INSTANTS = ["runAt", "until", "since"];
 
 /** It may be of another realm, as under Jest. */
-function isDate(value: object): value is Date {
+export function isDate(value: unknown): value is Date {
   return Object.prototype.toString.call(value) === "[object Date]";
 }
 

@@ -16,6 +16,10 @@
  * | `signalIgnored` | the handler of job `id` is still running `delay` after its signal |
  * | `settleFailed` | the database refuses to settle job `id`, for the reason in `detail` |
  * | `ackRolledBack` | the handler's own ack of job `id` was rolled back, and returning then acked it |
+ * | `stepDone`, `stepFailed` | attempt `count` of the step `detail` of `run` was recorded; another follows in `delay`, if that is given |
+ * | `runSuspended` | `run` waits, for `delay` at most if that is given |
+ * | `runEnded` | `run` is `done`, `failed` or `cancelled`, as `detail` says |
+ * | `cannotSuspend` | `run` has long had a call that waits beside a running body, and may be inside it |
  * | `refused` | the operation `detail` came with a stale claim or offset, and changed nothing |
  * | `paused`, `resumed` | the queue `name` was |
  * | `lockAcquired`, `lockContended` | the lock `name` has token `id` and lapses in `delay` |
@@ -38,6 +42,8 @@ export interface StoreEvent {
   name?: string;
   /** A job's id or a lock's token. */
   id?: number;
+  /** The id of the run whose job that is. */
+  run?: string;
   /** How many jobs. */
   count?: number;
   /** A span of the store's clock, in milliseconds. */

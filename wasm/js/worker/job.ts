@@ -208,6 +208,18 @@ export class ClaimedJob<Remote extends boolean> {
     return #verb in job ? job.#verb : undefined;
   }
 
+  /** Its claim, for a workflow's pass to write with. */
+  static claim(job: object): Claim | undefined {
+    return #claim in job ? job.#claim : undefined;
+  }
+
+  /** A workflow's pass has ended its claim in this way, or has found it lost. */
+  static noteEnded(job: object, verb: Verb | undefined): void {
+    if (!(#claim in job)) return;
+    job.#note(Settled.Yes);
+    job.#verb = verb;
+  }
+
   /** Gives a promise if it has progress to write. A worker's own settlement carries none. */
   static flushProgress(job: object, stopped: AbortSignal): Promise<void> | undefined {
     return #progress in job && job.#progress?.hasUnwritten ? job.#progress.flush(stopped) : undefined;

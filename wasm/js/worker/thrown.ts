@@ -57,3 +57,13 @@ export function isPermanent(thrown: unknown): boolean {
     return false;
   }
 }
+
+/** What was thrown, and then its causes. */
+export function causesOf(thrown: unknown): unknown[] {
+  try {
+    return walk(thrown, (error) => [error.cause]);
+  } catch {
+    // A getter may throw.
+    return [];
+  }
+}

@@ -35,6 +35,8 @@ export type Work =
 export class Worker implements AsyncDisposable {
   /** @internal */
   readonly queue: QueueId;
+  /** Whether it has been asked to stop. @internal */
+  isStopping = false;
   readonly #port: StorePort<boolean>;
   readonly #work: Work;
   readonly #onError: WorkOptions["onError"];
@@ -88,6 +90,7 @@ export class Worker implements AsyncDisposable {
    */
   async stop(options?: { timeout?: number }): Promise<void> {
     const { timeout } = checked<{ timeout: number }>("stop", options);
+    this.isStopping = true;
     this.#tell((core) => core.stop(monotonic() + timeout));
     await this.#stopped;
   }

@@ -11,6 +11,9 @@
 //! | | `ready`, `waiting` | it is enqueued | `enqueue::INSERT_ONE`, `enqueue::INSERT_ALIKE`, `enqueue::INSERT_UNALIKE`, `enqueue::INSERT_WITH_META`, `dedupe::UPSERT`, `enqueue_insert`, `enqueue_one` |
 //! | any pending | `ready`, `waiting` | a duplicate replaces it | `dedupe::UPSERT`, `enqueue_one` |
 //! | | `ready` | a schedule fires | `fire::ENQUEUE`, `tick::ADVANCE_AND_ENQUEUE` |
+//! | | `ready`, `waiting` | a run starts | `start::INSERT_JOB`, `start::START_ALL`, `start_workflow_insert`, `start_workflow` |
+//! | `waiting` | `ready` | its run gets a signal, or its run's children have ended | `inbox::WAKE_FOR_SIGNAL`, `signal_workflow_insert`, `signal_workflow`, `end::WAKE_PARENT` |
+//! | `running` | `running` | its run makes progress, so that its attempts count from 1 again | `look::FORGET_CRASHES` |
 //! | any pending | `ready`, `waiting` | it is rescheduled, or run now | `reschedule::MOVE` |
 //! | `waiting` | `ready` | its delay is over | `timers::END_DELAYS` |
 //! | `ready` | `waiting` | it has expired, and awaits a sweep | `timers::SET_ASIDE_EXPIRED` |
@@ -34,10 +37,11 @@
 //! | any live | `dead` | it has expired | `timers::BURY_EXPIRED`, `follow_ups::BURY_EXPIRED`, `dedupe::BURY_EXPIRED`, `fire::BURY_EXPIRED`, `enqueue_insert`, `enqueue_one` |
 //! | any live | deleted | it is cancelled or purged | `remove::CANCEL`, `remove::PURGE_PENDING`, `remove::PURGE_READY`, `remove::PURGE_WAITING`, `remove::PURGE_HELD`, `remove::PURGE_PROCESSING`, `remove::PURGE_SOME`, `remove::DELETE_LOCKED` |
 //! | `running` | deleted | it would be pending again, and its follow-up supersedes it | `follow_up_on_update`, `follow_up_on_delete`, `let_follow_up_go` |
+//! | any | deleted | its run is cancelled, or its run's retention is over | `cancel::DELETE_JOBS`, `expire::DELETE_DEAD_JOBS` |
 //! | `dead` | deleted | it is purged, or its retention is over | `remove::PURGE_DEAD`, `remove::PURGE_SOME`, `remove::DELETE_LOCKED`, `remove::DELETE_OLD_DEAD` |
 //!
 //! When a job ends, triggers release its follow-up and leave a key check, an ack keeps its result, the
-//! [record](super::record) is kept or cleaned up, and [`transition`] reports the end and wakes whoever waits for it.
+//! [record](super::record) is kept or cleaned up, a workflow's [run](runs) ends too, and [`transition`] reports the end and wakes whoever waits for it.
 //!
 //! Whatever must hold for every writer, plain SQL included, is a trigger: releasing a follow-up, and asking for a key
 //! check. On SQLite the triggers watch `run_at` and `died_at`, since one on `state` would make every claim pay for
@@ -45,7 +49,7 @@
 //! those two, if only as `run_at = run_at`.
 
 mod ack;
-pub(super) mod backoff;
+pub(crate) mod backoff;
 mod claim_guard;
 mod follow_ups;
 mod heartbeat;
@@ -57,6 +61,7 @@ pub(super) mod remove;
 mod reschedule;
 pub(super) mod results;
 mod retry;
+pub(crate) mod runs;
 mod settle;
 mod state;
 #[cfg(test)]

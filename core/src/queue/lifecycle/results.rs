@@ -55,6 +55,14 @@ statement! {
 }
 
 statement! {
+    /// The same for a workflow.
+    LAST_TO_EXPIRE(queue)
+    both: "
+        SELECT job_id FROM quaystore_runs {sqlite INDEXED BY quaystore_runs_due}
+        WHERE queue = :queue AND due_at IS NOT NULL ORDER BY due_at DESC LIMIT 32"
+}
+
+statement! {
     /// It is one statement, so that an ack cannot fall between reading the result and reading the job.
     /// The job has a subquery for each column, because a join might scan the table.
     /// `|| ''` and `+ 0` make the planner find the result by its id, and not by the index of expiries.
@@ -109,7 +117,8 @@ impl Operation for FindEnded {
 
     async fn run<E: Executor>(&self, cx: &mut Context<E>) -> Result<Vec<i64>> {
         let Some(ids) = &self.ids else {
-            return cx.query(&LAST_TO_LAPSE, params![&self.queue]).await?.ints();
+            let statement = if self.queue.is_workflow() { &LAST_TO_EXPIRE } else { &LAST_TO_LAPSE };
+            return cx.query(statement, params![&self.queue]).await?.ints();
         };
         let mut ended = Vec::new();
         for ids in ids.chunks(MAX_COUNT as usize) {

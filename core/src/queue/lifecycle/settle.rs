@@ -7,7 +7,7 @@ use super::{
     follow_ups::MayBeSuperseded,
     outcome::{Outcome, Settlement},
     progress::{self, JobProgress},
-    retry,
+    retry, runs,
     transition::{End, Transition, announce},
 };
 use crate::{
@@ -96,6 +96,9 @@ pub(crate) async fn settle<E: Executor>(
         landed.extend(claims);
     }
     let superseded = may_be_superseded.gone(cx, queue).await?;
+    let dead = made.iter().filter(|guarded| matches!(guarded.change, Change::Error(_)));
+    let dead: Vec<_> = dead.map(|guarded| guarded.claim.id).collect();
+    runs::fail_with_their_jobs(cx, queue, &dead).await?;
     for &Guarded { claim, change } in made {
         let transition = match superseded.binary_search(&claim.id) {
             Ok(_) => Transition::Ended(End::Superseded {

@@ -8,6 +8,7 @@
 
 use super::{
     follow_ups::MayBeSuperseded,
+    runs,
     state::StoredState,
     transition::{End, Transition, announce},
 };
@@ -79,10 +80,13 @@ statement! {
 
 /// Takes back jobs whose claims have lapsed. Those with no attempts left go dead.
 pub(crate) async fn end_lapsed_claims<E: Executor>(cx: &mut Context<E>, queue: &Name) -> Result<()> {
-    let ids = cx.pick_step(&LAPSED, params![queue]).await?;
+    let mut ids = cx.pick_step(&LAPSED, params![queue]).await?;
+    runs::keep_those_free_to_fail(cx, queue, &mut ids).await?;
     failures::record_lapses(cx, &ids).await?;
     let may_be_superseded = MayBeSuperseded::among(cx, queue, &ids).await?;
-    for id in cx.query_each(&BURY_LAPSED, params![&ids]).await?.ints()? {
+    let buried = cx.query_each(&BURY_LAPSED, params![&ids]).await?.ints()?;
+    runs::fail_with_their_jobs(cx, queue, &buried).await?;
+    for id in buried {
         announce(cx, queue, Transition::Ended(End::Lapsed { id }));
     }
     let taken_back = cx.query_each(&TAKE_BACK_LAPSED, params![&ids]).await?.ints()?;

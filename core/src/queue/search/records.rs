@@ -66,6 +66,7 @@ pub struct JobDetails {
     pub record: JobRecord,
     pub queue: String,
     pub outbox: bool,
+    pub workflow: bool,
     pub failures: Vec<Failure>,
     /// JSON text, as is the result.
     pub progress: Option<String>,
@@ -104,6 +105,7 @@ impl Operation for ReadJob {
             record,
             queue: queue.given().to_owned(),
             outbox: queue.is_outbox(),
+            workflow: queue.is_workflow(),
             failures: Vec::new(),
             progress: None,
             result: None,

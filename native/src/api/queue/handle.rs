@@ -51,7 +51,11 @@ impl<T, On> std::fmt::Debug for Queue<T, On> {
 
 impl<T, On: Clone> Queue<T, On> {
     pub(crate) fn new(route: Route<On>, name: Name) -> Result<Self> {
-        Ok(Self { route, rules: rules::Queue::new(name, rules::QueueOptions::default())?, payload: PhantomData })
+        Ok(Self::of(route, rules::Queue::new(name, rules::QueueOptions::default())?))
+    }
+
+    pub(crate) fn of(route: Route<On>, rules: rules::Queue) -> Self {
+        Self { route, rules, payload: PhantomData }
     }
 
     /// The queue's name.

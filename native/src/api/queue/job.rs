@@ -9,6 +9,7 @@ use quaystore_core::{
     worker::{Settled, Verb},
 };
 use serde::{Serialize, de::DeserializeOwned};
+use tokio_util::sync::CancellationToken;
 
 use super::{handle::Queue, handling::Handling, info::JobInfo, progress::ProgressWriter};
 use crate::{
@@ -252,6 +253,20 @@ impl<T> Job<T> {
     /// then gives no signal and no warning. If the handler returns and no such ack has committed, the job is retried.
     pub fn settles_itself(&self) {
         self.claimed.note_ack(Settled::Promised);
+    }
+
+    pub(crate) fn claim(&self) -> Claim {
+        self.claimed.claim
+    }
+
+    pub(crate) fn signal(&self) -> CancellationToken {
+        self.claimed.handling.as_ref().map(|handling| handling.signal.clone()).unwrap_or_default()
+    }
+
+    /// A workflow's pass has ended the claim in this way, or has found it lost.
+    pub(crate) fn note_ended(&self, verb: Option<Verb>) {
+        verb.into_iter().for_each(|verb| self.claimed.note_verb(verb));
+        self.claimed.note(Settled::Yes);
     }
 
     /// Completes when the handler should give up: the claim is lost, the job was cancelled, the handler

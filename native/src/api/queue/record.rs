@@ -63,15 +63,18 @@ pub struct JobDetails {
     record: JobRecord,
     queue: String,
     outbox: bool,
+    workflow: bool,
     failures: Vec<JobFailure>,
     progress: Option<String>,
     result: Option<String>,
 }
 
 impl JobDetails {
-    fn new(rules::JobDetails { record, queue, outbox, failures, progress, result }: rules::JobDetails) -> Self {
+    fn new(
+        rules::JobDetails { record, queue, outbox, workflow, failures, progress, result }: rules::JobDetails,
+    ) -> Self {
         let failures = failures.into_iter().map(JobFailure).collect();
-        Self { record: JobRecord::new(record), queue, outbox, failures, progress, result }
+        Self { record: JobRecord::new(record), queue, outbox, workflow, failures, progress, result }
     }
 
     /// The name of its queue or outbox.
@@ -82,6 +85,11 @@ impl JobDetails {
     /// Whether that is an outbox.
     pub fn outbox(&self) -> bool {
         self.outbox
+    }
+
+    /// Whether it is a workflow, so that this is the job of a run.
+    pub fn workflow(&self) -> bool {
+        self.workflow
     }
 
     /// Its attempts that failed, oldest first: the first, and the latest 19.

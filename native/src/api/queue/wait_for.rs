@@ -27,6 +27,19 @@ impl<T> Queue<T> {
     ///
     /// Cancel-safe.
     pub async fn wait_for<R: DeserializeOwned>(&self, id: i64, timeout: Duration) -> Result<R> {
+        let late = Error::new(ErrorCode::Timeout, format!("job {id} has not finished; it may still run"));
+        let read = || self.route.on.run(ReadResult { queue: self.stored_name(), id });
+        codec::decode(&self.until_ended(id, timeout, late, read).await?)
+    }
+
+    /// Reads again whenever the job may have ended, until `read` gives a result. `late` is the error of the timeout.
+    pub(crate) async fn until_ended<F: Future<Output = Result<Option<String>>>>(
+        &self,
+        id: i64,
+        timeout: Duration,
+        late: Error,
+        read: impl Fn() -> F,
+    ) -> Result<String> {
         quaystore_core::number::positive("the timeout", clock::millis(timeout))?;
         let store = &self.route.on;
         let state = store.state();
@@ -38,8 +51,8 @@ impl<T> Queue<T> {
         let mut outage = Outage::default();
         let result = async {
             loop {
-                let pause = match store.run(ReadResult { queue: queue.clone(), id }).await {
-                    Ok(Some(text)) => return codec::decode(&text),
+                let pause = match read().await {
+                    Ok(Some(text)) => return Ok(text),
                     Ok(None) => {
                         outage.end();
                         state.options.safety_poll
@@ -50,7 +63,6 @@ impl<T> Queue<T> {
             }
         };
         let finished = tokio::time::timeout(timeout, result).await;
-        let late = Error::new(ErrorCode::Timeout, format!("job {id} has not finished; it may still run"));
         finished.map_err(|_| outage.timeout(late))?
     }
 }

@@ -10,6 +10,7 @@ use quaystore_core::{
     worker::{Bundling, Ending, Options, Planner},
 };
 use serde::{Serialize, de::DeserializeOwned};
+use tokio_util::sync::CancellationToken;
 
 use super::{
     driver::{Driver, Handlers, Start},
@@ -32,6 +33,7 @@ impl<T> Queue<T> {
             timeout: None,
             prefetch: None,
             on_error: None,
+            stopping: CancellationToken::new(),
         }
     }
 }
@@ -47,6 +49,7 @@ pub struct WorkerBuilder<T> {
     timeout: Option<Duration>,
     prefetch: Option<u32>,
     on_error: Option<OnError>,
+    stopping: CancellationToken,
 }
 
 impl<T: DeserializeOwned + Send + 'static> WorkerBuilder<T> {
@@ -119,10 +122,15 @@ impl<T: DeserializeOwned + Send + 'static> WorkerBuilder<T> {
         self.launch(Start::One(start), Ok(None))
     }
 
+    /// It is cancelled when the worker is asked to stop.
+    pub(crate) fn stopping(&self) -> CancellationToken {
+        self.stopping.clone()
+    }
+
     pub(super) fn launch(self, start: Start, bundling: Result<Option<Bundling>>) -> Worker {
         let store = self.queue.route.on.clone();
         let queue = self.queue.stored_name();
-        let (handle, commands) = WorkerHandle::new(queue.clone());
+        let (handle, commands) = WorkerHandle::new(queue.clone(), self.stopping);
         let safety_poll_ms = clock::millis(store.state().options.safety_poll);
         let timeout_ms = self.timeout.map(|timeout| clock::millis(timeout).max(1));
         let options = Options {

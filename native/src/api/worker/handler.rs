@@ -67,14 +67,24 @@ impl Error for Permanent {
     }
 }
 
-pub(super) fn after_error(error: &(dyn Error + Send + Sync + 'static), handling: &Handling) -> Ending {
-    handling.failed_with(error);
+/// How a handler or a step's body ends with this error.
+pub(crate) fn ending_of(error: &(dyn Error + 'static)) -> Ending {
     let text = causes::describe(error);
     let is_permanent = causes::chain(error).any(<dyn Error>::is::<Permanent>);
     if is_permanent { Ending::Permanent(text) } else { Ending::Threw(text) }
 }
 
+pub(super) fn after_error(error: &(dyn Error + Send + Sync + 'static), handling: &Handling) -> Ending {
+    handling.failed_with(error);
+    ending_of(error)
+}
+
 pub(super) fn after_panic(panic: &(dyn Any + Send), handling: &Handling) -> Ending {
+    after_error(&*panic_error("the handler", panic), handling)
+}
+
+/// The error for a panic in `what`.
+pub(crate) fn panic_error(what: &str, panic: &(dyn Any + Send)) -> BoxError {
     let message = if let Some(message) = panic.downcast_ref::<String>() {
         message.clone()
     } else if let Some(message) = panic.downcast_ref::<&str>() {
@@ -84,7 +94,7 @@ pub(super) fn after_panic(panic: &(dyn Any + Send), handling: &Handling) -> Endi
     } else {
         "no message".to_owned()
     };
-    after_error(&*BoxError::from(format!("the handler panicked: {message}")), handling)
+    format!("{what} panicked: {message}").into()
 }
 
 /// Runs a handler, and gives how it ended.

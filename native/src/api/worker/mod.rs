@@ -8,3 +8,4 @@ mod handler;
 pub use builder::{Worker, WorkerBuilder};
 pub use bundle::BatchWorkerBuilder;
 pub use handler::{HandlerResult, PermanentError};
+pub(crate) use handler::{ending_of, panic_error};

@@ -8,12 +8,7 @@ use clap::{
 };
 use quaystore::{Configure as Changes, OnDead, Rate};
 
-use crate::{
-    database::{Database, QueueName},
-    failure::Result,
-    options::set,
-    output, time,
-};
+use crate::{database::Database, failure::Result, options::set, output, target::Target, time};
 
 /// A setting's new value. The word `none` clears it.
 #[derive(Clone, Copy)]
@@ -43,7 +38,7 @@ fn on_dead() -> impl TypedValueParser<Value = OnDead> {
 #[command(group(ArgGroup::new("setting").required(true).multiple(true)))]
 pub struct Configure {
     #[command(flatten)]
-    queue: QueueName,
+    queue: Target,
     /// The most jobs that run at once, over all workers
     #[arg(long, group = "setting", value_parser = or_none(limit), value_name = "N")]
     max_running: Option<Setting<u32>>,
@@ -115,7 +110,7 @@ impl Configure {
         let changes = change(changes, self.result_ttl, Changes::result_ttl);
         change(changes, self.dead_retention, Changes::dead_retention).await?;
         if self.json {
-            return output::print_json(&self.queue.among(&store.stats().await?).map(|queue| &queue.controls));
+            return output::print_json(&self.queue.controls(&store.stats().await?));
         }
         output::print(&format!("configured {}", self.queue))
     }

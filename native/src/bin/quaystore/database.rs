@@ -137,6 +137,11 @@ impl QueueName {
         Self { queue: queue.to_owned(), outbox }
     }
 
+    /// The name as it was given.
+    pub fn name(&self) -> &str {
+        &self.queue
+    }
+
     /// Whether it is this one.
     pub fn is(&self, queue: &str, outbox: bool) -> bool {
         self.queue == queue && self.outbox == outbox

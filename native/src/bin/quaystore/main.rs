@@ -20,6 +20,8 @@ mod pause;
 mod payload;
 mod prometheus;
 mod publish;
+mod run_fields;
+mod runs;
 mod schedules;
 mod search;
 mod secrets;
@@ -29,6 +31,7 @@ mod stats;
 mod steer;
 mod table;
 mod tail;
+mod target;
 mod time;
 mod work;
 mod workers;
@@ -89,6 +92,9 @@ enum Command {
     Pause(pause::Pause),
     /// End a pause
     Resume(pause::Resume),
+    /// List, show, start, signal, cancel or retry the runs of a workflow
+    #[command(subcommand)]
+    Runs(runs::Runs),
     /// Append an event to a stream for each line of JSON, all or none
     Publish(publish::Publish),
     /// Print a stream's last events
@@ -126,6 +132,7 @@ impl Command {
             Self::Configure(command) => command.run(database).await,
             Self::Pause(command) => command.run(database).await,
             Self::Resume(command) => command.run(database).await,
+            Self::Runs(command) => command.run(database).await,
             Self::Publish(command) => command.run(database).await,
             Self::Tail(command) => command.run(database).await,
             Self::Schedules(command) => command.run(database).await,

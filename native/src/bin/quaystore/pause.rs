@@ -5,16 +5,18 @@ use std::time::{Duration, SystemTime};
 use clap::Args;
 
 use crate::{
-    database::{Database, QueueName},
+    database::Database,
     failure::{Exit, Failure, Result},
-    output, time,
+    output,
+    target::Target,
+    time,
 };
 
 /// The arguments of `pause`.
 #[derive(Args)]
 pub struct Pause {
     #[command(flatten)]
-    queue: QueueName,
+    queue: Target,
     /// Resume by itself after this long
     #[arg(long = "for", value_parser = time::positive_duration, value_name = "DURATION")]
     length: Option<Duration>,
@@ -33,7 +35,7 @@ impl Pause {
         if self.until.is_some_and(|until| until <= now) {
             return Err(Failure::new(Exit::Usage, "the time given to --until has passed"));
         }
-        if self.queue.among(&stats).is_none() {
+        if self.queue.controls(&stats).is_none() {
             output::note(&format!("warning: {} has no jobs and no settings; is its name right?", self.queue));
         }
         let Some(until) = self.until.or_else(|| now.checked_add(self.length?)) else {
@@ -49,7 +51,7 @@ impl Pause {
 #[derive(Args)]
 pub struct Resume {
     #[command(flatten)]
-    queue: QueueName,
+    queue: Target,
 }
 
 impl Resume {

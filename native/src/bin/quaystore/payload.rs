@@ -13,3 +13,8 @@ pub fn embed(payload_text: &str) -> Payload {
         .or_else(|_| serde_json::value::to_raw_value(payload_text))
         .unwrap_or_default()
 }
+
+/// Reads JSON that is given as an argument.
+pub fn parse(text: &str) -> Result<Payload, String> {
+    serde_json::from_str(text).map_err(|cause| format!("it is not JSON: {cause}"))
+}

@@ -25,20 +25,20 @@ impl Activity {
     }
 
     fn counter(&self, name: &str, help: &str, count: fn(&Totals) -> i64) -> String {
-        let samples = self.totals.iter().map(|each| (queue_labels(&each.queue, each.outbox), count(&each.totals)));
+        let samples = self.totals.iter().map(|each| (labels_of_totals(each), count(&each.totals)));
         format!("{}{}", heading(name, help, "counter"), lines(name, samples))
     }
 
     fn summary(&self, name: &str, help: &str, times: fn(&Totals) -> Times) -> String {
-        let all = || self.totals.iter().map(|each| (queue_labels(&each.queue, each.outbox), times(&each.totals)));
+        let all = || self.totals.iter().map(|each| (labels_of_totals(each), times(&each.totals)));
         let sums = lines(&format!("{name}_sum"), all().map(|(labels, times)| (labels, times.total.as_secs_f64())));
         let counts = lines(&format!("{name}_count"), all().map(|(labels, times)| (labels, times.count)));
         format!("{}{sums}{counts}", heading(name, help, "summary"))
     }
 
     fn workers_by_queue(&self) -> impl Iterator<Item = (String, usize)> {
-        let by_queue = self.workers.chunk_by(|worker, next| worker.queue == next.queue && worker.outbox == next.outbox);
-        by_queue.map(|workers| (queue_labels(&workers[0].queue, workers[0].outbox), workers.len()))
+        let by_queue = self.workers.chunk_by(|worker, next| labels_of_worker(worker) == labels_of_worker(next));
+        by_queue.map(|workers| (labels_of_worker(&workers[0]), workers.len()))
     }
 }
 
@@ -56,6 +56,18 @@ pub fn render(stats: &Stats, activity: &Activity) -> String {
             ("dead", queue.dead),
         ];
         counts.map(|(state, count)| (format!("{labels},{}", label("state", state)), count))
+    });
+    let runs = stats.workflows.iter().flat_map(|workflow| {
+        let counts = [
+            ("running", workflow.running),
+            ("waiting", workflow.waiting),
+            ("done", workflow.done),
+            ("failed", workflow.failed),
+            ("cancelled", workflow.cancelled),
+        ];
+        counts.map(|(status, count)| {
+            (format!("{},{}", label("workflow", &workflow.name), label("status", status)), count)
+        })
     });
     let ages = queues().map(|(labels, queue)| (labels, queue.oldest_age.unwrap_or_default().as_secs_f64()));
     let paused = queues().map(|(labels, queue)| (labels, u8::from(queue.paused)));
@@ -77,6 +89,7 @@ pub fn render(stats: &Stats, activity: &Activity) -> String {
         gauge("consumer_lag", "Events after a consumer's saved offset.", lags),
         gauge("locks_held", "Locks that are held.", [(String::new(), stats.locks.len())]),
         gauge("schedule_overdue_seconds", "How long ago a schedule should have fired.", overdue),
+        gauge("runs", "Runs of workflows that are live or kept, by status.", runs),
         gauge("workers", "Workers that are alive.", activity.workers_by_queue()),
         activity.counter("jobs_done_total", "Jobs that workers have acked.", |totals| totals.done),
         activity.counter("attempts_failed_total", "Attempts that have failed.", |totals| totals.failed),
@@ -106,6 +119,14 @@ fn lines(name: &str, samples: impl IntoIterator<Item = (String, impl Display)>) 
 
 fn queue_labels(name: &str, is_outbox: bool) -> String {
     format!("{},outbox=\"{is_outbox}\"", label("queue", name))
+}
+
+fn labels_of_totals(totals: &QueueTotals) -> String {
+    if totals.workflow { label("workflow", &totals.queue) } else { queue_labels(&totals.queue, totals.outbox) }
+}
+
+fn labels_of_worker(worker: &WorkerInfo) -> String {
+    if worker.workflow { label("workflow", &worker.queue) } else { queue_labels(&worker.queue, worker.outbox) }
 }
 
 fn label(name: &str, value: &str) -> String {

@@ -7,13 +7,15 @@ use quaystore::{Missed, NewSchedule, Schedule, Store};
 use serde::Serialize;
 
 use crate::{
-    database::{Database, QueueName},
+    database::Database,
     failure::{Exit, Failure, Result},
     job_fields::budget,
     options::set,
     output,
     payload::{self, Payload},
-    table, time,
+    table,
+    target::Target,
+    time,
 };
 
 /// The arguments of `schedules`.
@@ -47,9 +49,9 @@ struct Add {
     /// Cron, such as '0 9 * * MON-FRI', or an interval, such as '@every 10m'
     spec: String,
     #[command(flatten)]
-    queue: QueueName,
+    queue: Target,
     /// Each job's payload
-    #[arg(long, default_value = "null", value_parser = json, allow_negative_numbers = true, value_name = "JSON")]
+    #[arg(long, default_value = "null", value_parser = payload::parse, allow_negative_numbers = true, value_name = "JSON")]
     payload: Payload,
     /// The IANA zone that cron is read in [default: UTC]
     #[arg(long, value_name = "ZONE")]
@@ -72,10 +74,6 @@ struct Add {
     /// While a job with this key is pending or processing, make no other
     #[arg(long, value_name = "KEY")]
     dedupe_key: Option<String>,
-}
-
-fn json(text: &str) -> std::result::Result<Payload, String> {
-    serde_json::from_str(text).map_err(|cause| format!("it is not JSON: {cause}"))
 }
 
 impl Add {
@@ -153,7 +151,7 @@ fn row(schedule: &Schedule) -> [String; 7] {
         schedule.name().to_owned(),
         schedule.spec().to_owned(),
         schedule.time_zone().to_owned(),
-        table::queue_cell(schedule.queue(), schedule.outbox()),
+        table::queue_cell(schedule.queue(), schedule.outbox(), schedule.workflow()),
         next(schedule),
         table::excerpt(schedule.payload_text()),
         table::or_dash(schedule.last_fired_at().map(time::epoch_ms).map(time::show_instant)),
@@ -171,6 +169,7 @@ struct Fields<'a> {
     next_at: i64,
     queue: &'a str,
     outbox: bool,
+    workflow: bool,
     priority: i64,
     /// Left out if the schedule sets none, and as for a job, null if there is no limit.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -193,6 +192,7 @@ impl<'a> Fields<'a> {
             next_at: time::epoch_ms(schedule.next_at()),
             queue: schedule.queue(),
             outbox: schedule.outbox(),
+            workflow: schedule.workflow(),
             priority: schedule.priority(),
             max_attempts: schedule.max_attempts().map(budget),
             expires_in: schedule.expires_in().map(time::millis),

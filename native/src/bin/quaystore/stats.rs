@@ -8,7 +8,7 @@ use std::{
 use clap::Args;
 use quaystore::{
     OnDead, Rate, Store,
-    stats::{QueueStats, Stats, StreamStats},
+    stats::{QueueControls, QueueStats, Stats, StreamStats, WorkflowStats},
 };
 
 use crate::{
@@ -85,8 +85,17 @@ fn tables(stats: &Stats) -> String {
         keys.map(|key| [key.key.clone(), queue_name(queue), key.pending.to_string(), key.running.to_string()])
     });
     let overdue = stats.overdue_schedules.iter().map(|late| [late.name.clone(), time::show_duration(late.overdue_by)]);
+    let of_queues = stats.queues.iter().filter_map(|queue| controls_row(queue_name(queue), &queue.controls));
+    let of_workflows = stats
+        .workflows
+        .iter()
+        .filter_map(|each| controls_row(table::queue_cell(&each.name, false, true), &each.controls));
     let others = [
-        table::render(["QUEUE", "CONTROLS"], stats.queues.iter().filter_map(controls_row)),
+        table::render(
+            ["WORKFLOW", "RUNNING", "WAITING", "DONE", "FAILED", "CANCELLED", "OLDEST", "PAUSED"],
+            stats.workflows.iter().map(workflow_row),
+        ),
+        table::render(["QUEUE", "CONTROLS"], of_queues.chain(of_workflows)),
         table::render(["HOT KEY", "QUEUE", "PENDING", "RUNNING"], keys),
         table::render(
             ["STREAM", "HEAD", "LENGTH", "CONSUMER", "OFFSET", "LAG"],
@@ -99,7 +108,7 @@ fn tables(stats: &Stats) -> String {
 }
 
 fn queue_name(queue: &QueueStats) -> String {
-    table::queue_cell(&queue.name, queue.outbox)
+    table::queue_cell(&queue.name, queue.outbox, false)
 }
 
 fn queue_row(queue: &QueueStats) -> [String; 9] {
@@ -117,8 +126,20 @@ fn queue_row(queue: &QueueStats) -> [String; 9] {
     ]
 }
 
-fn controls_row(queue: &QueueStats) -> Option<[String; 2]> {
-    let controls = &queue.controls;
+fn workflow_row(workflow: &WorkflowStats) -> [String; 8] {
+    [
+        workflow.name.clone(),
+        workflow.running.to_string(),
+        workflow.waiting.to_string(),
+        workflow.done.to_string(),
+        workflow.failed.to_string(),
+        workflow.cancelled.to_string(),
+        or_dash(workflow.oldest_age.map(time::show_duration)),
+        or_dash(workflow.paused.then_some("yes")),
+    ]
+}
+
+fn controls_row(name: String, controls: &QueueControls) -> Option<[String; 2]> {
     let rate = |rate: &Rate| format!("{} in {}", rate.limit, time::show_duration(rate.per));
     let set = [
         controls.ordered.then(|| "ordered".to_owned()),
@@ -131,7 +152,7 @@ fn controls_row(queue: &QueueStats) -> Option<[String; 2]> {
         controls.history.map(|length| format!("history for {}", time::show_duration(length))),
     ];
     let set: Vec<_> = set.into_iter().flatten().collect();
-    (!set.is_empty()).then(|| [queue_name(queue), set.join(", ")])
+    (!set.is_empty()).then(|| [name, set.join(", ")])
 }
 
 /// A row for each consumer, or one for the stream alone.

@@ -33,6 +33,10 @@ pub fn or_dash(cell: Option<impl Into<String>>) -> String {
 }
 
 /// A cell that names a queue or an outbox.
-pub fn queue_cell(name: &str, is_outbox: bool) -> String {
-    format!("{name}{}", if is_outbox { " (outbox)" } else { "" })
+pub fn queue_cell(name: &str, is_outbox: bool, is_workflow: bool) -> String {
+    match (is_outbox, is_workflow) {
+        (true, _) => format!("{name} (outbox)"),
+        (_, true) => format!("{name} (workflow)"),
+        _ => name.to_owned(),
+    }
 }

@@ -34,7 +34,7 @@ impl Workers {
 fn row(worker: WorkerInfo) -> [String; 8] {
     [
         worker.name,
-        queue_cell(&worker.queue, worker.outbox),
+        queue_cell(&worker.queue, worker.outbox, worker.workflow),
         worker.host,
         or_dash(worker.process.map(|id| id.to_string())),
         worker.running.to_string(),

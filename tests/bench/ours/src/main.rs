@@ -2,6 +2,7 @@
 
 mod backlogs;
 mod bare;
+mod workflows;
 #[path = "../../workloads.rs"]
 mod workloads;
 
@@ -47,6 +48,8 @@ fn main() {
             (_, "wait-1m") => backlogs::longest_wait_ms(location, 1_000_000).await,
             (_, "blocked-3k") => backlogs::claim_behind_blocked_keys_ms(location, 3_000).await,
             (_, "blocked-30k") => backlogs::claim_behind_blocked_keys_ms(location, 30_000).await,
+            (_, "steps") => workflows::steps_per_second(location, 320, 32).await,
+            (_, "steps-1") => workflows::steps_per_second(location, 100, 1).await,
             (_, "held-10") => Ours::open(location).await.claim_past_held(10, 1).await,
             (_, "held-100k") => Ours::open(location).await.claim_past_held(100_000, 1).await,
             (_, "keys-100k") => Ours::open(location).await.claim_past_held(100_000, 100_000).await,

@@ -80,6 +80,10 @@ impl Player<'_> {
     pub(super) async fn on_handle(&mut self, index: usize, call: &Call, args: &Value) -> Result<Value> {
         let (method, tx) = (call.method.as_str(), self.tx.as_ref().filter(|_| call.within));
         Ok(match (&mut self.handles[index], tx) {
+            (Handle::Workflow(workflow), _) => {
+                let workflow = workflow.clone();
+                self.on_workflow(workflow, call, args).await?
+            }
             (Handle::Queue(queue), Some(tx)) => queue_call!(queue.within(tx), method, args),
             (Handle::Stream(stream), Some(tx)) => stream_call!(stream.within(tx), method, args),
             (Handle::Job(job), Some(tx)) => json!(job.within(tx).ack_with(&args[0]).await?),
@@ -180,6 +184,10 @@ impl Player<'_> {
                 let queue = if method == "queue" { store.queue(name) } else { store.outbox(name) }?;
                 self.keep(Handle::Queue(queue.with_options(convert::queue_options(options))?), json!({}))
             }
+            "workflow" => {
+                let workflow = store.workflow(name)?.with_options(super::workflows::options(options))?;
+                self.keep(Handle::Workflow(workflow), json!({}))
+            }
             "stream" => self.keep(Handle::Stream(store.stream(name)?), json!({})),
             "listen" => self.keep(Handle::Listener(store.listen(name).await?), json!({})),
             "notify" => json!(store.notify(name, options).await?),
@@ -219,8 +227,12 @@ impl Player<'_> {
     }
 
     async fn schedule(&self, store: &Store, name: &str, options: &Value) -> Result<Value> {
-        let Handle::Queue(queue) = &self.handles[Self::index(&options["queue"])] else { panic!("no queue") };
-        let new = store.schedule(name, text(&options["spec"]), queue, &options["payload"]);
+        let (spec, payload) = (text(&options["spec"]), &options["payload"]);
+        let new = match &self.handles[Self::index(options.get("workflow").unwrap_or(&options["queue"]))] {
+            Handle::Queue(queue) => store.schedule(name, spec, queue, payload),
+            Handle::Workflow(workflow) => store.schedule_workflow(name, spec, workflow, payload),
+            _ => panic!("no queue or workflow"),
+        };
         let new = fields(options).fold(new, |new, (name, value)| match name {
             "timeZone" => new.time_zone(text(value)),
             "missed" => new.missed(text(value).parse().unwrap()),

@@ -3,13 +3,15 @@
 mod calls;
 mod convert;
 mod fuse;
+mod program;
+mod workflows;
 
 use std::{
     collections::HashMap,
     sync::{Arc, Mutex},
 };
 
-use quaystore::{Job, Listener, Lock, ManualClock, Queue, Store, Stream, Subscription, Transaction, Worker};
+use quaystore::{Job, Listener, Lock, ManualClock, Queue, Store, Stream, Subscription, Transaction, Worker, Workflow};
 use serde_json::{Value, json};
 
 use crate::{
@@ -21,6 +23,7 @@ use crate::{
 enum Handle {
     Store(Store, String),
     Queue(Queue<Value>),
+    Workflow(Workflow<Value, Value>),
     Stream(Stream<Value>),
     Job(Box<Job<Value>>),
     Lock(Lock),

@@ -1,0 +1,65 @@
+-- The SQL API for workflows, and the function that records steps.
+
+CREATE OR REPLACE FUNCTION quaystore_start_workflow(
+    workflow text, input text DEFAULT NULL, id text DEFAULT NULL, key text DEFAULT NULL
+) RETURNS text LANGUAGE plpgsql SET standard_conforming_strings = on AS $$
+#variable_conflict use_column
+DECLARE
+    _queue text := '__quaystore_workflow:' || quaystore_checked_name('workflow', workflow);
+    _input text := quaystore_checked_payload(coalesce(input, 'null'), 1048576);
+    _id text := coalesce(quaystore_checked_label('id', id), {random_id});
+    _key text := quaystore_checked_label('key', key);
+BEGIN
+    {start_runs(
+        SELECT nextval(format('%I.job_ids', :channel)) AS job_id, :now AS now, _queue AS queue, _id AS id, _key AS key,
+            _input AS input, 0 AS priority, CAST(NULL AS bigint) AS delay_ms, NULL AS dedupe_key,
+            CAST(NULL AS bigint) AS scheduled_for, CAST(NULL AS bigint) AS visibility_ms,
+            CAST(NULL AS bigint) AS backoff_base_ms, CAST(NULL AS bigint) AS backoff_max_ms, NULL AS version,
+            CAST(NULL AS bigint) AS retention_ms, CAST(NULL AS bigint) AS parent, NULL AS parent_call)}
+    SELECT id INTO _id FROM list;
+    PERFORM pg_notify(:channel, 'q' || _queue);
+    RETURN _id;
+END $$;
+
+CREATE OR REPLACE FUNCTION quaystore_signal_workflow(
+    workflow text, id text, name text, payload text DEFAULT NULL, dedupe_key text DEFAULT NULL
+) RETURNS boolean LANGUAGE plpgsql SET standard_conforming_strings = on AS $$
+#variable_conflict use_column
+DECLARE
+    _queue text := '__quaystore_workflow:' || quaystore_checked_name('workflow', workflow);
+    _id text := quaystore_checked_label('id', coalesce(id, ''));
+    _name text := quaystore_checked_label('name', coalesce(name, ''));
+    _payload text := quaystore_checked_payload(coalesce(payload, 'null'), 1048576);
+    _dedupe_key text := quaystore_checked_label('dedupe_key', dedupe_key);
+    _is_full boolean;
+BEGIN
+    SELECT {inbox_is_full(_payload)} INTO _is_full FROM {live_run(_queue, _id)} FOR NO KEY UPDATE;
+    IF NOT FOUND THEN
+        RETURN false;
+    END IF;
+    IF _is_full THEN
+        RAISE program_limit_exceeded USING MESSAGE = 'PayloadTooLarge: the inbox of the run is full';
+    END IF;
+    {keep_signal(_queue, _id, _name, _payload, _dedupe_key)};
+    {count_signal(_queue, _id, _payload)};
+    {wake_for_signal(_queue, _id, _name)};
+    PERFORM pg_notify(:channel, 'q' || _queue);
+    RETURN true;
+END $$;
+
+-- Gives the places in the lists of the records that it stored. It waits for no job, and has its own planner settings,
+-- so that on the application's pool it needs no transaction and takes one round trip.
+CREATE OR REPLACE FUNCTION quaystore_record_steps(
+    _now bigint, _runs bigint[], _tokens bigint[], _names text[], _places bigint[], _kinds text[], _states text[],
+    _attempts bigint[], _took_ms bigint[], _delays_ms bigint[], _texts text[], _stacks text[]
+) RETURNS SETOF bigint LANGUAGE plpgsql
+SET enable_seqscan = off SET enable_bitmapscan = off SET plan_cache_mode = force_generic_plan SET jit = off AS $$
+BEGIN
+    RETURN QUERY
+    WITH valid AS MATERIALIZED (
+        SELECT s.* FROM unnest(_runs, _tokens, _names, _places, _kinds, _states, _attempts, _took_ms, _delays_ms, _texts, _stacks)
+            WITH ORDINALITY AS s(run, run_token, name, place, kind, step_state, attempt, took_ms, delay_ms, text, stack, n),
+        LATERAL (SELECT FROM quaystore_jobs WHERE {claim_is_valid_at(run, run_token, _now)} FOR KEY SHARE SKIP LOCKED) locked),
+    stored AS ({record_steps(SELECT _now AS now, * FROM valid)} RETURNING run, name)
+    SELECT n FROM valid WHERE ((run, name) IN (SELECT run, name FROM stored)) IS TRUE;
+END $$;
