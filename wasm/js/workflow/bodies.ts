@@ -21,7 +21,7 @@ export interface StepContext {
 
 type Attempt = Extract<Order, { type: "runBody" }>;
 
-/** A value as JSON text. If it has none, the run fails and this throws. `call` is undefined for the run's own result. */
+/** A value as JSON text. If it has none, the run fails and this throws. `call` is undefined for the run's own result. @internal */
 export function valueText(pass: Pass, call: number | undefined, value: unknown): string | undefined {
   try {
     return value === undefined ? undefined : payloadText(value, pass.host.port.state.settings.maxPayloadBytes);
@@ -38,6 +38,7 @@ function tellThrown(pass: Pass, { call, attempt }: Attempt, error: unknown): voi
   pass.tell((replay) => replay.bodyEnded(call, attempt, ending, text, stack, pass.now()));
 }
 
+/** @internal */
 export async function runStep(pass: Pass, order: Attempt, body: (context: StepContext) => unknown): Promise<void> {
   const { call, attempt, idempotencyKey } = order;
   const { port } = pass.host;
@@ -69,6 +70,7 @@ export async function runStep(pass: Pass, order: Attempt, body: (context: StepCo
   }
 }
 
+/** @internal */
 export async function runTransaction(
   pass: Pass,
   order: Attempt,

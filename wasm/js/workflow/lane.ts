@@ -8,6 +8,7 @@ import { nextTask, sleep } from "../runtime/wait.js";
 /** The core's `Reply` for a write that is to be sent again by itself. */
 const ALONE = "Alone";
 
+/** @internal */
 export class Lane {
   readonly #port: StorePort<boolean>;
   readonly #subject: string;

@@ -34,7 +34,7 @@ type Action =
   | { type: "report"; event: StoreEvent }
   | { type: "end"; verb: keyof typeof Verb | null };
 
-/** What all the passes of one worker have in common. */
+/** What all the passes of one worker have in common. @internal */
 export interface PassHost {
   port: StorePort<boolean>;
   queue: QueueId;
@@ -47,6 +47,7 @@ export interface PassHost {
 /** No wake has this topic, so its waiters hear only of those for everything, such as a manual clock's move. */
 const CLOCK = "clock";
 
+/** @internal */
 export class Pass {
   readonly host: PassHost;
   /** What signals each running body. */
