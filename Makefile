@@ -57,7 +57,7 @@ lint: wasm/dist www/dist
 	$(CLIPPY) --workspace --all-targets --all-features -- -D warnings
 	$(CLIPPY) -p quaystore -- -D warnings
 	$(CLIPPY) -p quaystore --no-default-features --features postgres -- -D warnings
-	$(CLIPPY) -p quaystore --no-default-features --features sqlx -- -D warnings
+	$(CLIPPY) -p quaystore --no-default-features --features sqlx,dashboard -- -D warnings
 	$(CLIPPY) -p quaystore-wasm --target wasm32-unknown-unknown --profile wasm -- -D warnings
 	$(CLIPPY) -p quaystore-wasm --target wasm32-unknown-unknown --profile wasm --no-default-features --features postgres -- -D warnings
 	$(CLIPPY) --manifest-path tests/bench/peers/Cargo.toml --target-dir target/bench -- -D warnings
@@ -79,7 +79,7 @@ test-js: tests/js/node_modules/quaystore wasm/examples/node_modules/quaystore ww
 	cd tests/js && $(WITH_POSTGRES) node20 --test --test-reporter=spec postgres/suite.test.js
 	cd tests/js && $(WITH_POSTGRES) node_modules/deno/deno test --allow-all --no-lock --no-check postgres/suite.test.js
 	cd tests/js && $(WITH_POSTGRES) node_modules/.bin/bun test ./postgres/suite.test.js
-	cd tests/js && $(WITH_POSTGRES) $(NODE_TEST) --test-concurrency=3 {runtimes,hosts,postgres,simulator}/*.test.js
+	cd tests/js && $(WITH_POSTGRES) $(NODE_TEST) --test-concurrency=3 {runtimes,hosts,postgres,dashboard,simulator}/*.test.js
 
 # Its files can be chosen by name: make test-release ONLY=api
 test-release: $(RELEASE_PACKAGE) $(QUAYSTORE_RELEASE)/bin tests/js/node_modules/quaystore actor | hosts
@@ -188,11 +188,16 @@ wasm/js/generated: Cargo.toml Cargo.lock $(shell find core/src wasm/src -type f)
 	$(call wasm_module,postgres,postgres)
 	rm -rf $@ && mv $@.new $@
 
-BUNDLE := $(TOOLS)/esbuild --bundle --platform=node --external:pg '--external:*.wasm' --log-level=warning --allow-overwrite
+BUNDLE := NODE_PATH=tests/tools/node_modules $(TOOLS)/esbuild --bundle --platform=node --external:pg '--external:*.wasm' --log-level=warning --allow-overwrite
 # Jest has no `import()` unless it is asked to.
 AS_COMMONJS := --format=cjs --supported:dynamic-import=false
 
-wasm/dist: wasm/js/generated wasm/tsconfig.json $(shell find wasm/js -name '*.ts' -not -path '*/generated/*')
+PAGE := native/src/api/dashboard
+# The dashboard's entry has lossless-json inside it.
+CREDIT := '--banner:js=/*! Includes lossless-json, MIT licence, (c) Jos de Jong */'
+
+wasm/dist: wasm/js/generated wasm/tsconfig.json $(PAGE)/page.html tests/tools/node_modules/.installed \
+		$(shell find wasm/js -name '*.ts' -not -path '*/generated/*')
 	rm -rf $@ $@.new $@.cjs
 	$(TOOLS)/tsc -p wasm --outDir $@.new
 	cp -R wasm/js/generated $@.new/generated
@@ -207,7 +212,12 @@ wasm/dist: wasm/js/generated wasm/tsconfig.json $(shell find wasm/js -name '*.ts
 	@# Node loads one file in a third of the time that it takes for forty.
 	$(BUNDLE) $@.new/hosts/node.js $(AS_COMMONJS) --outfile=$@.new/cjs/index.js
 	$(BUNDLE) $@.new/hosts/node.js --format=esm --outfile=$@.new/hosts/node.js
-	rm $@.new/generated/*-inlined.*
+	node -p '`export const html = $${JSON.stringify(fs.readFileSync("$(PAGE)/page.html", "utf8"))};`' >$@.new/dashboard/page.js
+	echo "export const policy = \"$$(cat $(PAGE)/policy.txt)\";" >>$@.new/dashboard/page.js
+	$(BUNDLE) $@.new/command/main.js $(CREDIT) '--external:../hosts/*' --format=esm --outfile=$@.new/command/main.js
+	$(BUNDLE) $@.new/dashboard.js $(CREDIT) $(AS_COMMONJS) --outfile=$@.new/cjs/dashboard.js
+	$(BUNDLE) $@.new/dashboard.js $(CREDIT) --format=esm --outfile=$@.new/dashboard.js
+	rm $@.new/generated/*-inlined.* $@.new/dashboard/*.js $@.new/command/database.*
 	mv $@.new $@
 
 # The JavaScript tests, the examples and the demo page all use the package as users get it.

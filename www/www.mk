@@ -1,16 +1,20 @@
-# The demo page. The root Makefile includes this.
+# The demo page and the dashboard's. The root Makefile includes this.
 
-VITE := node24 tests/js/node_modules/vite/bin/vite.js
-WWW_SOURCES := $(wildcard www/*.html www/*.js www/*.json) $(shell find www/src www/public -type f)
+VITE := node www/node_modules/vite/bin/vite.js
+WWW_SOURCES := $(wildcard www/*.js www/*.json) $(shell find www/demo www/dashboard -type f)
 
-.PHONY: www
+.PHONY: www dashboard
 
 www: www/dist
-	@$(INSTALL) node24
-	$(VITE) preview www
+	$(VITE) preview --config www/vite.config.js
 
-www/dist: $(WWW_SOURCES) www/node_modules/quaystore | tests/js/node_modules/.installed tests/tools/node_modules/.installed
-	@$(INSTALL) node24
+# The built page is committed, so that installing the crate needs no Node.
+dashboard: www/node_modules/.installed
+	node www/dashboard/build.js $(PAGE)
+
+www/node_modules/quaystore: www/node_modules/.installed
+
+www/dist: $(WWW_SOURCES) www/node_modules/quaystore | tests/tools/node_modules/.installed
 	$(TOOLS)/tsc -p www
-	$(VITE) build www --logLevel warn
+	$(VITE) build --config www/vite.config.js --logLevel warn
 	@touch $@

@@ -11,7 +11,9 @@
 // `Send` is left off the traits so that JavaScript hosts can implement them.
 #![allow(async_fn_in_trait)]
 
+pub mod args;
 mod clock_fault;
+pub mod dashboard;
 pub mod due;
 mod error;
 mod exec;

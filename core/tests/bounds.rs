@@ -8,7 +8,7 @@ mod support;
 use std::collections::{BTreeMap, BTreeSet};
 
 use quaystore_core::{
-    Name, Payload, due, lock, monitoring, notify,
+    Name, Payload, dashboard, due, lock, monitoring, notify,
     queue::{
         self, EnqueueOptions, Filter, JobState, JobStatus, Move, OnDead, OnDuplicate, Order, Outcome, Queue,
         QueueOptions, Settings,
@@ -23,6 +23,7 @@ use support::{
 };
 
 const DAY: i64 = 86_400_000;
+const POLICY: dashboard::Policy = dashboard::Policy { is_read_only: false, is_redacting: false, max_payload_bytes: 9 };
 
 /// What a caller asks for by name, and whose cost the manual's table of limits states.
 const BULK: &[&str] = &[
@@ -31,14 +32,10 @@ const BULK: &[&str] = &[
     "keyless::CREATE_INDEX",
     "manage::LIST",
     "rate::FORGET",
-    "read::CONSUMERS",
     "read::COUNT_ENDED",
     "read::HOT_KEYS",
-    "read::LOCKS",
     "read::OVERDUE",
-    "read::QUEUE",
     "read::RUNNING_TOTALS",
-    "read::STREAMS",
     "redrive::REDRIVE_ALL",
     "stream::TRIM",
 ];
@@ -350,6 +347,23 @@ const CALLS: &[Action] = &[
             bench.run(workflow::SearchRuns::new(Name::workflow("other").unwrap(), statuses, None, Some(2)).unwrap());
         }
     }),
+    ("the dashboard", |Scene { bench, .. }| {
+        let queue = json!({ "kind": "queue", "name": "q" });
+        bench
+            .run(queue::Configure::new(name("lines"), Settings { on_dead: Some(OnDead::Block), ..ordered() }).unwrap());
+        for (read, args) in [
+            ("queues", json!({ "most": 20 })),
+            ("jobs", json!({ "queue": queue, "limit": 2 })),
+            ("jobStatuses", json!({ "ids": [1, 2] })),
+            ("preview", json!({ "queue": queue, "action": "delete", "ids": [1, 2] })),
+            ("deadGroups", json!({ "queue": queue })),
+            ("runStatuses", json!({ "ids": [1, 2] })),
+            ("schedules", json!({})),
+            ("locks", json!({})),
+        ] {
+            bench.run(dashboard::Ask::read(read, &args.to_string(), POLICY).unwrap());
+        }
+    }),
     ("a worker's check-in", |Scene { bench, .. }| {
         bench.run(support::batch("q", check_in(0, true)));
         bench.run(monitoring::ListWorkers);
@@ -358,6 +372,7 @@ const CALLS: &[Action] = &[
     ("streams", |Scene { bench, .. }| {
         let consumer = stream::Consumer { stream: name("s"), name: name("c") };
         bench.run(stream::Publish { stream: name("s"), key: None, payloads: vec![small()] });
+        bench.run(dashboard::Ask::read("streams", "", POLICY).unwrap());
         bench.run(stream::Follow { consumer: consumer.clone(), after: 0 });
         bench.run(stream::SaveOffset { consumer: consumer.clone(), offset: 1, expected: None });
         bench.run(stream::ResetOffset::new(consumer, 0).unwrap());

@@ -28,6 +28,7 @@
 //! | `sqlite` (default) | files and `:memory:`, on a bundled SQLite |
 //! | `postgres` | `postgres://` URLs, with a pool and TLS |
 //! | `sqlx` | `postgres`, and a store on your sqlx pool and inside your sqlx transactions |
+//! | `dashboard` | `Store::dashboard`, an axum router |
 //! | `cli` | the `quaystore` command |
 
 #![warn(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
@@ -43,6 +44,8 @@ mod runtime;
 pub use api::attached::Attached;
 #[cfg(feature = "sqlx")]
 pub use api::caller_transaction::sqlx::SqlxTransaction;
+#[cfg(feature = "dashboard")]
+pub use api::dashboard::{Dashboard, RedactContext};
 pub use api::{
     builder::StoreBuilder,
     call::{Call, Join},
@@ -65,8 +68,13 @@ pub use api::{
         StepError, StepInfo, StepOptions, Workflow, WorkflowOptions, WorkflowWorkerBuilder,
     },
 };
+/// axum, at the version whose router a [`Dashboard`] gives.
+#[cfg(feature = "dashboard")]
+pub use axum;
 #[doc(hidden)]
 pub use backend::is_postgres;
+#[cfg(feature = "dashboard")]
+pub use quaystore_core::dashboard::Field as RedactField;
 pub use quaystore_core::{
     Error, ErrorCode, Result,
     queue::{JobState, JobStatus, Matched, OnDead, OnDuplicate},

@@ -3,7 +3,10 @@
 //! Most cross as objects. JSON text is kept for payloads, and for requests and replies, which tabs of different
 //! versions send to each other and receipts store.
 
-use quaystore_core::{Error, ErrorCode, Result};
+use quaystore_core::{
+    Error, ErrorCode, Result,
+    args::{Args, object},
+};
 use serde::{Serialize, de::DeserializeOwned};
 use wasm_bindgen::JsValue;
 
@@ -28,4 +31,9 @@ pub(crate) fn from_json<T: DeserializeOwned>(json: &str) -> Result<T> {
 
 fn unreadable(cause: impl std::fmt::Display) -> Error {
     Error::invalid(format!("the arguments cannot be read: {cause}"))
+}
+
+/// A user's options object.
+pub(crate) fn options_from_js(options: JsValue) -> Result<Args> {
+    object("the options", from_js(options)?)
 }

@@ -7,12 +7,12 @@
 #![cfg(target_family = "wasm")]
 #![warn(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
-mod args;
 #[cfg(feature = "sqlite")]
 mod bundled;
 #[cfg(feature = "sqlite")]
 mod call;
 mod convert;
+mod dashboard;
 #[cfg(feature = "sqlite")]
 mod database;
 mod failure;

@@ -1,5 +1,6 @@
 //! The core's `Replay`, for the TypeScript that calls a workflow's function.
 
+use quaystore_core::args::{Args, list, millis, text, whole};
 use quaystore_core::{
     ErrorText, Name, Payload, Result,
     workflow::{self, Call, Replay},
@@ -7,7 +8,6 @@ use quaystore_core::{
 use wasm_bindgen::prelude::*;
 
 use crate::{
-    args::{Args, list, millis, text, whole},
     convert::{from_json, to_json},
     failure::Thrown,
     worker::Ending,

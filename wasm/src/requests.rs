@@ -1,23 +1,16 @@
 //! From a method's name and its JSON arguments to the core's operation.
 
+use quaystore_core::args::{Args, destination, either, ids, label, list, millis, object, rate, settings, text, whole};
 use quaystore_core::{
     Error, ErrorText, Name, Payload, Result, due, lock, monitoring, notify,
-    queue::{self, Claim, EnqueueOptions, JobProgress, Meta, OnDead, OnDuplicate, Outcome, Queue, Settings},
-    rate::{Rate, RateLimit},
+    queue::{self, Claim, EnqueueOptions, JobProgress, Meta, OnDuplicate, Outcome, Queue},
+    rate::RateLimit,
     schedule, schema, stats,
     stream::{self, After, Consumer},
     worker::WorkerBatch,
 };
-use serde_json::Value;
 
-use crate::{
-    args::{Args, either, flag, label, list, millis, object, text, whole},
-    convert::from_json,
-    search,
-    work::Work,
-    workflows,
-    zones::zone_offset,
-};
+use crate::{convert::from_json, dashboard, search, work::Work, workflows, zones::zone_offset};
 
 /// The protocol of version 0.1, whose tabs must be answered in the shapes that they know.
 pub(crate) const FIRST_PROTOCOL: u32 = 1;
@@ -131,7 +124,7 @@ impl Request<'_> {
                 work(monitoring::ReadMinutes { queue, since: args.options(|options| options.maybe("since", millis))? })
             }
             "runNow" | "reschedule" => {
-                let to = if method == "runNow" { queue::Move::NOW } else { args.options(search::destination)? };
+                let to = if method == "runNow" { queue::Move::NOW } else { args.options(destination)? };
                 work(queue::Reschedule { queue, ids: ids(args)?.unwrap_or_default(), to })
             }
             _ => match method.strip_suffix("Where") {
@@ -252,7 +245,10 @@ impl Request<'_> {
         match method {
             "readVersion" => work(schema::ReadVersion),
             #[cfg(feature = "sqlite")]
-            "install" => work(schema::Install { schema: Default::default(), migrate: args.need("migrate", flag)? }),
+            "install" => work(schema::Install {
+                schema: Default::default(),
+                migrate: args.need("migrate", quaystore_core::args::flag)?,
+            }),
             #[cfg(feature = "sqlite")]
             "lapseAbandoned" => {
                 let texts = |name: &str, tabs| list(name, tabs)?.into_iter().map(|tab| text(name, tab)).collect();
@@ -261,6 +257,7 @@ impl Request<'_> {
             #[cfg(feature = "postgres")]
             "echo" => work(quaystore_core::postgres::Echo { channel: self.subject.into(), message: self.text.into() }),
             "job" => work(queue::ReadJob(args.need("id", whole)?)),
+            "dashboard" => work(dashboard::request(self.subject, args, self.text, self.max_bytes)?),
             "workers" => work(monitoring::ListWorkers),
             "totals" => work(monitoring::ReadTotals),
             "stats" => work(stats::ReadStats),
@@ -307,33 +304,5 @@ fn job_options(options: &mut Args) -> Result<EnqueueOptions> {
         meta: options.maybe("meta", text)?.map(Meta::encoded).transpose()?,
         on_duplicate: options.maybe("onDuplicate", policy)?,
         ..shared_job_options(options)?
-    })
-}
-
-fn ids(args: &mut Args) -> Result<Option<Vec<i64>>> {
-    args.maybe("ids", |name, ids| list(name, ids)?.into_iter().map(|id| whole("an id", id)).collect())
-}
-
-fn rate(name: &str, value: Value) -> Result<Rate> {
-    object(name, value)?.all(|rate| Rate::new(rate.need("limit", whole)?, rate.need("per", millis)?))
-}
-
-fn settings(options: &mut Args) -> Result<Settings> {
-    let on_dead = |name: &str, value| either(name, value, [("skip", OnDead::Skip), ("block", OnDead::Block)]);
-    Ok(Settings {
-        max_running: options.clearable("maxRunning", whole)?,
-        max_running_per_key: options.clearable("maxRunningPerKey", whole)?,
-        ordered: options.clearable("ordered", flag)?.map(Option::unwrap_or_default),
-        on_dead: options.clearable("onDead", on_dead)?.map(Option::unwrap_or_default),
-        rate: options.clearable("rate", rate)?,
-        rate_per_key: options.clearable("ratePerKey", rate)?,
-        max_attempts: options.clearable("maxAttempts", whole)?,
-        visibility_ms: options.clearable("visibilityTimeout", millis)?,
-        backoff_base_ms: options.clearable("backoffBase", millis)?,
-        backoff_max_ms: options.clearable("backoffMax", millis)?,
-        result_ttl_ms: options.clearable("resultTtl", millis)?,
-        dead_retention_ms: options.clearable("deadRetention", millis)?,
-        history_ms: options.clearable("history", millis)?,
-        fair: options.clearable("fair", flag)?.map(Option::unwrap_or_default),
     })
 }

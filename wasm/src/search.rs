@@ -2,39 +2,13 @@
 
 use quaystore_core::{
     Error, Name, Result,
-    queue::{Action, Filter, JobStatus, Move, Order, Search, Where},
+    args::{Args, destination, either, filter, object, whole},
+    queue::{Action, Move, Order, Search, Where},
 };
-use serde_json::Value;
-
-use crate::args::{Args, either, flag, label, millis, object, text, whole};
-
-/// One status, or a list of them.
-fn statuses(name: &str, value: Value) -> Result<Vec<JobStatus>> {
-    let values = match value {
-        Value::Array(values) => values,
-        one => vec![one],
-    };
-    values.into_iter().map(|value| text(name, value)?.parse()).collect()
-}
-
-fn filter(options: &mut Args) -> Result<Filter> {
-    Ok(Filter {
-        statuses: options.maybe("status", statuses)?,
-        key: options.maybe("key", label)?,
-        error: options.maybe("error", text)?,
-        payload: options.maybe("payload", text)?,
-        all: options.maybe("all", flag)?.unwrap_or(false),
-        cursor: options.maybe("cursor", text)?,
-    })
-}
 
 pub(crate) fn search(queue: Name, options: &mut Args) -> Result<Search> {
     let order = |name: &str, value| either(name, value, [("newest", Order::Newest), ("oldest", Order::Oldest)]);
     Search::new(queue, filter(options)?, options.maybe("order", order)?, options.maybe("limit", whole)?)
-}
-
-pub(crate) fn destination(options: &mut Args) -> Result<Move> {
-    Move::new(options.maybe("delay", millis)?, options.maybe("runAt", millis)?, options.maybe("priority", whole)?)
 }
 
 /// `verb` is the method's name, less its `Where`.

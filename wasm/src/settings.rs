@@ -1,5 +1,6 @@
 //! Checks on what never reaches the database as an operation: handles, and the options of waits.
 
+use quaystore_core::args::{Args, either, flag, label, millis, whole, wrong};
 use quaystore_core::{
     DEFAULT_MAX_PAYLOAD_BYTES, Error, Name, Result, lock, notify,
     number::{not_negative, positive},
@@ -10,8 +11,7 @@ use serde_json::{Value, json};
 use wasm_bindgen::prelude::*;
 
 use crate::{
-    args::{Args, either, flag, label, millis, whole, wrong},
-    convert::{to_js, to_json},
+    convert::{options_from_js, to_js, to_json},
     failure::Thrown,
 };
 
@@ -69,7 +69,7 @@ fn store(method: &str, args: &mut Args) -> Result<Value> {
 #[cfg(feature = "postgres")]
 fn on_postgres(mut settings: Value, args: &mut Args) -> Result<Value> {
     use quaystore_core::{postgres, sql::SchemaName};
-    let schema = args.maybe("schema", crate::args::text)?;
+    let schema = args.maybe("schema", quaystore_core::args::text)?;
     let schema = schema.as_deref().map(SchemaName::new).transpose()?.unwrap_or_default();
     settings["schema"] = schema.as_str().into();
     settings["migrate"] = args.maybe("migrate", flag)?.unwrap_or(true).into();
@@ -100,7 +100,7 @@ fn worker(args: &mut Args) -> Result<Value> {
 /// Checks a method's options, and gives them with the defaults filled in.
 #[wasm_bindgen(js_name = readOptions)]
 pub fn read_options(method: &str, options: JsValue) -> Result<JsValue, Thrown> {
-    let read = Args::from_js(options)?.all(|args| {
+    let read = options_from_js(options)?.all(|args| {
         Ok(match method {
             "open" | "attach" | "connect" | "postgres" => store(method, args)?,
             "work" => {
@@ -131,7 +131,7 @@ pub fn read_options(method: &str, options: JsValue) -> Result<JsValue, Thrown> {
 #[wasm_bindgen(js_name = describeQueue)]
 pub fn describe_queue(name: &str, is_outbox: bool, options: JsValue) -> Result<JsValue, Thrown> {
     let name = if is_outbox { Name::outbox(name) } else { Name::new("queue name", name) }?;
-    let options = Args::from_js(options)?.all(|args| {
+    let options = options_from_js(options)?.all(|args| {
         Ok(QueueOptions {
             max_attempts: args.maybe("maxAttempts", whole)?,
             result_ttl_ms: args.maybe("resultTtl", millis)?,
@@ -149,7 +149,7 @@ pub fn describe_workflow(name: &str, options: JsValue) -> Result<JsValue, Thrown
         Value::Number(_) | Value::String(_) => to_json(&value),
         _ => Err(wrong(name, "a number or a string", &value)),
     };
-    queue_id(&Args::from_js(options)?.all(|args| {
+    queue_id(&options_from_js(options)?.all(|args| {
         let retention_ms = args.maybe("retention", millis)?;
         workflow::handle(name, lease_and_backoff(args)?, retention_ms, args.maybe("version", version)?)
     })?)

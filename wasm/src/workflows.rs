@@ -1,16 +1,13 @@
 //! The requests of a workflow's handle and of its passes.
 
+use quaystore_core::args::{Args, flag, label, list, millis, object, text, whole};
 use quaystore_core::{
     Name, Payload, Result,
     queue::Queue,
     workflow::{self, StartOptions},
 };
 
-use crate::{
-    args::{Args, flag, label, list, millis, object, text, whole},
-    convert::from_json,
-    work::Work,
-};
+use crate::{convert::from_json, work::Work};
 
 fn start_options(options: &mut Args) -> Result<StartOptions> {
     Ok(StartOptions {

@@ -37,6 +37,12 @@ UPDATE "quaystore".runs SET failed_calls = $3 WHERE job_id = $2;
 -- bulk::LOCK_MATCHES(now, ids)
 SELECT id FROM "quaystore".jobs WHERE id = ANY($2) ORDER BY id FOR UPDATE;
 
+-- bulk::THOSE_OF_QUEUE(now, queue, ids)
+SELECT id FROM "quaystore".jobs WHERE id = ANY($3) AND queue || '' = $2 UNION ALL SELECT id FROM "quaystore".history WHERE id = ANY($3) AND queue || '' = $2;
+
+-- bulk::THOSE_OF_QUEUE(now, queue, ids)
+SELECT id FROM "quaystore".jobs WHERE id = ANY($3) AND queue || '' = $2;
+
 -- cancel::DELETE_JOBS(now, runs)
 DELETE FROM "quaystore".jobs WHERE id = ANY($2);
 
@@ -121,11 +127,20 @@ SELECT 1 FROM "quaystore".queues WHERE name = $2 FOR UPDATE ;
 -- controls::LOCK_QUEUE_ROW(now, queue)
 SELECT 1 FROM "quaystore".queues WHERE name = $2 FOR UPDATE SKIP LOCKED;
 
+-- counts::QUEUE(now, queue, most)
+SELECT ready.count, ready.oldest, ended.count, ended.oldest, held.count, held.oldest, waiting.count, waiting.retrying, waiting.behind, (SELECT count(*) FROM ( SELECT 1 FROM "quaystore".jobs WHERE queue = $2 AND state = 'running' AND due_at > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) LIMIT $3) running), (SELECT count(*) FROM ( SELECT 1 FROM "quaystore".jobs WHERE queue = $2 AND died_at IS NOT NULL LIMIT $3) dead) FROM (SELECT count(*) AS count, min(run_at) AS oldest FROM ( SELECT run_at FROM "quaystore".jobs WHERE queue = $2 AND state = 'ready' LIMIT $3) jobs) ready, (SELECT count(*) AS count, min(due_at) AS oldest FROM ( SELECT due_at FROM "quaystore".jobs WHERE queue = $2 AND state IN ('waiting', 'running') AND due_at <= coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) LIMIT $3) jobs) ended, (SELECT count(*) AS count, min(run_at) AS oldest FROM ( SELECT run_at FROM "quaystore".jobs WHERE queue = $2 AND state = 'held' AND key IS NOT NULL LIMIT $3) jobs) held, (SELECT count(*) AS count, count(CASE WHEN attempts > 0 AND due_at < 9007199254740991 THEN 1 END) AS retrying, count(CASE follow_up WHEN 1 THEN 1 END) AS behind FROM ( SELECT attempts, due_at, follow_up FROM "quaystore".jobs WHERE queue = $2 AND state = 'waiting' AND due_at > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) LIMIT $3) jobs) waiting;
+
 -- cursor::NEWEST_ID(now)
 SELECT max(id) FROM ( SELECT max(id) AS id FROM "quaystore".jobs ) newest;
 
 -- cursor::NEWEST_ID(now)
 SELECT max(id) FROM ( SELECT max(id) AS id FROM "quaystore".jobs UNION ALL SELECT max(id) FROM "quaystore".history) newest;
+
+-- dead::NEWEST_ERRORS(now, queue)
+SELECT id, substr(last_error, 1, 200) FROM "quaystore".jobs WHERE queue = $2 AND died_at IS NOT NULL ORDER BY id DESC LIMIT 1000;
+
+-- dead::WHOLE_ERROR(now, id)
+SELECT last_error FROM "quaystore".jobs WHERE id = $2;
 
 -- dedupe::ENQUEUE_EACH(now, queue, payload, delay_ms, run_at, priority, expires_in_ms, key, dedupe_key, replace, job_attempts, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms)
 SELECT "quaystore".enqueue_one( coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint), $2, payload, delay_ms, run_at, priority, expires_in_ms, key, dedupe_key, replace = 1, coalesce(job_attempts, $12), $13, $14, $15, $16, $17) FROM unnest( $3, $4, $5, $6, $7, $8, $9, $10, $11) AS list(payload, delay_ms, run_at, priority, expires_in_ms, key, dedupe_key, replace, job_attempts);
@@ -394,6 +409,12 @@ UPDATE "quaystore".upkeep SET place = 0 WHERE task = 'keyless index';
 -- keyless::IS_BUILT(now)
 SELECT 1 FROM pg_catalog.pg_index WHERE indexrelid = to_regclass(format('%I.jobs_keyless', 'quaystore')) AND indisvalid;
 
+-- lists::SCHEDULES(now, after, limit)
+SELECT name, spec, time_zone, paused, next_at, CAST(NULL AS bigint), queue, CASE WHEN octet_length(payload) <= 4096 THEN payload END FROM "quaystore".schedules WHERE name > $2 ORDER BY name LIMIT $3;
+
+-- lists::SCHEDULES(now, after, limit)
+SELECT name, spec, time_zone, paused, next_at, last_fired_at, queue, CASE WHEN octet_length(payload) <= 4096 THEN payload END FROM "quaystore".schedules WHERE name > $2 ORDER BY name LIMIT $3;
+
 -- lock::RELEASE(now, name, token)
 DELETE FROM "quaystore".locks WHERE name = $2 AND token = $3 AND expires_at + 0 > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint);
 
@@ -487,6 +508,12 @@ WITH valid AS MATERIALIZED (SELECT job_id, no_ms, progress FROM unnest($2, $3, $
 -- progress::SET_PROGRESS(now, id, token, no_ms, progress)
 WITH valid AS MATERIALIZED (SELECT job_id, no_ms, progress FROM unnest($2, $3, $4, $5) AS c(job_id, job_token, no_ms, progress), LATERAL (SELECT FROM "quaystore".jobs WHERE id = job_id AND token = job_token AND state = 'running' AND coalesce(due_at, 0) > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) FOR KEY SHARE SKIP LOCKED) locked) INSERT INTO "quaystore".job_notes (job_id, number, text) SELECT DISTINCT ON (job_id) job_id, 0, progress FROM valid ON CONFLICT (job_id, number) DO UPDATE SET text = excluded.text RETURNING job_id, number;
 
+-- queues::COUNT_RUNS(now, queue, state, most)
+SELECT count(*) FROM ( SELECT 1 FROM "quaystore".runs WHERE queue || '' = $2 AND state = $3 LIMIT $4) some_runs;
+
+-- queues::REMEMBERED_AFTER(now, after)
+SELECT min(queue) FROM ( SELECT min(queue) AS queue FROM "quaystore".totals WHERE queue > $2 UNION ALL SELECT min(queue) FROM "quaystore".runs WHERE queue > $2) firsts;
+
 -- rate::DELETE_LAPSED(now, scope)
 DELETE FROM "quaystore".rate_log WHERE ctid = ANY(ARRAY( SELECT ctid FROM "quaystore".rate_log WHERE scope = $2 AND lapses_at <= coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) ORDER BY lapses_at LIMIT 1000 FOR UPDATE SKIP LOCKED));
 
@@ -508,8 +535,8 @@ INSERT INTO "quaystore".rate_log (scope, key, lapses_at, total_before, total_aft
 -- rate::WINDOW(now, scope, key, limit)
 SELECT coalesce( (SELECT l.total_after FROM "quaystore".rate_log l WHERE l.scope = $2 AND l.key = $3 ORDER BY l.lapses_at DESC LIMIT 1) - (SELECT l.total_before FROM "quaystore".rate_log l WHERE l.scope = $2 AND l.key = $3 AND l.lapses_at > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) ORDER BY l.lapses_at LIMIT 1), 0), (SELECT l.lapses_at FROM "quaystore".rate_log l WHERE l.scope = $2 AND l.key = $3 AND l.lapses_at > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) AND l.total_after > ( SELECT l.total_after FROM "quaystore".rate_log l WHERE l.scope = $2 AND l.key = $3 ORDER BY l.lapses_at DESC LIMIT 1) - $4 ORDER BY l.lapses_at LIMIT 1), (SELECT max(l.lapses_at) FROM "quaystore".rate_log l WHERE l.scope = $2 AND l.key = $3);
 
--- read::CONSUMERS(now, stream)
-SELECT name, seq FROM "quaystore".consumers WHERE stream = $2 ORDER BY name;
+-- read::CONSUMERS(now, stream, limit)
+SELECT name, seq FROM "quaystore".consumers WHERE stream = $2 ORDER BY name LIMIT $3;
 
 -- read::COUNT_ENDED(now)
 SELECT queue, state, count(*) FROM "quaystore".runs WHERE state <> 'live' GROUP BY queue, state;
@@ -520,8 +547,8 @@ SELECT nonce, (SELECT p.queue FROM "quaystore".runs p WHERE p.job_id = r.parent)
 -- read::HOT_KEYS(now, queue)
 SELECT key, CAST(sum(pending) AS bigint) AS pending, CAST(sum(running) AS bigint) FROM ( SELECT key, CASE state WHEN 'running' THEN 0 ELSE count(*) END AS pending, CASE state WHEN 'running' THEN count(*) ELSE 0 END AS running FROM "quaystore".jobs WHERE queue = $2 AND key IS NOT NULL AND state <> 'dead' GROUP BY state, key) by_state GROUP BY key ORDER BY sum(pending + running) DESC, key LIMIT 10;
 
--- read::LOCKS(now)
-SELECT name, owner, token, expires_at FROM "quaystore".locks WHERE expires_at > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) ORDER BY name;
+-- read::LOCKS(now, limit)
+SELECT name, owner, token, expires_at FROM ( SELECT name, owner, token, expires_at FROM "quaystore".locks WHERE expires_at > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) ORDER BY expires_at LIMIT $2) soonest ORDER BY name;
 
 -- read::MINUTES(now, queue, since, keep_ms)
 SELECT minute, done, failed, dead, waits, wait_ms, longest_wait_ms, runs, run_ms, longest_run_ms FROM "quaystore".totals WHERE queue = $2 AND minute <= coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) AND minute > greatest(coalesce($3, 0) - 60000, coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) - $4) ORDER BY minute;
@@ -532,20 +559,23 @@ SELECT job_id, state, coalesce(result, error) FROM "quaystore".runs WHERE queue 
 -- read::OVERDUE(now)
 SELECT name, coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) - next_at FROM "quaystore".schedules WHERE paused = 0 AND next_at <= coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) ORDER BY name;
 
--- read::QUEUE(now, queue)
-SELECT ready.count, waiting.count - waiting.retrying - waiting.behind, waiting.retrying, (SELECT count(*) FROM "quaystore".jobs WHERE queue = $2 AND state = 'running' AND due_at > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint)), waiting.behind + ( SELECT count(*) FROM "quaystore".jobs WHERE queue = $2 AND state = 'held' AND key IS NOT NULL), (SELECT count(*) FROM "quaystore".jobs WHERE queue = $2 AND died_at IS NOT NULL), ended.count, ready.oldest, ended.oldest, (SELECT min(run_at) FROM "quaystore".jobs WHERE queue = $2 AND state = 'held' AND key IS NOT NULL), (SELECT paused_until FROM "quaystore".queues WHERE name = $2 AND paused_until > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint)) FROM (SELECT count(*) AS count, min(run_at) AS oldest FROM "quaystore".jobs WHERE queue = $2 AND state = 'ready') ready, (SELECT count(*) AS count, min(due_at) AS oldest FROM "quaystore".jobs WHERE queue = $2 AND state IN ('waiting', 'running') AND due_at <= coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint)) ended, (SELECT count(*) AS count, count(CASE WHEN attempts > 0 AND due_at < 9007199254740991 THEN 1 END) AS retrying, count(CASE follow_up WHEN 1 THEN 1 END) AS behind FROM "quaystore".jobs WHERE queue = $2 AND state = 'waiting' AND due_at > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint)) waiting;
-
 -- read::RUNNING_TOTALS(now)
 SELECT queue, done, failed, dead, waits, wait_ms, longest_wait_ms, runs, run_ms, longest_run_ms FROM "quaystore".totals WHERE minute = 9007199254740991 ORDER BY queue;
 
 -- read::RUNS(now, runs)
 SELECT job_id, state, (SELECT due_at FROM "quaystore".jobs j WHERE j.id = job_id AND j.state = 'waiting') > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint), id, key, version, input, result, error, started_at, finished_at FROM "quaystore".runs WHERE job_id = ANY($2);
 
--- read::STREAMS(now)
-SELECT name, head, coalesce(head + 1 - (SELECT min(seq) FROM "quaystore".events WHERE stream = name), 0) FROM "quaystore".streams ORDER BY name;
+-- read::RUN_STATUSES(now, runs)
+SELECT job_id, state, (SELECT due_at FROM "quaystore".jobs j WHERE j.id = job_id AND j.state = 'waiting') > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) FROM "quaystore".runs WHERE job_id = ANY($2);
+
+-- read::STREAMS(now, after, limit)
+SELECT name, head, coalesce(head + 1 - (SELECT min(seq) FROM "quaystore".events WHERE stream = name), 0) FROM "quaystore".streams WHERE name > $2 ORDER BY name LIMIT $3;
 
 -- read::WORKERS(now, alive_ms, limit)
 SELECT queue, name, host, process, concurrency, running, started_at, seen_at FROM "quaystore".workers WHERE seen_at > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint) - $2 ORDER BY queue, started_at, name, id LIMIT $3;
+
+-- reasons::BLOCKING(now, queue)
+SELECT id FROM ( SELECT id, key FROM "quaystore".jobs WHERE queue = $2 AND died_at IS NOT NULL ORDER BY id LIMIT 1000) dead WHERE ( SELECT 1 FROM "quaystore".jobs j WHERE j.queue = $2 AND j.key = dead.key AND j.died_at IS NULL LIMIT 1) = 1 LIMIT 1;
 
 -- records::NOTES(now, id)
 SELECT number, text, attempt, at, worker, stack FROM "quaystore".job_notes WHERE job_id = $2 ORDER BY number;
@@ -558,6 +588,12 @@ SELECT queue, died_at, state, due_at, attempts, follow_up, id, CASE state WHEN '
 
 -- records::RESULT(now, id)
 SELECT result FROM "quaystore".results WHERE id = $2 AND expires_at + 0 > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint);
+
+-- records::STATUSES(now, ids)
+SELECT id, state, due_at, attempts, follow_up FROM "quaystore".jobs WHERE id = ANY($2) UNION ALL SELECT id, state, due_at, attempts, 0 FROM "quaystore".history WHERE id = ANY($2) AND due_at + 0 > coalesce($1, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint);
+
+-- records::STATUSES(now, ids)
+SELECT id, state, due_at, attempts, follow_up FROM "quaystore".jobs WHERE id = ANY($2);
 
 -- recover::BRING_BACK(now, name, was_at, next_at)
 UPDATE "quaystore".schedules SET next_at = $4 WHERE name = $2 AND next_at + 0 = $3;

@@ -19,6 +19,12 @@ SELECT job_id, id, nonce, parent, version, input FROM quaystore_runs WHERE job_i
 -- advance::NOTE_FAILED_CALLS(now, run, call)
 UPDATE quaystore_runs SET failed_calls = +?3 WHERE job_id = +?2;
 
+-- bulk::THOSE_OF_QUEUE(now, queue, ids)
+SELECT id FROM quaystore_jobs WHERE id = +?3 AND queue || '' = +?2 UNION ALL SELECT id FROM quaystore_history WHERE id = +?3 AND queue || '' = +?2;
+
+-- bulk::THOSE_OF_QUEUE(now, queue, ids)
+SELECT id FROM quaystore_jobs WHERE id = +?3 AND queue || '' = +?2;
+
 -- cancel::DELETE_JOBS(now, runs)
 DELETE FROM quaystore_jobs WHERE id = +?2;
 
@@ -76,11 +82,20 @@ SELECT id, token FROM quaystore_jobs WHERE id = +?2 AND token = +?3 AND state = 
 -- controls::COUNT_RUNNING(now, queue, limit)
 SELECT count(*) FROM ( SELECT 1 FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND state = 'running' AND due_at IS NOT NULL LIMIT +?3) running;
 
+-- counts::QUEUE(now, queue, most)
+SELECT ready.count, ready.oldest, ended.count, ended.oldest, held.count, held.oldest, waiting.count, waiting.retrying, waiting.behind, (SELECT count(*) FROM ( SELECT 1 FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND state = 'running' AND due_at > +?1 LIMIT +?3) running), (SELECT count(*) FROM ( SELECT 1 FROM quaystore_jobs INDEXED BY quaystore_jobs_dead WHERE queue = +?2 AND died_at IS NOT NULL LIMIT +?3) dead) FROM (SELECT count(*) AS count, min(run_at) AS oldest FROM ( SELECT run_at FROM quaystore_jobs INDEXED BY quaystore_jobs_ready WHERE queue = +?2 AND state = 'ready' LIMIT +?3) jobs) ready, (SELECT count(*) AS count, min(due_at) AS oldest FROM ( SELECT due_at FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND state IN ('waiting', 'running') AND due_at <= +?1 LIMIT +?3) jobs) ended, (SELECT count(*) AS count, min(run_at) AS oldest FROM ( SELECT run_at FROM quaystore_jobs INDEXED BY quaystore_jobs_key WHERE queue = +?2 AND state = 'held' AND key IS NOT NULL LIMIT +?3) jobs) held, (SELECT count(*) AS count, count(CASE WHEN attempts > 0 AND due_at < 9007199254740991 THEN 1 END) AS retrying, count(CASE follow_up WHEN 1 THEN 1 END) AS behind FROM ( SELECT attempts, due_at, follow_up FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND state = 'waiting' AND due_at > +?1 LIMIT +?3) jobs) waiting;
+
 -- cursor::NEWEST_ID(now)
 SELECT max(id) FROM ( SELECT max(id) AS id FROM quaystore_jobs ) newest;
 
 -- cursor::NEWEST_ID(now)
 SELECT max(id) FROM ( SELECT max(id) AS id FROM quaystore_jobs UNION ALL SELECT max(id) FROM quaystore_history) newest;
+
+-- dead::NEWEST_ERRORS(now, queue)
+SELECT id, substr(last_error, 1, 200) FROM quaystore_jobs INDEXED BY quaystore_jobs_dead WHERE queue = +?2 AND died_at IS NOT NULL ORDER BY id DESC LIMIT 1000;
+
+-- dead::WHOLE_ERROR(now, id)
+SELECT last_error FROM quaystore_jobs WHERE id = +?2;
 
 -- dedupe::BURY_EXPIRED(now, queue, payload, delay_ms, run_at, priority, expires_in_ms, key, dedupe_key, replace, job_attempts, max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms)
 UPDATE quaystore_jobs SET state = 'dead', follow_up = 0, died_at = +?1, last_error = 'expired', due_at = coalesce(CASE WHEN +?1 + dead_retention_ms > 9007199254740991 THEN 9007199254740991 ELSE +?1 + dead_retention_ms END, 9007199254740991) WHERE id = ( SELECT d.id FROM quaystore_jobs d INDEXED BY quaystore_jobs_dedupe WHERE d.queue = +?2 AND d.dedupe_key = +?9 AND d.died_at IS NULL AND (d.state <> 'running' OR coalesce(d.due_at, 0) <= +?1) AND coalesce(d.expires_at, 9007199254740991) <= +?1 );
@@ -325,6 +340,12 @@ SELECT id FROM quaystore_jobs INDEXED BY quaystore_jobs_keyless WHERE queue = +?
 -- keyless::CREATE_INDEX(now)
 CREATE INDEX IF NOT EXISTS quaystore_jobs_keyless ON quaystore_jobs (queue, priority DESC, run_at) WHERE state = 'ready' AND key IS NULL;
 
+-- lists::SCHEDULES(now, after, limit)
+SELECT name, spec, time_zone, paused, next_at, CAST(NULL AS bigint), queue, CASE WHEN octet_length(payload) <= 4096 THEN payload END FROM quaystore_schedules WHERE name > +?2 ORDER BY name LIMIT +?3;
+
+-- lists::SCHEDULES(now, after, limit)
+SELECT name, spec, time_zone, paused, next_at, last_fired_at, queue, CASE WHEN octet_length(payload) <= 4096 THEN payload END FROM quaystore_schedules WHERE name > +?2 ORDER BY name LIMIT +?3;
+
 -- lock::DELETE_LAPSED(now)
 DELETE FROM quaystore_locks WHERE token = ( SELECT token FROM quaystore_locks INDEXED BY quaystore_locks_expiry WHERE expires_at <= +?1 LIMIT 1);
 
@@ -433,6 +454,12 @@ INSERT INTO quaystore_notifications (channel, payload) VALUES (+?2, +?3);
 -- progress::SET_PROGRESS(now, id, token, no_ms, progress)
 INSERT INTO quaystore_job_notes (job_id, number, text) SELECT id, 0, +?5 FROM quaystore_jobs WHERE id = +?2 AND token = +?3 AND state = 'running' AND coalesce(due_at, 0) > +?1 ON CONFLICT (job_id, number) DO UPDATE SET text = excluded.text;
 
+-- queues::COUNT_RUNS(now, queue, state, most)
+SELECT count(*) FROM ( SELECT 1 FROM quaystore_runs INDEXED BY quaystore_runs_state WHERE queue = +?2 AND state = +?3 LIMIT +?4) some_runs;
+
+-- queues::REMEMBERED_AFTER(now, after)
+SELECT min(queue) FROM ( SELECT min(queue) AS queue FROM quaystore_totals INDEXED BY quaystore_totals_queue WHERE queue > +?2 UNION ALL SELECT min(queue) FROM quaystore_runs INDEXED BY quaystore_runs_id WHERE queue > +?2) firsts;
+
 -- rate::DELETE_LAPSED(now, scope)
 DELETE FROM quaystore_rate_log WHERE scope = +?2 AND (key, lapses_at) = ( SELECT key, lapses_at FROM quaystore_rate_log INDEXED BY quaystore_rate_log_lapse WHERE scope = +?2 AND lapses_at <= +?1 ORDER BY lapses_at LIMIT 1);
 
@@ -451,8 +478,8 @@ INSERT INTO quaystore_rate_log (scope, key, lapses_at, total_before, total_after
 -- rate::WINDOW(now, scope, key, limit)
 SELECT coalesce( (SELECT l.total_after FROM quaystore_rate_log l WHERE l.scope = +?2 AND l.key = +?3 ORDER BY l.lapses_at DESC LIMIT 1) - (SELECT l.total_before FROM quaystore_rate_log l WHERE l.scope = +?2 AND l.key = +?3 AND l.lapses_at > +?1 ORDER BY l.lapses_at LIMIT 1), 0), (SELECT l.lapses_at FROM quaystore_rate_log l WHERE l.scope = +?2 AND l.key = +?3 AND l.lapses_at > +?1 AND l.total_after > ( SELECT l.total_after FROM quaystore_rate_log l WHERE l.scope = +?2 AND l.key = +?3 ORDER BY l.lapses_at DESC LIMIT 1) - +?4 ORDER BY l.lapses_at LIMIT 1), (SELECT max(l.lapses_at) FROM quaystore_rate_log l WHERE l.scope = +?2 AND l.key = +?3);
 
--- read::CONSUMERS(now, stream)
-SELECT name, seq FROM quaystore_consumers WHERE stream = +?2 ORDER BY name;
+-- read::CONSUMERS(now, stream, limit)
+SELECT name, seq FROM quaystore_consumers WHERE stream = +?2 ORDER BY name LIMIT +?3;
 
 -- read::COUNT_ENDED(now)
 SELECT queue, state, count(*) FROM quaystore_runs WHERE state <> 'live' GROUP BY queue, state;
@@ -463,8 +490,8 @@ SELECT nonce, (SELECT p.queue FROM quaystore_runs p WHERE p.job_id = r.parent), 
 -- read::HOT_KEYS(now, queue)
 SELECT key, CAST(sum(pending) AS bigint) AS pending, CAST(sum(running) AS bigint) FROM ( SELECT key, CASE state WHEN 'running' THEN 0 ELSE count(*) END AS pending, CASE state WHEN 'running' THEN count(*) ELSE 0 END AS running FROM quaystore_jobs INDEXED BY quaystore_jobs_key WHERE queue = +?2 AND key IS NOT NULL AND state <> 'dead' GROUP BY state, key) by_state GROUP BY key ORDER BY sum(pending + running) DESC, key LIMIT 10;
 
--- read::LOCKS(now)
-SELECT name, owner, token, expires_at FROM quaystore_locks WHERE expires_at > +?1 ORDER BY name;
+-- read::LOCKS(now, limit)
+SELECT name, owner, token, expires_at FROM ( SELECT name, owner, token, expires_at FROM quaystore_locks INDEXED BY quaystore_locks_expiry WHERE expires_at > +?1 ORDER BY expires_at LIMIT +?2) soonest ORDER BY name;
 
 -- read::MINUTES(now, queue, since, keep_ms)
 SELECT minute, done, failed, dead, waits, wait_ms, longest_wait_ms, runs, run_ms, longest_run_ms FROM quaystore_totals INDEXED BY quaystore_totals_queue WHERE queue = +?2 AND minute <= +?1 AND minute > max(coalesce(+?3, 0) - 60000, +?1 - +?4) ORDER BY minute;
@@ -475,20 +502,23 @@ SELECT job_id, state, coalesce(result, error) FROM quaystore_runs INDEXED BY qua
 -- read::OVERDUE(now)
 SELECT name, +?1 - next_at FROM quaystore_schedules WHERE paused = 0 AND next_at <= +?1 ORDER BY name;
 
--- read::QUEUE(now, queue)
-SELECT ready.count, waiting.count - waiting.retrying - waiting.behind, waiting.retrying, (SELECT count(*) FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND state = 'running' AND due_at > +?1), waiting.behind + ( SELECT count(*) FROM quaystore_jobs INDEXED BY quaystore_jobs_key WHERE queue = +?2 AND state = 'held' AND key IS NOT NULL), (SELECT count(*) FROM quaystore_jobs INDEXED BY quaystore_jobs_dead WHERE queue = +?2 AND died_at IS NOT NULL), ended.count, ready.oldest, ended.oldest, (SELECT min(run_at) FROM quaystore_jobs INDEXED BY quaystore_jobs_key WHERE queue = +?2 AND state = 'held' AND key IS NOT NULL), (SELECT paused_until FROM quaystore_queues WHERE name = +?2 AND paused_until > +?1) FROM (SELECT count(*) AS count, min(run_at) AS oldest FROM quaystore_jobs INDEXED BY quaystore_jobs_ready WHERE queue = +?2 AND state = 'ready') ready, (SELECT count(*) AS count, min(due_at) AS oldest FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND state IN ('waiting', 'running') AND due_at <= +?1) ended, (SELECT count(*) AS count, count(CASE WHEN attempts > 0 AND due_at < 9007199254740991 THEN 1 END) AS retrying, count(CASE follow_up WHEN 1 THEN 1 END) AS behind FROM quaystore_jobs INDEXED BY quaystore_jobs_due WHERE queue = +?2 AND state = 'waiting' AND due_at > +?1) waiting;
-
 -- read::RUNNING_TOTALS(now)
 SELECT queue, done, failed, dead, waits, wait_ms, longest_wait_ms, runs, run_ms, longest_run_ms FROM quaystore_totals WHERE minute = 9007199254740991 ORDER BY queue;
 
 -- read::RUNS(now, runs)
 SELECT job_id, state, (SELECT due_at FROM quaystore_jobs j WHERE j.id = job_id AND j.state = 'waiting') > +?1, id, key, version, input, result, error, started_at, finished_at FROM quaystore_runs WHERE job_id = +?2;
 
--- read::STREAMS(now)
-SELECT name, head, coalesce(head + 1 - (SELECT min(seq) FROM quaystore_events WHERE stream = name), 0) FROM quaystore_streams ORDER BY name;
+-- read::RUN_STATUSES(now, runs)
+SELECT job_id, state, (SELECT due_at FROM quaystore_jobs j WHERE j.id = job_id AND j.state = 'waiting') > +?1 FROM quaystore_runs WHERE job_id = +?2;
+
+-- read::STREAMS(now, after, limit)
+SELECT name, head, coalesce(head + 1 - (SELECT min(seq) FROM quaystore_events WHERE stream = name), 0) FROM quaystore_streams WHERE name > +?2 ORDER BY name LIMIT +?3;
 
 -- read::WORKERS(now, alive_ms, limit)
 SELECT queue, name, host, process, concurrency, running, started_at, seen_at FROM quaystore_workers INDEXED BY quaystore_workers_seen WHERE seen_at > +?1 - +?2 ORDER BY queue, started_at, name, id LIMIT +?3;
+
+-- reasons::BLOCKING(now, queue)
+SELECT id FROM ( SELECT id, key FROM quaystore_jobs INDEXED BY quaystore_jobs_dead WHERE queue = +?2 AND died_at IS NOT NULL ORDER BY id LIMIT 1000) dead WHERE ( SELECT 1 FROM quaystore_jobs j INDEXED BY quaystore_jobs_line WHERE j.queue = +?2 AND j.key = dead.key AND j.died_at IS NULL LIMIT 1) = 1 LIMIT 1;
 
 -- receipt::DROP_ANSWERED(now, client, before)
 DELETE FROM quaystore_receipts WHERE client = +?2 AND request < +?3;
@@ -513,6 +543,12 @@ SELECT queue, died_at, state, due_at, attempts, follow_up, id, CASE state WHEN '
 
 -- records::RESULT(now, id)
 SELECT result FROM quaystore_results WHERE id = +?2 AND expires_at + 0 > +?1;
+
+-- records::STATUSES(now, ids)
+SELECT id, state, due_at, attempts, follow_up FROM quaystore_jobs WHERE id = +?2 UNION ALL SELECT id, state, due_at, attempts, 0 FROM quaystore_history WHERE id = +?2 AND due_at + 0 > +?1;
+
+-- records::STATUSES(now, ids)
+SELECT id, state, due_at, attempts, follow_up FROM quaystore_jobs WHERE id = +?2;
 
 -- recover::BRING_BACK(now, name, was_at, next_at)
 UPDATE quaystore_schedules SET next_at = +?4 WHERE name = +?2 AND next_at + 0 = +?3;

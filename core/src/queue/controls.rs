@@ -62,8 +62,8 @@ impl Extras {
 }
 
 /// How many claims may start now, and from when one may.
-pub(super) struct Room {
-    pub(super) claims: i64,
+pub(crate) struct Room {
+    pub(crate) claims: i64,
     /// `None` if that depends on a running job's end rather than on time.
     pub(super) opens_at: Option<i64>,
 }
@@ -99,7 +99,7 @@ impl Controls {
     }
 
     /// What the pause and the queue-wide limits allow.
-    pub(super) async fn room<E: Executor>(&self, cx: &mut Context<E>, queue: &Name, now: i64) -> Result<Room> {
+    pub(crate) async fn room<E: Executor>(&self, cx: &mut Context<E>, queue: &Name, now: i64) -> Result<Room> {
         if let Some(until) = self.paused_until.filter(|until| *until > now) {
             return Ok(Room { claims: 0, opens_at: Some(until) });
         }

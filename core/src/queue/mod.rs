@@ -42,9 +42,10 @@ pub(crate) use lifecycle::{ClaimId, backoff, mark, refused, renew, runs, runs::R
 pub(crate) use options::RunStamps;
 pub use options::{Queue, QueueOptions};
 pub use record::Meta;
+pub(crate) use search::read_statuses;
 pub use search::{
     Action, Failure, Filter, JobDetails, JobRecord, JobStatus, Matched, Order, Page, ReadJob, Search, Where,
 };
 pub use settings::{Configure, Pause, Resume, Settings};
-pub(crate) use snapshot::{QueueSnapshot, queue_names};
+pub(crate) use snapshot::{QueueSnapshot, queue_after, queue_names};
 pub use sweep::Sweep;

@@ -59,17 +59,20 @@ statement! {
             SELECT min(name) FROM quaystore_queues WHERE name > :after) firsts"
 }
 
+/// The first queue after the one stored as `after` that has jobs or settings.
+pub(crate) async fn queue_after<E: Executor>(cx: &mut Context<E>, after: &str) -> Result<Option<Name>> {
+    let name = cx.query(&QUEUE_AFTER, params![after]).await?.one()?.maybe_text()?;
+    // A name that plain SQL stored as invalid text may not read back as it is stored.
+    Ok(name.filter(|name| **name > *after).map(|name| Name::stored(&name)))
+}
+
 /// Every queue that has jobs or settings, by name.
 pub(crate) async fn queue_names<E: Executor>(cx: &mut Context<E>) -> Result<Vec<Name>> {
     let mut names: Vec<Name> = Vec::new();
-    loop {
-        let after = names.last().map_or("", |name| name);
-        match cx.query(&QUEUE_AFTER, params![after]).await?.one()?.maybe_text()? {
-            // A name that plain SQL stored as invalid text may not read back as it is stored.
-            Some(name) if *name > *after => names.push(Name::stored(&name)),
-            _ => return Ok(names),
-        }
+    while let Some(name) = queue_after(cx, names.last().map_or("", |name| name)).await? {
+        names.push(name);
     }
+    Ok(names)
 }
 
 /// A queue's next times, and its controls.

@@ -12,5 +12,6 @@ mod zone_names;
 pub use fire::Fire;
 pub use manage::{Definition, ListSchedules, Register, Schedule, SetPaused, Unschedule};
 pub use missed::Missed;
+pub(crate) use spec::given as given_spec;
 pub(crate) use tick::next_due;
 pub use tick::{Tick, Ticked};

@@ -21,7 +21,7 @@ const DAY_S: i64 = 86_400;
 pub(super) const KEYED: &str = "@keyed ";
 
 /// A stored spec as its user gave it.
-pub(super) fn given(stored: &str) -> &str {
+pub(crate) fn given(stored: &str) -> &str {
     stored.strip_prefix(KEYED).unwrap_or(stored)
 }
 

@@ -1,5 +1,6 @@
 //! Reading the stats.
 
+use super::counts::JobCounts;
 use super::report::{
     ConsumerStats, KeyStats, LockStats, OverdueSchedule, QueueControls, QueueStats, Rate, Stats, StreamStats,
     WorkflowStats,
@@ -15,40 +16,6 @@ use crate::{
 };
 
 statement! {
-    QUEUE(queue)
-    both: "
-        SELECT
-            ready.count,
-            waiting.count - waiting.retrying - waiting.behind, -- delayed
-            waiting.retrying,
-            (SELECT count(*) FROM quaystore_jobs {sqlite INDEXED BY quaystore_jobs_due}
-             WHERE queue = :queue AND state = 'running' AND due_at > :now),
-            waiting.behind + (
-                SELECT count(*) FROM quaystore_jobs {sqlite INDEXED BY quaystore_jobs_key}
-                WHERE queue = :queue AND state = 'held' AND key IS NOT NULL), -- held back
-            (SELECT count(*) FROM quaystore_jobs {sqlite INDEXED BY quaystore_jobs_dead}
-             WHERE queue = :queue AND died_at IS NOT NULL),
-            ended.count, -- These are ready in all but their stored state.
-            ready.oldest,
-            ended.oldest,
-            (SELECT min(run_at) FROM quaystore_jobs {sqlite INDEXED BY quaystore_jobs_key}
-             WHERE queue = :queue AND state = 'held' AND key IS NOT NULL),
-            (SELECT paused_until FROM quaystore_queues WHERE name = :queue AND paused_until > :now)
-        FROM
-            (SELECT count(*) AS count, min(run_at) AS oldest
-             FROM quaystore_jobs {sqlite INDEXED BY quaystore_jobs_ready}
-             WHERE queue = :queue AND state = 'ready') ready,
-            (SELECT count(*) AS count, min(due_at) AS oldest
-             FROM quaystore_jobs {sqlite INDEXED BY quaystore_jobs_due}
-             WHERE queue = :queue AND state IN ('waiting', 'running') AND due_at <= :now) ended,
-            (SELECT count(*) AS count,
-                count(CASE WHEN attempts > 0 AND due_at < :never THEN 1 END) AS retrying,
-                count(CASE follow_up WHEN 1 THEN 1 END) AS behind
-             FROM quaystore_jobs {sqlite INDEXED BY quaystore_jobs_due}
-             WHERE queue = :queue AND state = 'waiting' AND due_at > :now) waiting"
-}
-
-statement! {
     HOT_KEYS(queue)
     both: "
         SELECT key, CAST(sum(pending) AS bigint) AS pending, CAST(sum(running) AS bigint)
@@ -62,20 +29,24 @@ statement! {
 }
 
 statement! {
-    STREAMS()
+    STREAMS(after, limit)
     both: "
         SELECT name, head, coalesce(head + 1 - (SELECT min(seq) FROM quaystore_events WHERE stream = name), 0)
-        FROM quaystore_streams ORDER BY name"
+        FROM quaystore_streams WHERE name > :after ORDER BY name LIMIT :limit"
 }
 
 statement! {
-    CONSUMERS(stream)
-    both: "SELECT name, seq FROM quaystore_consumers WHERE stream = :stream ORDER BY name"
+    CONSUMERS(stream, limit)
+    both: "SELECT name, seq FROM quaystore_consumers WHERE stream = :stream ORDER BY name LIMIT :limit"
 }
 
 statement! {
-    LOCKS()
-    both: "SELECT name, owner, token, expires_at FROM quaystore_locks WHERE expires_at > :now ORDER BY name"
+    LOCKS(limit)
+    both: "
+        SELECT name, owner, token, expires_at FROM (
+            SELECT name, owner, token, expires_at FROM quaystore_locks {sqlite INDEXED BY quaystore_locks_expiry}
+            WHERE expires_at > :now ORDER BY expires_at LIMIT :limit) soonest
+        ORDER BY name"
 }
 
 statement! {
@@ -83,7 +54,7 @@ statement! {
     both: "SELECT name, :now - next_at FROM quaystore_schedules WHERE paused = 0 AND next_at <= :now ORDER BY name"
 }
 
-fn shown_controls(QueueSnapshot { controls, extras, .. }: QueueSnapshot) -> QueueControls {
+pub(crate) fn shown_controls(QueueSnapshot { controls, extras, .. }: QueueSnapshot) -> QueueControls {
     let shown_rate = |rate: rate::Rate| Rate { limit: rate.limit, per: duration(rate.per_ms) };
     QueueControls {
         max_running: controls.max_running,
@@ -99,30 +70,22 @@ fn shown_controls(QueueSnapshot { controls, extras, .. }: QueueSnapshot) -> Queu
 
 async fn queue_stats<E: Executor>(cx: &mut Context<E>, queue: &Name, now: i64) -> Result<QueueStats> {
     let hot_keys = cx.query(&HOT_KEYS, params![queue]).await?;
-    let mut rows = cx.query(&QUEUE, params![queue]).await?;
-    let mut row = rows.one()?;
-    let ready = row.int()?;
-    let delayed = row.int()?;
-    let retrying = row.int()?;
-    let running = row.int()?;
-    let held_back = row.int()?;
-    let dead = row.int()?;
-    let delay_ended = row.int()?;
-    let oldest = [row.maybe_int()?, row.maybe_int()?, row.maybe_int()?].into_iter().flatten().min();
-    let paused_until = row.maybe_int()?;
+    let counts = JobCounts::read(cx, queue, MAX).await?;
+    let snapshot = QueueSnapshot::read(cx, queue).await?;
+    let paused_until = snapshot.controls.paused_until.filter(|until| *until > now);
     Ok(QueueStats {
         name: queue.given().to_owned(),
         outbox: queue.is_outbox(),
-        ready: ready + delay_ended,
-        delayed,
-        retrying,
-        running,
-        held_back,
-        dead,
-        oldest_age: oldest.map(|at| duration(now - at)),
+        ready: counts.ready.count,
+        delayed: counts.delayed.count,
+        retrying: counts.retrying.count,
+        running: counts.running.count,
+        held_back: counts.held_back.count,
+        dead: counts.dead.count,
+        oldest_age: counts.oldest.map(|at| duration(now - at)),
         paused: paused_until.is_some(),
         paused_until: paused_until.filter(|until| *until < MAX).map(instant),
-        controls: shown_controls(QueueSnapshot::read(cx, queue).await?),
+        controls: shown_controls(snapshot),
         hot_keys: hot_keys.map(|row| Ok(KeyStats { key: row.text()?, pending: row.int()?, running: row.int()? }))?,
     })
 }
@@ -141,18 +104,30 @@ fn workflow_stats(jobs: QueueStats, ended: impl Fn(RunState) -> i64) -> Workflow
     }
 }
 
-async fn stream_stats<E: Executor>(cx: &mut Context<E>) -> Result<Vec<StreamStats>> {
-    let mut streams = cx.query(&STREAMS, &[]).await?.map(|row| {
+/// Up to `limit` streams after the one named `after`, each with up to `limit` consumers.
+pub(crate) async fn read_streams<E: Executor>(
+    cx: &mut Context<E>,
+    after: &str,
+    limit: i64,
+) -> Result<Vec<StreamStats>> {
+    let mut streams = cx.query(&STREAMS, params![after, limit]).await?.map(|row| {
         Ok(StreamStats { name: row.text()?, head: row.int()?, length: row.int()?, consumers: Vec::new() })
     })?;
     for stream in &mut streams {
-        stream.consumers = cx.query(&CONSUMERS, params![stream.name.as_str()]).await?.map(|row| {
+        stream.consumers = cx.query(&CONSUMERS, params![stream.name.as_str(), limit]).await?.map(|row| {
             let name = row.text()?;
             let offset = row.int()?;
             Ok(ConsumerStats { name, offset, lag: (stream.head - offset).max(0) })
         })?;
     }
     Ok(streams)
+}
+
+/// The `limit` held locks that lapse soonest, by name.
+pub(crate) async fn read_locks<E: Executor>(cx: &mut Context<E>, limit: i64) -> Result<Vec<LockStats>> {
+    cx.query(&LOCKS, params![limit]).await?.map(|row| {
+        Ok(LockStats { name: row.text()?, owner: row.text()?, token: row.int()?, expires_at: instant(row.int()?) })
+    })
 }
 
 /// Reads [`Stats`].
@@ -180,10 +155,8 @@ impl Operation for ReadStats {
             let count = |state| ended.iter().find(|(of, how, _)| *of == queue && *how == state).map_or(0, |row| row.2);
             if queue.is_workflow() { workflows.push(workflow_stats(jobs, count)) } else { queues.push(jobs) }
         }
-        let streams = stream_stats(cx).await?;
-        let locks = cx.query(&LOCKS, &[]).await?.map(|row| {
-            Ok(LockStats { name: row.text()?, owner: row.text()?, token: row.int()?, expires_at: instant(row.int()?) })
-        })?;
+        let streams = read_streams(cx, "", MAX).await?;
+        let locks = read_locks(cx, MAX).await?;
         let overdue = cx.query(&OVERDUE, &[]).await?;
         let overdue_schedules =
             overdue.map(|row| Ok(OverdueSchedule { name: row.text()?, overdue_by: duration(row.int()?) }))?;

@@ -15,7 +15,7 @@ use crate::{
     error::quoted,
     queue::RunState,
     sort,
-    sql::{Row, params, statement},
+    sql::{Row, as_list, params, statement},
 };
 
 statement! {
@@ -30,6 +30,13 @@ statement! {
     both: "
         SELECT job_id, state, (SELECT due_at FROM quaystore_jobs j WHERE j.id = job_id AND j.state = 'waiting') > :now,
             id, key, version, input, result, error, started_at, finished_at
+        FROM quaystore_runs WHERE job_id = {sqlite :runs}{postgres ANY(:runs)}"
+}
+
+statement! {
+    RUN_STATUSES(runs)
+    both: "
+        SELECT job_id, state, (SELECT due_at FROM quaystore_jobs j WHERE j.id = job_id AND j.state = 'waiting') > :now
         FROM quaystore_runs WHERE job_id = {sqlite :runs}{postgres ANY(:runs)}"
 }
 
@@ -195,6 +202,12 @@ pub(super) async fn read_runs<E: Executor>(cx: &mut Context<E>, runs: &[Option<i
             finished_at: row.maybe_int()?,
         })
     })
+}
+
+/// The status of each of these runs that there is, in no order.
+pub(crate) async fn read_statuses<E: Executor>(cx: &mut Context<E>, runs: &[i64]) -> Result<Vec<(i64, RunStatus)>> {
+    cx.need_additions("a workflow")?;
+    cx.query_each(&RUN_STATUSES, params![&as_list(runs)]).await?.map(|row| Ok((row.int()?, RunStatus::read(row)?)))
 }
 
 /// How many runs of each workflow have ended in each way, and are still kept.

@@ -12,6 +12,8 @@ pub(crate) mod attached;
 pub(crate) mod call;
 mod call_builder;
 pub(crate) mod caller_transaction;
+#[cfg(feature = "dashboard")]
+pub(crate) mod dashboard;
 pub(crate) mod due;
 pub(crate) mod lock;
 pub(crate) mod notify;

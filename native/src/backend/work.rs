@@ -5,8 +5,8 @@ use std::sync::Arc;
 #[cfg(feature = "postgres")]
 use futures_util::future::BoxFuture;
 use quaystore_core::{
-    Access, Context, Operation, Progress, due, lock, monitoring, notify, queue, rate, schedule, schema, stats, stream,
-    worker, workflow,
+    Access, Context, Operation, Progress, dashboard, due, lock, monitoring, notify, queue, rate, schedule, schema,
+    stats, stream, worker, workflow,
 };
 #[cfg(feature = "postgres")]
 use quaystore_core::{
@@ -66,6 +66,7 @@ macro_rules! sendable {
 }
 
 sendable! {
+    dashboard: Ask;
     due: NextDue;
     lock: Release, Renew, TryLock;
     monitoring: ListWorkers, ReadMinutes, ReadTotals;

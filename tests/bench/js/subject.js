@@ -2,6 +2,7 @@
 
 import path from "node:path";
 import { release, today } from "../../js/release/versions.js";
+import { poolOfTen } from "./stores.js";
 import { measure, ours } from "./workloads.js";
 
 const [subject, name, location] = process.argv.slice(2);
@@ -33,10 +34,6 @@ const entryOf = (version) => path.join(version.package, "wasm/dist/hosts/node.js
 
 const ON_POSTGRES = { singly: 3000 };
 
-async function poolOfTen() {
-  return new (await import("pg")).default.Pool({ connectionString: location, max: 10 });
-}
-
 const subjects = {
   npm: () => measurePackage(entryOf(today)),
 
@@ -44,12 +41,12 @@ const subjects = {
 
   async "npm-pg"() {
     const { connect } = await import("quaystore/postgres");
-    return measure(ours(await connect(await poolOfTen())), name, ON_POSTGRES);
+    return measure(ours(await connect(await poolOfTen(location))), name, ON_POSTGRES);
   },
 
   /** One prepared insert for each job, into a table with the one index that a queue needs. */
   async "bare-pg"() {
-    const pool = await poolOfTen();
+    const pool = await poolOfTen(location);
     await pool.query(`CREATE TABLE jobs (id bigserial PRIMARY KEY, queue text, run_at timestamptz DEFAULT now(), payload text);
       CREATE INDEX ON jobs (queue, run_at, id)`);
     const text = "INSERT INTO jobs (queue, payload) VALUES ('q', $1) RETURNING id";

@@ -23,6 +23,13 @@ const WORKFLOW_SCALE_ROWS = [
   ["each of 10,000 children", "children-10k", { ...NEW_WAIT, target: [1.3, "npm", "children-1k"] }],
 ];
 
+const DASHBOARD_ROWS = [
+  ["the overview and a first page of search, 50,000 jobs", "look-50k", NEW_WAIT],
+  ["the same with 5,000,000 jobs", "look-5m", { ...NEW_WAIT, target: [2, "npm", "look-50k"] }],
+  ["worker drain of 200,000", "drain-unwatched", NEW_RATE],
+  ["that drain while a dashboard is open", "drain-watched", { ...NEW_RATE, target: [0.95, "npm", "drain-unwatched"] }],
+];
+
 export const tables = [
   {
     title: "Native SQLite",
@@ -133,4 +140,6 @@ export const tables = [
       ...WORKFLOW_SCALE_ROWS,
     ],
   },
+  { title: "The dashboard on SQLite", program: "dashboard.js", subjects: ["npm"], rows: DASHBOARD_ROWS },
+  { title: "The dashboard on Postgres", program: "dashboard.js", subjects: ["npm"], rows: DASHBOARD_ROWS },
 ];

@@ -2,6 +2,7 @@
 // Each checks that every step ran exactly once.
 
 import assert from "node:assert/strict";
+import { openStore, poolOfTen } from "./stores.js";
 import { email } from "./workloads.js";
 
 const [subject, name, location] = process.argv.slice(2);
@@ -38,15 +39,6 @@ async function measure(start, finish) {
   return ran.length / seconds;
 }
 
-async function poolOfTen() {
-  return new (await import("pg")).default.Pool({ connectionString: location, max: 10 });
-}
-
-async function openStore() {
-  if (isPostgres) return (await import("quaystore/postgres")).connect(await poolOfTen());
-  return (await import("quaystore")).open(location);
-}
-
 const drain = (store) => store.runDue({ timeout: 3_600_000 });
 
 /** Gives milliseconds for each child. */
@@ -73,7 +65,7 @@ async function children(store, count) {
 
 const subjects = {
   async npm() {
-    const store = await openStore();
+    const store = await openStore(location);
     if (name.startsWith("children")) return children(store, { "children-1k": 1000, "children-10k": 10_000 }[name]);
     const workflow = store.workflow("w");
     const steps = (run) => tenSteps(run.input, (step, body) => run.step(step, body));
@@ -131,7 +123,7 @@ const subjects = {
     const table = "CREATE TABLE steps (run bigint, name text, value text, PRIMARY KEY (run, name))";
     let insert;
     if (isPostgres) {
-      const pool = await poolOfTen();
+      const pool = await poolOfTen(location);
       await pool.query(table);
       insert = (values) => pool.query({ name: "insert", text: "INSERT INTO steps VALUES ($1, $2, $3)", values });
     } else {

@@ -5,7 +5,13 @@ import path from "node:path";
 import { chromium } from "playwright-core";
 import { run } from "./processes.js";
 
-const TYPES = { ".html": "text/html", ".js": "text/javascript", ".wasm": "application/wasm", ".css": "text/css" };
+const TYPES = {
+  ".html": "text/html",
+  ".js": "text/javascript",
+  ".wasm": "application/wasm",
+  ".css": "text/css",
+  ".svg": "image/svg+xml",
+};
 
 /** Serves a folder on loopback, with no special headers. */
 export async function serve(folder) {

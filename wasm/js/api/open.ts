@@ -7,6 +7,7 @@ import { type DurableStorage, StorageWatch } from "../ports/sqlite/drivers/stora
 import { DurableEngine } from "../ports/sqlite/durable-engine.js";
 import { Engine } from "../ports/sqlite/engine.js";
 import { LocalPort } from "../ports/sqlite/local-port.js";
+import { VISITING } from "../runtime/bridge.js";
 import { callable, pathText, record } from "../runtime/encode.js";
 import { cannotOpen, hasCode, invalid, QuaystoreError } from "../runtime/errors.js";
 import { type StoreOptions, StoreState } from "../runtime/store-state.js";
@@ -20,6 +21,8 @@ export interface OpenOptions extends StoreOptions {
   durability?: "normal" | "full";
   /** Uses the runtime's own SQLite, so that other processes can have the file open too. */
   shared?: boolean;
+  /** @internal */
+  [VISITING]?: boolean;
 }
 
 /** The options of `attach`. */
@@ -39,6 +42,8 @@ export interface Host {
   /** Loads the WASM module, once. */
   load(): Promise<unknown> | undefined;
   openFile(path: string, state: StoreState): Promise<Driver>;
+  /** Opens a file that exists, for a moment. */
+  visitFile?(path: string, state: StoreState): Promise<Driver>;
   backUpOf?(driver: Driver): (path: string) => Promise<void>;
 }
 
@@ -61,6 +66,8 @@ export async function open(path: string, options?: OpenOptions): Promise<Store> 
   await host.load();
   const state = new StoreState("open", options);
   try {
+    if (options?.[VISITING] && host.visitFile)
+      return new Store(visit(state, new Engine(await host.visitFile(path, state))));
     const driver = path === ":memory:" ? new BundledDriver() : await host.openFile(path, state);
     return new Store(start(state, new Engine(driver), (engine) => engine.configure(state.settings.pragmas)));
   } catch (error) {
@@ -116,6 +123,18 @@ function start(state: StoreState, engine: Engine, configure?: (engine: Engine) =
     return port;
   } catch (error) {
     state.end();
+    port.close();
+    throw error;
+  }
+}
+
+/** Unlike `start`, it writes nothing. */
+function visit(state: StoreState, engine: Engine): LocalPort {
+  const port = new LocalPort(state, engine);
+  try {
+    port.patiently(() => engine.install(() => engine.refuseIfNotInstalled()));
+    return port;
+  } catch (error) {
     port.close();
     throw error;
   }

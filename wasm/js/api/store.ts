@@ -1,6 +1,7 @@
 import { checkName } from "../generated/quaystore.js";
 import type { Answer, StorePort } from "../ports/port.js";
 import { type DriverTransaction, Statements, Transaction } from "../ports/transaction.js";
+import { BRIDGE, type Bridge } from "../runtime/bridge.js";
 import { argsText, callable, nameText, pathText } from "../runtime/encode.js";
 import { invalid } from "../runtime/errors.js";
 import type { HandleOptions, Rate } from "../runtime/options.js";
@@ -8,6 +9,7 @@ import { checked } from "../runtime/options.js";
 import { queueId } from "../runtime/queue-id.js";
 import { monotonic } from "../runtime/wait.js";
 import type { Alarm } from "./alarm.js";
+import { bridgeOf } from "./dashboard-bridge.js";
 import { NEXT_DUE, type RunDue, runDue } from "./due.js";
 import { type Lock, type LockOptions, tryLock, type WithLockOptions, withLock } from "./lock.js";
 import { type Listener, listen } from "./notify.js";
@@ -248,6 +250,11 @@ export class Store<Remote extends boolean = false> extends Statements<Remote> im
     state.end();
     this.#closing ??= Promise.resolve(this.#port.close());
     await this.#closing;
+  }
+
+  /** @internal */
+  [BRIDGE](): Bridge {
+    return bridgeOf(this.#port);
   }
 
   /** Closes the store. */

@@ -39,6 +39,15 @@ useHost({
 
   backUpOf,
 
+  async visitFile(given: string, state: StoreState): Promise<Driver> {
+    // It is not echoed: a mistyped URL may hold a password.
+    if (given.includes("://")) throw invalid("the database is neither a file nor a URL that starts with postgres://");
+    const file = locate(given);
+    if (!fs.existsSync(file)) throw new QuaystoreError("Database", "it does not exist");
+    // Only the runtime's own SQLite can read a file beside other processes.
+    return runtimesSqlite() ? openShared(file, state) : openOwned(file, state, true);
+  },
+
   async openFile(given: string, state: StoreState): Promise<Driver> {
     if (isKeywordString(given) && !fs.existsSync(given)) {
       throw invalid('this is a Postgres connection string; use connect() from "quaystore/postgres"');
@@ -120,19 +129,22 @@ async function openOwned(file: string, state: StoreState, isPassing = false): Pr
   }
 }
 
-function runtimesSqlite(): new (file: string) => Connection {
+function runtimesSqlite(): (new (file: string) => Connection) | undefined {
   try {
     return process.versions.bun ? builtin("bun:sqlite").Database : builtin("node:sqlite").DatabaseSync;
   } catch {
-    throw invalid(
-      "{ shared: true } needs the runtime's own SQLite: use Node 22.16 or later, Deno or Bun, or attach() a better-sqlite3 database",
-    );
+    return undefined;
   }
 }
 
 async function openShared(file: string, state: StoreState): Promise<Driver> {
   const { lockTimeout } = state.settings;
   const Sqlite = runtimesSqlite();
+  if (!Sqlite) {
+    throw invalid(
+      "{ shared: true } needs the runtime's own SQLite: use Node 22.16 or later, Deno or Bun, or attach() a better-sqlite3 database",
+    );
+  }
   const started = monotonic();
   for (let unexplained = 0; ; await sleep(10)) {
     let opened: { close(): unknown } | undefined;

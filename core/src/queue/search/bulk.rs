@@ -5,6 +5,7 @@
 use serde::Serialize;
 
 use super::{
+    candidates::Step,
     cursor::{Cursor, Order},
     filter::Filter,
     matching::Looking,
@@ -12,12 +13,22 @@ use super::{
 use crate::{
     Access, Context, Executor, Name, Operation, Result,
     queue::lifecycle::{Move, Redrive, Reschedule, StoredState, remove},
+    sort,
     sql::{as_list, params, statement},
 };
 
 statement! {
     LOCK_MATCHES(ids)
     postgres: "SELECT id FROM quaystore_jobs WHERE id = ANY(:ids) ORDER BY id FOR UPDATE"
+}
+
+statement! {
+    /// `|| ''` makes the planner find the jobs by their ids.
+    THOSE_OF_QUEUE(queue, ids)
+    both: "
+        SELECT id FROM quaystore_jobs WHERE id = {sqlite :ids}{postgres ANY(:ids)} AND queue || '' = :queue
+        {added UNION ALL
+            SELECT id FROM quaystore_history WHERE id = {sqlite :ids}{postgres ANY(:ids)} AND queue || '' = :queue}"
 }
 
 /// What to do with the jobs that match.
@@ -62,6 +73,8 @@ pub struct Where {
     filter: Filter,
     cursor: Option<Cursor>,
     action: Action,
+    /// If there are any, only these jobs can match.
+    ids: Option<Vec<i64>>,
 }
 
 impl Where {
@@ -70,7 +83,46 @@ impl Where {
         filter.check()?;
         filter.check_is_meant()?;
         let cursor = filter.cursor.as_deref().map(Cursor::parse).transpose()?;
-        Ok(Self { queue, filter, cursor, action })
+        Ok(Self { queue, filter, cursor, action, ids: None })
+    }
+
+    pub(crate) fn among(self, ids: Option<Vec<i64>>) -> Self {
+        Self { ids, ..self }
+    }
+
+    /// The next jobs that match and that the action applies to, and the cursor for those after them.
+    async fn next_step<E: Executor>(&self, cx: &mut Context<E>, locks: bool) -> Result<(Vec<i64>, Option<String>)> {
+        let Self { queue, filter, .. } = self;
+        let cursor = match self.cursor {
+            Some(cursor) => cursor,
+            None => Cursor::first(cx, Order::Oldest).await?,
+        };
+        let in_history = matches!(self.action, Action::Count | Action::Purge) && filter.takes_history();
+        let takes_expired = matches!(self.action, Action::Purge);
+        let states = filter.narrow(self.action.applies_to());
+        let looking = Looking { queue, filter, states, in_history, takes_expired, cursor };
+        let mut step = match &self.ids {
+            None => looking.next(cx).await?,
+            Some(given) => {
+                let mut ids = cx.query_each(&THOSE_OF_QUEUE, params![queue, &as_list(given)]).await?.ints()?;
+                ids.retain(|id| cursor.covers(*id));
+                sort::ascending(&mut ids);
+                ids.dedup();
+                looking.keep_matches(cx, Step { ids, stopped_at: None }).await?
+            }
+        };
+        // A job may be claimed between the match and the change. So lock the matches, and see that they still are.
+        if locks && cx.on_postgres() && !step.ids.is_empty() {
+            cx.executor.begin().await?;
+            cx.query(&LOCK_MATCHES, params![&as_list(&step.ids)]).await?;
+            step = looking.keep_matches(cx, step).await?;
+        }
+        Ok((step.ids, step.stopped_at.map(|id| cursor.after(id))))
+    }
+
+    /// The same, with nothing locked or changed.
+    pub(crate) async fn preview<E: Executor>(&self, cx: &mut Context<E>) -> Result<(Vec<i64>, Option<String>)> {
+        self.next_step(cx, false).await
     }
 
     async fn act<E: Executor>(&self, cx: &mut Context<E>, ids: Vec<i64>) -> Result<u64> {
@@ -107,23 +159,7 @@ impl Operation for Where {
     }
 
     async fn run<E: Executor>(&self, cx: &mut Context<E>) -> Result<Matched> {
-        let Self { queue, filter, .. } = self;
-        let cursor = match self.cursor {
-            Some(cursor) => cursor,
-            None => Cursor::first(cx, Order::Oldest).await?,
-        };
-        let in_history = matches!(self.action, Action::Count | Action::Purge) && filter.takes_history();
-        let takes_expired = matches!(self.action, Action::Purge);
-        let states = filter.narrow(self.action.applies_to());
-        let looking = Looking { queue, filter, states, in_history, takes_expired, cursor };
-        let mut step = looking.next(cx).await?;
-        // A job may be claimed between the match and the change. So lock the matches, and see that they still are.
-        if cx.on_postgres() && self.access() == Access::Write && !step.ids.is_empty() {
-            cx.executor.begin().await?;
-            cx.query(&LOCK_MATCHES, params![&as_list(&step.ids)]).await?;
-            step = looking.keep_matches(cx, step).await?;
-        }
-        let count = self.act(cx, step.ids).await?;
-        Ok(Matched { count, cursor: step.stopped_at.map(|id| cursor.after(id)) })
+        let (ids, cursor) = self.next_step(cx, self.access() == Access::Write).await?;
+        Ok(Matched { count: self.act(cx, ids).await?, cursor })
     }
 }

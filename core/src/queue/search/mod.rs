@@ -24,5 +24,6 @@ pub use bulk::{Action, Matched, Where};
 pub use cursor::Order;
 pub use filter::Filter;
 pub use page::{Page, Search};
+pub(crate) use records::read_statuses;
 pub use records::{Failure, JobDetails, JobRecord, ReadJob};
 pub use status::JobStatus;

@@ -9,7 +9,7 @@ use crate::{
         job::Job,
         record::notes::{META, PROGRESS},
     },
-    sql::{params, statement},
+    sql::{as_list, params, statement},
 };
 
 statement! {
@@ -21,6 +21,15 @@ statement! {
         {added UNION ALL
             SELECT queue, finished_at, state, due_at, attempts, 0, {job_columns}, payload
             FROM quaystore_history WHERE id = {sqlite :ids}{postgres ANY(:ids)} AND due_at + 0 > :now}"
+}
+
+statement! {
+    STATUSES(ids)
+    both: "
+        SELECT id, state, due_at, attempts, follow_up FROM quaystore_jobs WHERE id = {sqlite :ids}{postgres ANY(:ids)}
+        {added UNION ALL
+            SELECT id, state, due_at, attempts, 0 FROM quaystore_history
+            WHERE id = {sqlite :ids}{postgres ANY(:ids)} AND due_at + 0 > :now}"
 }
 
 statement! {
@@ -71,6 +80,8 @@ pub struct JobDetails {
     /// JSON text, as is the result.
     pub progress: Option<String>,
     pub result: Option<String>,
+    #[serde(skip)]
+    pub(crate) stored_queue: Name,
 }
 
 /// Reads the jobs that there are of these, in no order, and each with its queue.
@@ -85,6 +96,12 @@ pub(super) async fn read_records<E: Executor>(
         let (state, status) = JobStatus::read(row, now)?;
         Ok((queue, JobRecord { job: Job::read(row)?, status, finished_at, is_in_history: state.is_none() }))
     })
+}
+
+/// The status of each of these jobs that there is, in no order.
+pub(crate) async fn read_statuses<E: Executor>(cx: &mut Context<E>, ids: &[i64]) -> Result<Vec<(i64, JobStatus)>> {
+    let now = cx.now().await?;
+    cx.query_each(&STATUSES, params![&as_list(ids)]).await?.map(|row| Ok((row.int()?, JobStatus::read(row, now)?.1)))
 }
 
 /// Reads the job with this id, in whichever queue it is.
@@ -109,6 +126,7 @@ impl Operation for ReadJob {
             failures: Vec::new(),
             progress: None,
             result: None,
+            stored_queue: queue,
         };
         if details.record.status == JobStatus::Done {
             details.result = cx.query(&RESULT, params![id]).await?.map(|row| row.text())?.pop();

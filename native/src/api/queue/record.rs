@@ -71,7 +71,7 @@ pub struct JobDetails {
 
 impl JobDetails {
     fn new(
-        rules::JobDetails { record, queue, outbox, workflow, failures, progress, result }: rules::JobDetails,
+        rules::JobDetails { record, queue, outbox, workflow, failures, progress, result, .. }: rules::JobDetails,
     ) -> Self {
         let failures = failures.into_iter().map(JobFailure).collect();
         Self { record: JobRecord::new(record), queue, outbox, workflow, failures, progress, result }

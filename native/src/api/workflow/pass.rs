@@ -7,7 +7,11 @@ use std::{
     time::Duration,
 };
 
-use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
+use futures_util::{
+    FutureExt, StreamExt,
+    future::{BoxFuture, OptionFuture},
+    stream::FuturesUnordered,
+};
 use quaystore_core::{
     Topic,
     worker::Verb,
@@ -167,8 +171,8 @@ impl Pass {
                 () = self.has_news.notified() => {}
                 () = self.signal.cancelled(), if !is_signalled => {}
                 () = stopping.cancelled(), if !is_stopping => {}
-                Some(()) = async { Some(tokio::time::sleep(pause?).await) } => {}
-                Some(()) = async { Some(clock_moves.as_mut()?.woken().await) } => {}
+                Some(()) = OptionFuture::from(pause.map(tokio::time::sleep)) => {}
+                Some(()) = OptionFuture::from(clock_moves.as_mut().map(|moves| moves.woken())) => {}
                 Some(mark) = once_idle(idle_mark) => locked(&self.state).replay.was_idle(mark),
             }
         }

@@ -4,6 +4,7 @@
 
 mod backup;
 mod configure;
+mod dashboard;
 mod database;
 mod enqueue;
 mod failure;
@@ -68,6 +69,8 @@ enum Command {
     Work(work::Work),
     /// Count what is in the store
     Stats(stats::ShowStats),
+    /// Serve the dashboard, and print the address to open
+    Dashboard(dashboard::Dashboard),
     /// List the workers that are alive
     Workers(workers::Workers),
     /// List a queue's jobs
@@ -120,6 +123,7 @@ impl Command {
             Self::Enqueue(command) => command.run(database).await,
             Self::Work(command) => command.run(database).await,
             Self::Stats(command) => command.run(database).await,
+            Self::Dashboard(command) => command.run(database).await,
             Self::Workers(command) => command.run(database).await,
             Self::Jobs(command) => command.run(database).await,
             Self::Show(command) => command.run(database).await,

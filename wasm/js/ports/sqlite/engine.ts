@@ -118,6 +118,11 @@ export class Engine {
     this.perform({ method: "store.install", args: JSON.stringify({ migrate: true }) });
   }
 
+  /** Changes nothing. A database that lacks only the additions passes. */
+  refuseIfNotInstalled(): void {
+    this.perform({ method: "store.install", args: JSON.stringify({ migrate: false }) });
+  }
+
   /**
    * Calls `migrate`. If that fails on a database which lacks only the additions, as a read-only one may, it goes on
    * without them. Gives the event to warn with then.
@@ -129,7 +134,7 @@ export class Engine {
     } catch (error) {
       failure = error;
       try {
-        this.perform({ method: "store.install", args: JSON.stringify({ migrate: false }) });
+        this.refuseIfNotInstalled();
       } catch {
         throw error;
       }

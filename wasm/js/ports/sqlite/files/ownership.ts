@@ -18,6 +18,8 @@ const OWNER_FILE = "owner";
 /** Where the crate recovers the file. It is left if that is cut off, and holds only links. */
 const RECOVERY_FOLDER = "recovery";
 const ROUNDS = 40;
+/** How many times to look again, 10 ms apart, at a file that another SQLite program has open. */
+const LOOKS_FOR_A_VISITOR = 100;
 
 /** Not a secret, so it does without `crypto`, which is slow to load. */
 const shortId = (): string => Math.floor(Math.random() * 2 ** 48).toString(16);
@@ -51,7 +53,7 @@ export interface Ownership {
 export async function own(file: string, isPassing = false): Promise<Ownership> {
   const fence = `${file}-wal`;
   for (let round = 1; ; round++) {
-    raiseFence(file, fence);
+    await raiseFence(file, fence);
     const name = `${process.pid}-${shortId()}`;
     let server: Server | undefined;
     const socket = path.join(fence, `${name}.sock`);
@@ -71,7 +73,7 @@ export async function own(file: string, isPassing = false): Promise<Ownership> {
         server = listening;
       });
       if (rivals.length === 0) {
-        refuseIfNativeUse(file);
+        await refuseIfNativeUse(file);
         // It must exist to have an inode.
         const orphanedWal = fs.existsSync(file) ? undefined : create(file, fence);
         if (isPassing) await refuseIfInodeIsOwned(file);
@@ -115,16 +117,23 @@ function create(file: string, fence: string): string | undefined {
   return hasWal ? aside : undefined;
 }
 
-function raiseFence(file: string, fence: string): void {
-  tolerating(["EEXIST"], () => fs.mkdirSync(fence));
-  if (fs.lstatSync(fence, { throwIfNoEntry: false })?.isDirectory() === false) {
-    throw locked(file, nativeHolder(file) ?? leftBehind(fence));
+/** The `dashboard` command has the file for a moment at a time, so one that is in use is waited for a little. */
+async function raiseFence(file: string, fence: string): Promise<void> {
+  for (let look = 1; ; look++) {
+    tolerating(["EEXIST"], () => fs.mkdirSync(fence));
+    if (fs.lstatSync(fence, { throwIfNoEntry: false })?.isDirectory() !== false) return;
+    if (look === LOOKS_FOR_A_VISITOR) throw locked(file, nativeHolder(file) ?? leftBehind(fence));
+    await sleep(10);
   }
 }
 
-/** A connection in rollback-journal mode has no WAL. While idle it is harmless: its next read meets the fence. */
-function refuseIfNativeUse(file: string): void {
+/**
+ * A connection in rollback-journal mode has no WAL. While idle it is harmless: its next read meets the fence. One that
+ * has just met the fence, or deleted its WAL, is about to let go.
+ */
+async function refuseIfNativeUse(file: string): Promise<void> {
   const journal = `${file}-journal`;
+  for (let look = 1; look < LOOKS_FOR_A_VISITOR && nativeHolder(file); look++) await sleep(10);
   const why = nativeHolder(file) ?? (startsWithMagic(journal) ? leftBehind(journal) : undefined);
   if (why) throw locked(file, why);
 }
