@@ -132,7 +132,10 @@ fn a_schema_is_installed_only_if_it_is_missing_and_that_is_allowed() {
     let mut bench = Bench::new();
     assert_eq!(bench.look(&install(false)).map(schema::Format::shortfall), Some(None));
     let upgrade = schema::script(Target::Sqlite, "0.1".parse().unwrap()).unwrap();
-    assert!(!upgrade.contains("quaystore_jobs") && !upgrade.contains("quaystore_format"), "{upgrade}");
+    // The views that it adds write jobs, but it alters and indexes neither table.
+    for change in ["TABLE quaystore_jobs", "ON quaystore_jobs", "quaystore_format"] {
+        assert!(!upgrade.contains(change), "{change}");
+    }
     bench.connection.execute_batch("DROP TABLE quaystore_additions").unwrap();
     assert_eq!(bench.look(&install(true)), None);
     assert!(bench.look(&install(false)).unwrap().shortfall().unwrap().contains("quaystore migrate"));
@@ -375,6 +378,10 @@ fn a_job_that_its_follow_up_supersedes_is_reported_as_that() {
         bench.add(1, replace.clone());
         let claims = bench.claim("q", 1);
         bench.add(1, replace.clone());
+        let mut expected = json!({ "type": "superseded", "name": "q", "id": 1 });
+        if !matches!(outcome, Some(Outcome::Release(_))) {
+            expected["detail"] = json!("failed");
+        }
         match outcome {
             Some(outcome) => bench.settle("q", claims, &[outcome]),
             None => {
@@ -382,7 +389,7 @@ fn a_job_that_its_follow_up_supersedes_is_reported_as_that() {
                 bench.claim("q", 1);
             }
         }
-        assert_eq!(json!(bench.effects.events[0]), json!({ "type": "superseded", "name": "q", "id": 1 }));
+        assert_eq!(json!(bench.effects.events[0]), expected);
     }
 }
 

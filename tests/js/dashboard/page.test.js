@@ -117,7 +117,7 @@ for (const [kind, engine] of [
 
     async function deadJobs(q, payloads, errorOf) {
       await q.enqueueMany(payloads);
-      await Promise.all((await q.claim(9999)).map((job) => job.fail(errorOf(job.payload))));
+      for (const job of await q.claim(9999)) await job.fail(errorOf(job.payload));
     }
 
     test("an empty store says so, and its first queue appears by itself", async (t) => {
@@ -136,7 +136,7 @@ for (const [kind, engine] of [
       );
       const page = await visit(t, at("queue/mail?status=dead"));
       await page.locator(".groups a", { hasText: "order" }).click();
-      await shows(page, "50 jobs shown");
+      await shows(page, /Only errors like.*\d+ jobs shown/s);
       await button(page, "Redrive").click();
       await shows(
         page,

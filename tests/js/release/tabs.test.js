@@ -92,7 +92,7 @@ test("receipts store what the release's did", async (t) => {
   const released = await page.evaluate(() => tabs.receiptsOf("release"));
   assert.match(released.claim.reply, /"w"/);
   const stored = await page.evaluate(() => tabs.receiptsOf("today"));
-  // The release's tab passes over these fields of a schedule.
+  // Only today's tab gets these fields of a schedule, and a receipt is read only for the tab that it is of.
   for (const receipt of Object.values(stored)) {
     receipt.reply = receipt.reply.replace(/,"(key|dedupeKey|lastFiredAt|workflow)":(null|false)(?=.*\["t"\])/g, "");
   }

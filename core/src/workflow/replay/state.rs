@@ -79,7 +79,7 @@ pub(super) enum Asked {
     Settle(Verb),
 }
 
-/// One pass. See the [module](super) for how to drive it.
+/// One pass. `replay/mod.rs` says how to drive it.
 #[derive(Debug)]
 pub struct Replay {
     pub(super) pass: Pass,

@@ -24,7 +24,7 @@ globalThis.BroadcastChannel = class extends BroadcastChannel {
       if (event.data.kind === "owner") isLosingAnswers = false;
       if (!event.data.id || event.data.action) return;
       if (isLosingAnswers) event.stopImmediatePropagation();
-      else traffic.answered.push({ channel: name, answer: event.data });
+      else traffic.answered.push({ channel: name, answer: structuredClone(event.data) });
     });
   }
 

@@ -7,6 +7,7 @@ import type { StoreEvent } from "../../runtime/events.js";
 import { type Caller, EVERYTHING, FIRST_PROTOCOL, type Reply, type Request } from "../../runtime/request.js";
 import { type CallerSql, type RunResult, verbOf } from "../../runtime/sql.js";
 import type { Driver } from "./drivers/driver.js";
+import { toFirstShape } from "./first-shapes.js";
 
 /** The caller of the requests that the engine makes for itself. Each is made whole, however many steps that takes. */
 const INTERNAL: Caller = { maxPayloadBytes: 0, wantsEvents: false };
@@ -58,10 +59,15 @@ export class Engine {
       }
       // Read once the write lock is held, so that time never runs against the order of commits.
       const now = (): number => caller.now ?? storable(Date.now());
+      const read = (json: string): Reply => {
+        const reply: Reply = JSON.parse(json);
+        if (protocol === FIRST_PROTOCOL) toFirstShape(method, reply[0]);
+        return reply;
+      };
       const looked = call.look(driver.database, now());
-      if (looked !== undefined) return JSON.parse(looked);
+      if (looked !== undefined) return read(looked);
       if (refuseWrite) throw refuseWrite();
-      return driver.atomically(() => finish(JSON.parse(call.run(driver.database, now()) as string)));
+      return driver.atomically(() => finish(read(call.run(driver.database, now()) as string)));
     } finally {
       call.free();
     }
