@@ -10,7 +10,21 @@ fn on_a_fresh_database(example: &str) -> String {
     fresh.to_owned() + &example.replace(DATABASE_URL, "db.direct")
 }
 
+/// The tutorial's programs as modules, and a `main` that runs the one whose file is named first.
+fn tutorial() -> String {
+    let page = fs::read_to_string("../../docs/tutorial-rust.md").unwrap();
+    let mut modules = String::new();
+    let mut arms = String::new();
+    for block in page.split("```rust ").skip(1) {
+        let (name, program) = block.split("```").next().unwrap().split_once(".rs\n").unwrap();
+        modules += &format!("mod {name} {{\n{}}}\n", program.replace("async fn main", "pub async fn main"));
+        arms += &format!("\"{name}.rs\" => {name}::main().unwrap(),\n");
+    }
+    format!("{modules}fn main() {{\nmatch std::env::args().nth(1).unwrap().as_str() {{\n{arms}_ => panic!(),\n}}\n}}\n")
+}
+
 fn main() {
+    fs::write(Path::new(&env::var("OUT_DIR").unwrap()).join("tutorial.rs"), tutorial()).unwrap();
     println!("cargo::rerun-if-changed=../../docs");
     let mut tests = String::new();
     for page in fs::read_dir("../../docs").unwrap().map(|entry| entry.unwrap().path()) {

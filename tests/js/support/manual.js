@@ -8,7 +8,8 @@ import { run, runtimes } from "./processes.js";
 /** The pages' paths, relative to `root`. */
 export function pagesOf(root) {
   const names = fs.readdirSync(path.join(root, "docs")).filter((name) => name.endsWith(".md"));
-  return ["README.md", ...names.map((name) => `docs/${name}`)];
+  const changelog = fs.existsSync(path.join(root, "CHANGELOG.md")) ? ["CHANGELOG.md"] : [];
+  return ["README.md", ...changelog, ...names.map((name) => `docs/${name}`)];
 }
 
 /** Gives `{ page, number, program }` for each block of code in `language`. */
