@@ -378,10 +378,8 @@ fn a_job_that_its_follow_up_supersedes_is_reported_as_that() {
         bench.add(1, replace.clone());
         let claims = bench.claim("q", 1);
         bench.add(1, replace.clone());
-        let mut expected = json!({ "type": "superseded", "name": "q", "id": 1 });
-        if !matches!(outcome, Some(Outcome::Release(_))) {
-            expected["detail"] = json!("failed");
-        }
+        let detail = if matches!(outcome, Some(Outcome::Release(_))) { "released" } else { "failed" };
+        let expected = json!({ "type": "superseded", "name": "q", "id": 1, "detail": detail });
         match outcome {
             Some(outcome) => bench.settle("q", claims, &[outcome]),
             None => {

@@ -63,6 +63,21 @@ async function children(store, count) {
   return total / 10_000;
 }
 
+/** Suspending a million runs one by one would take Postgres half an hour, so one that waits is copied. */
+async function copyWaitingRuns(count) {
+  const pool = await poolOfTen(location);
+  const copies = `generate_series(2001, ${2000 + count}) n`;
+  const changes = { jobs: "'id', n", runs: "'job_id', n, 'id', n", journal: "'run', n" };
+  for (const [table, change] of Object.entries(changes)) {
+    await pool.query(`INSERT INTO quaystore.${table} SELECT copy.*
+      FROM (SELECT original FROM quaystore.${table} original LIMIT 1) one, ${copies},
+        jsonb_populate_record(one.original, jsonb_build_object(${change})) copy`);
+  }
+  await pool.query(`SELECT setval('quaystore.job_ids', ${2000 + count})`);
+  // The server would otherwise do these while we measure.
+  for (const command of ["VACUUM ANALYZE", "CHECKPOINT"]) await pool.query(command);
+}
+
 const subjects = {
   async npm() {
     const store = await openStore(location);
@@ -75,10 +90,12 @@ const subjects = {
     });
     const waiting =
       { "beside-1k": 1000, "beside-1m": 1_000_000, "memory-100k": 100_000, "memory-1m": 1_000_000 }[name] ?? 0;
-    for (let made = 0; made < waiting; made += 1000) {
+    const toSuspend = isPostgres ? Math.min(waiting, 1000) : waiting;
+    for (let made = 0; made < toSuspend; made += 1000) {
       await workflow.startMany(new Array(1000).fill(null));
       await drain(store);
     }
+    if (waiting > toSuspend) await copyWaitingRuns(waiting - toSuspend);
     const rate = await measure(
       (run) => workflow.start(run),
       () => drain(store),
