@@ -22,21 +22,31 @@ export async function measure(subject, name, { singly = 10_000, batched = 50_000
   return (count / milliseconds) * 1000;
 }
 
+/** Leaves jobs behind a running one of their key. The claims that first meet them set them aside, once. */
+async function holdBack(queue, count) {
+  await queue.configure({ maxRunningPerKey: 1 });
+  await queue.enqueueMany(new Array(count + 1).fill(email(0)), { key: "held" });
+  while ((await queue.claim(10_000)).length > 0);
+}
+
 /** A quaystore store as a subject. */
 export function ours(store) {
   const queue = store.queue("q");
   let options;
+  let concurrency;
   return {
     async prepare(name) {
-      const keys = { "drain-fair-10": 10, "drain-fair-100k": 100_000 }[name];
+      const keys = { "drain-fair-10": 10, "drain-fair-100k": 100_000, "drain-limited": 1000 }[name];
       options = keys && (({ n }) => ({ key: String(n % keys) }));
-      if (keys) await queue.configure({ fair: true });
+      concurrency = ["drain-256", "drain-limited"].includes(name) ? 256 : 1;
+      if (name.startsWith("drain-fair")) await queue.configure({ fair: true });
+      if (name === "drain-limited") await holdBack(queue, 100_000);
       if (name === "drain-history") await queue.configure({ history: 86_400_000 });
     },
     enqueue: (payload) => queue.enqueue(payload),
     enqueueMany: (payloads) => queue.enqueueMany(payloads, options),
     drain(handle) {
-      queue.work((job) => handle(job.payload), { autoStart: false });
+      queue.work((job) => handle(job.payload), { concurrency, autoStart: false });
       return store.runDue({ timeout: 600_000 });
     },
   };
