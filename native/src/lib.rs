@@ -45,7 +45,7 @@ pub use api::attached::Attached;
 #[cfg(feature = "sqlx")]
 pub use api::caller_transaction::sqlx::SqlxTransaction;
 #[cfg(feature = "dashboard")]
-pub use api::dashboard::{Dashboard, RedactContext};
+pub use api::dashboard::{Authorization, Dashboard, RedactContext};
 pub use api::{
     builder::StoreBuilder,
     call::{Call, Join},
@@ -58,14 +58,16 @@ pub use api::{
     },
     rate::RateLimit,
     schedule::{NewSchedule, Schedule, ScheduleRunner},
+    stats::TotalsByMinute,
     store::Store,
     stream::{Publish, SaveOffset, Stream, StreamEvent},
     subscription::Subscription,
     transaction::Transaction,
     worker::{BatchWorkerBuilder, HandlerResult, PermanentError, Worker, WorkerBuilder},
     workflow::{
-        Run, RunDetails, RunInfo, RunPage, SearchRuns, SendSignal, Signal, StartOptions, StartRun, StepContext,
-        StepError, StepInfo, StepOptions, Workflow, WorkflowOptions, WorkflowWorkerBuilder,
+        ConfigureWorkflow, NewWorkflowSchedule, Run, RunDetails, RunInfo, RunPage, SearchRuns, SendSignal, Signal,
+        StartOptions, StartRun, StartRuns, StepContext, StepError, StepInfo, StepOptions, Workflow, WorkflowOptions,
+        WorkflowWorkerBuilder,
     },
 };
 /// axum, at the version whose router a [`Dashboard`] gives.
@@ -74,13 +76,13 @@ pub use axum;
 #[doc(hidden)]
 pub use backend::is_postgres;
 #[cfg(feature = "dashboard")]
-pub use quaystore_core::dashboard::Field as RedactField;
+pub use quaystore_core::dashboard::RedactField;
 pub use quaystore_core::{
     Error, ErrorCode, Result,
     queue::{JobState, JobStatus, Matched, OnDead, OnDuplicate},
     schedule::Missed,
     stats::Rate,
-    workflow::{ChildRuns, EntryState as StepStatus, Kind as StepKind, ParentRun, RunStatus},
+    workflow::{ChildRuns, ParentRun, RunStatus, StepKind, StepStatus},
 };
 pub use runtime::{
     Durability,
@@ -102,6 +104,6 @@ pub mod stats {
     pub use quaystore_core::monitoring::{MinuteTotals, QueueTotals, Times, Totals, WorkerInfo};
     pub use quaystore_core::stats::{
         ConsumerStats, KeyStats, LockStats, OverdueSchedule, QueueControls, QueueStats, Stats, StreamStats,
-        WorkflowStats,
+        WorkflowControls, WorkflowStats,
     };
 }

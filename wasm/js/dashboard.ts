@@ -1,3 +1,5 @@
+/// <reference lib="esnext.disposable" preserve="true" />
+
 // What `quaystore/dashboard` exports.
 
 import type { Store } from "./api/store.js";
@@ -7,7 +9,7 @@ import { invalid } from "./runtime/errors.js";
 
 export type { DashboardHandler, DashboardOptions } from "./dashboard/handler.js";
 export { forNode, type NodeRequest, type NodeResponse } from "./dashboard/node-adapter.js";
-export type { Redact, RedactContext } from "./dashboard/redact.js";
+export type { Redact, RedactContext, RedactField } from "./dashboard/redact.js";
 
 /** Gives the `fetch` handler of a dashboard on `store`. It serves one path, and loads nothing from elsewhere. */
 export function dashboard<Context = unknown>(

@@ -22,11 +22,19 @@ export type {
   Times,
   Totals,
   WorkerInfo,
+  WorkflowControls,
   WorkflowStats,
 } from "./api/stats.js";
-export type { Store } from "./api/store.js";
+export type { Store, StoreWithin } from "./api/store.js";
 export type { Stream, StreamEvent, StreamWithin, Subscription } from "./api/stream.js";
-export type { StartOptions, Workflow, WorkflowOptions, WorkflowSettings, WorkflowWithin } from "./api/workflow.js";
+export type {
+  StartOptions,
+  Workflow,
+  WorkflowOptions,
+  WorkflowSettings,
+  WorkflowWithin,
+  WorkflowWorkOptions,
+} from "./api/workflow.js";
 export type { DriverTransaction, OrmTransaction, Transaction } from "./ports/transaction.js";
 export type { Clock } from "./runtime/clock.js";
 export type { ErrorCode } from "./runtime/errors.js";
@@ -38,5 +46,16 @@ export type { BatchHandler, WorkBatchOptions } from "./worker/bundle.js";
 export type { Handler, Job, JobInfo, JobState, WorkOptions } from "./worker/job.js";
 export type { Worker } from "./worker/worker.js";
 export type { StepContext } from "./workflow/bodies.js";
-export type { RunDetails, RunInfo, RunPage, RunSearch, RunStatus, StepInfo } from "./workflow/info.js";
+export type {
+  ChildRuns,
+  ParentRun,
+  RunDetails,
+  RunInfo,
+  RunPage,
+  RunSearch,
+  RunStatus,
+  StepInfo,
+  StepKind,
+  StepStatus,
+} from "./workflow/info.js";
 export type { ChildResult, Run, Signal, StepOptions, WorkflowOf } from "./workflow/run.js";

@@ -1,6 +1,6 @@
 //! Checks on what never reaches the database as an operation: handles, and the options of waits.
 
-use quaystore_core::args::{Args, either, flag, label, millis, whole, wrong};
+use quaystore_core::args::{Args, either, flag, label, millis, whole};
 use quaystore_core::{
     DEFAULT_MAX_PAYLOAD_BYTES, Error, Name, Result, lock, notify,
     number::{not_negative, positive},
@@ -145,10 +145,7 @@ pub fn describe_queue(name: &str, is_outbox: bool, options: JsValue) -> Result<J
 /// The same for a workflow's handle.
 #[wasm_bindgen(js_name = describeWorkflow)]
 pub fn describe_workflow(name: &str, options: JsValue) -> Result<JsValue, Thrown> {
-    let version = |name: &str, value: Value| match value {
-        Value::Number(_) | Value::String(_) => to_json(&value),
-        _ => Err(wrong(name, "a number or a string", &value)),
-    };
+    let version = |_: &str, value: Value| to_json(&value);
     queue_id(&options_from_js(options)?.all(|args| {
         let retention_ms = args.maybe("retention", millis)?;
         workflow::handle(name, lease_and_backoff(args)?, retention_ms, args.maybe("version", version)?)

@@ -1,7 +1,28 @@
 -- The SQL API for workflows, and the function that records steps.
 
+-- It is a check like those in checks.sql.
+CREATE OR REPLACE FUNCTION quaystore_checked_version(version text) RETURNS text
+LANGUAGE plpgsql SET standard_conforming_strings = on AS $$
+#variable_conflict use_column
+BEGIN
+    IF version IS NULL THEN
+        RETURN NULL;
+    END IF;
+    BEGIN
+        IF octet_length(version) <= 255 AND json_typeof(version::json) IN ('number', 'string') THEN
+            RETURN version;
+        END IF;
+    EXCEPTION WHEN invalid_text_representation THEN
+        -- Text that is not JSON gets the refusal below.
+        NULL;
+    END;
+    RAISE invalid_parameter_value
+    USING MESSAGE = 'InvalidArgument: version must be the JSON text of a number or a string, of at most 255 bytes';
+END $$;
+
 CREATE OR REPLACE FUNCTION quaystore_start_workflow(
-    workflow text, input text DEFAULT NULL, id text DEFAULT NULL, key text DEFAULT NULL
+    workflow text, input text DEFAULT NULL, id text DEFAULT NULL, key text DEFAULT NULL,
+    delay_ms bigint DEFAULT NULL, priority bigint DEFAULT 0, version text DEFAULT NULL, retention_ms bigint DEFAULT NULL
 ) RETURNS text LANGUAGE plpgsql SET standard_conforming_strings = on AS $$
 #variable_conflict use_column
 DECLARE
@@ -9,13 +30,17 @@ DECLARE
     _input text := quaystore_checked_payload(coalesce(input, 'null'), 1048576);
     _id text := coalesce(quaystore_checked_label('id', id), {random_id});
     _key text := quaystore_checked_label('key', key);
+    _delay_ms bigint := quaystore_checked_number('delay_ms', delay_ms, -:never);
+    _priority bigint := quaystore_checked_number('priority', coalesce(priority, 0), -:never);
+    _version text := quaystore_checked_version(version);
+    _retention_ms bigint := quaystore_checked_number('retention_ms', retention_ms, 1);
 BEGIN
     {start_runs(
         SELECT nextval(format('%I.job_ids', :channel)) AS job_id, :now AS now, _queue AS queue, _id AS id, _key AS key,
-            _input AS input, 0 AS priority, CAST(NULL AS bigint) AS delay_ms, NULL AS dedupe_key,
+            _input AS input, _priority AS priority, _delay_ms AS delay_ms, NULL AS dedupe_key,
             CAST(NULL AS bigint) AS scheduled_for, CAST(NULL AS bigint) AS visibility_ms,
-            CAST(NULL AS bigint) AS backoff_base_ms, CAST(NULL AS bigint) AS backoff_max_ms, NULL AS version,
-            CAST(NULL AS bigint) AS retention_ms, CAST(NULL AS bigint) AS parent, NULL AS parent_call)}
+            CAST(NULL AS bigint) AS backoff_base_ms, CAST(NULL AS bigint) AS backoff_max_ms, _version AS version,
+            _retention_ms AS retention_ms, CAST(NULL AS bigint) AS parent, NULL AS parent_call)}
     SELECT id INTO _id FROM list;
     PERFORM pg_notify(:channel, 'q' || _queue);
     RETURN _id;

@@ -1,7 +1,7 @@
 -- The SQL API for workflows. See sql_api.sql for its form.
 
 DROP VIEW IF EXISTS quaystore_start_workflow;
-CREATE VIEW quaystore_start_workflow AS SELECT NULL AS workflow, NULL AS input, NULL AS id, NULL AS key WHERE 0;
+CREATE VIEW quaystore_start_workflow AS SELECT NULL AS workflow, NULL AS input, NULL AS id, NULL AS key, NULL AS delay_ms, NULL AS priority, NULL AS version, NULL AS retention_ms WHERE 0;
 CREATE TRIGGER quaystore_start_workflow_insert INSTEAD OF INSERT ON quaystore_start_workflow
 WHEN NOT EXISTS (
     SELECT 1 FROM quaystore_runs WHERE queue = '__quaystore_workflow:' || NEW.workflow AND id = CAST(NEW.id AS TEXT))
@@ -11,14 +11,23 @@ BEGIN
     {check_label(id)}
     {check_label(key)}
     {check_payload(coalesce(NEW.input, 'null'), 1048576)}
+    {check_number(delay_ms, -9007199254740991)}
+    {check_number(priority, -9007199254740991)}
+    {check_number(retention_ms, 1)}
+    -- `CASE` keeps text that is not JSON from `json_type`, which would fail with a message of its own.
+    SELECT RAISE(ABORT, 'InvalidArgument: version must be the JSON text of a number or a string, of at most 255 bytes')
+    WHERE NEW.version IS NOT NULL AND CASE
+        WHEN typeof(NEW.version) IN ('blob', 'real') OR length(CAST(NEW.version AS BLOB)) > 255 THEN 1
+        WHEN instr(CAST(NEW.version AS BLOB), x'00') > 0 OR NOT json_valid(CAST(NEW.version AS TEXT)) THEN 1
+        ELSE json_type(CAST(NEW.version AS TEXT)) NOT IN ('integer', 'real', 'text') END;
     {insert_jobs({jobs_of_runs(
-        SELECT :now AS now, '__quaystore_workflow:' || NEW.workflow AS queue, NEW.key AS key, 0 AS priority,
-            NULL AS delay_ms, NULL AS dedupe_key, NULL AS scheduled_for,
+        SELECT :now AS now, '__quaystore_workflow:' || NEW.workflow AS queue, NEW.key AS key,
+            coalesce(NEW.priority, 0) AS priority, NEW.delay_ms AS delay_ms, NULL AS dedupe_key, NULL AS scheduled_for,
             NULL AS visibility_ms, NULL AS backoff_base_ms, NULL AS backoff_max_ms)})};
     {insert_runs(
         SELECT last_insert_rowid() AS job_id, :now AS now, '__quaystore_workflow:' || NEW.workflow AS queue,
             coalesce(NEW.id, {random_id}) AS id, NEW.key AS key, coalesce(NEW.input, 'null') AS input,
-            NULL AS version, NULL AS retention_ms, NULL AS parent, NULL AS parent_call)};
+            NEW.version AS version, NEW.retention_ms AS retention_ms, NULL AS parent, NULL AS parent_call)};
 END;
 
 DROP VIEW IF EXISTS quaystore_signal_workflow;

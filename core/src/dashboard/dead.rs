@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::texts::{Field, Shown, Texts};
+use super::texts::{RedactField, Shown, Texts};
 use crate::{
     Context, Executor, Name, Result,
     limits::STEP_ROWS,
@@ -65,7 +65,7 @@ pub(super) async fn groups<E: Executor>(cx: &mut Context<E>, queue: &Name, texts
         let (_, newest, line) = &group[0];
         let error = cx.query(&WHOLE_ERROR, params![*newest]).await?.map(|row| row.maybe_text())?.pop().flatten();
         let varies = group.iter().any(|(_, _, other)| other != line);
-        groups.push(Group { count: group.len(), error: texts.add(queue, Field::Error, error), varies });
+        groups.push(Group { count: group.len(), error: texts.add(queue, RedactField::Error, error), varies });
     }
     Ok(DeadGroups { groups, looked_at: jobs.len(), is_capped: jobs.len() as i64 == STEP_ROWS })
 }

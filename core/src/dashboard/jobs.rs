@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::{
     subject::Subject,
-    texts::{Field, Shown, Texts},
+    texts::{RedactField, Shown, Texts},
 };
 use crate::{
     Name,
@@ -76,11 +76,11 @@ fn job(queue: &Name, JobRecord { job, status, finished_at, is_in_history }: JobR
         finished_at,
         is_in_history,
         worker: job.worker,
-        key: texts.add(queue, Field::Key, job.key),
-        dedupe_key: texts.add(queue, Field::Key, job.dedupe_key),
-        error: texts.add(queue, Field::Error, job.last_error),
-        payload: texts.add(queue, Field::Payload, Some(job.payload)),
-        meta: texts.add(queue, Field::Meta, job.meta),
+        key: texts.add(queue, RedactField::Key, job.key),
+        dedupe_key: texts.add(queue, RedactField::Key, job.dedupe_key),
+        error: texts.add(queue, RedactField::Error, job.last_error),
+        payload: texts.add(queue, RedactField::Payload, Some(job.payload)),
+        meta: texts.add(queue, RedactField::Meta, job.meta),
     }
 }
 
@@ -93,14 +93,14 @@ pub(super) fn details(details: queue::JobDetails, texts: &mut Texts) -> JobDetai
     let queue = &details.stored_queue;
     let mut failures = Vec::new();
     for queue::Failure { attempt, at, worker, error, stack } in details.failures {
-        let error = texts.add(queue, Field::Error, error);
-        failures.push(Failure { attempt, at, worker, error, stack: texts.add(queue, Field::Stack, stack) });
+        let error = texts.add(queue, RedactField::Error, error);
+        failures.push(Failure { attempt, at, worker, error, stack: texts.add(queue, RedactField::Stack, stack) });
     }
     JobDetails {
         subject: Subject::of(queue),
         job: job(queue, details.record, texts),
-        progress: texts.add(queue, Field::Progress, details.progress),
-        result: texts.add(queue, Field::Result, details.result),
+        progress: texts.add(queue, RedactField::Progress, details.progress),
+        result: texts.add(queue, RedactField::Result, details.result),
         failures,
     }
 }

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::{
     subject::Subject,
-    texts::{Field, Shown, Texts},
+    texts::{RedactField, Shown, Texts},
 };
 use crate::{
     Context, Executor, Result, schedule,
@@ -63,7 +63,7 @@ pub(super) async fn schedules<E: Executor>(
         let next_at = row.int()?;
         let last_fired_at = row.maybe_int()?;
         let queue = row.name()?;
-        let payload = texts.add(&queue, Field::Payload, row.maybe_text()?);
+        let payload = texts.add(&queue, RedactField::Payload, row.maybe_text()?);
         Ok(Schedule { name, spec, time_zone, is_paused, next_at, last_fired_at, subject: Subject::of(&queue), payload })
     });
     rows.map(Listing::of)

@@ -36,4 +36,4 @@ pub use guard::Guard;
 pub use refusal::Refusal;
 pub use request::Policy;
 pub use route::{HEADERS, Head, MOST_BODY_BYTES, Mount, Route};
-pub use texts::{Field, HIDDEN, Text};
+pub use texts::{HIDDEN, RedactField, Text};

@@ -4,11 +4,11 @@ use serde::Serialize;
 
 use super::{
     jobs::PREVIEW_BYTES,
-    texts::{Field, Shown, Texts},
+    texts::{RedactField, Shown, Texts},
 };
 use crate::{
     Name,
-    workflow::{self, EntryState, Kind, ParentRun, RunInfo, RunStatus, StepInfo},
+    workflow::{self, ParentRun, RunInfo, RunStatus, StepInfo, StepKind, StepStatus},
 };
 
 /// As much of each step's value as a timeline shows.
@@ -41,8 +41,8 @@ pub(super) struct RunPage {
 #[serde(rename_all = "camelCase")]
 struct Step {
     name: Name,
-    kind: Kind,
-    status: EntryState,
+    kind: StepKind,
+    status: StepStatus,
     attempts: i64,
     started_at: i64,
     finished_at: Option<i64>,
@@ -70,16 +70,16 @@ fn run(queue: &Name, run: RunInfo, texts: &mut Texts) -> Run {
         version: run.version,
         started_at: run.started_at,
         finished_at: run.finished_at,
-        key: texts.add(queue, Field::Key, run.key),
-        input: texts.add(queue, Field::Payload, Some(run.input)),
-        result: texts.add(queue, Field::Result, run.result),
-        error: texts.add(queue, Field::Error, run.error),
+        key: texts.add(queue, RedactField::Key, run.key),
+        input: texts.add(queue, RedactField::Payload, Some(run.input)),
+        result: texts.add(queue, RedactField::Result, run.result),
+        error: texts.add(queue, RedactField::Error, run.error),
     }
 }
 
 fn step(queue: &Name, mut step: StepInfo, texts: &mut Texts) -> Step {
     // A child's result or error is its own workflow's data, wherever it is shown.
-    let of_children = step.children.as_ref().map(|children| Name::stored(&children.workflow));
+    let of_children = step.children.as_ref().and_then(|children| Name::workflow(&children.workflow).ok());
     let queue = of_children.as_ref().unwrap_or(queue);
     let child_count = step.children.as_ref().map_or(0, |children| children.ids.len());
     if let Some(children) = &mut step.children {
@@ -93,9 +93,9 @@ fn step(queue: &Name, mut step: StepInfo, texts: &mut Texts) -> Step {
         started_at: step.started_at,
         finished_at: step.finished_at,
         due_at: step.due_at,
-        result: texts.add(queue, Field::Result, step.result),
-        error: texts.add(queue, Field::Error, step.error),
-        stack: texts.add(queue, Field::Stack, step.stack),
+        result: texts.add(queue, RedactField::Result, step.result),
+        error: texts.add(queue, RedactField::Error, step.error),
+        stack: texts.add(queue, RedactField::Stack, step.stack),
         children: step.children,
         child_count,
     }

@@ -11,7 +11,7 @@ pub const HIDDEN: &str = "\"[hidden]\"";
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
-pub enum Field {
+pub enum RedactField {
     /// The payload of a job or a schedule, or a run's input.
     Payload,
     /// A job's meta.
@@ -33,9 +33,13 @@ pub enum Field {
 #[serde(rename_all = "camelCase")]
 pub struct Text {
     /// What it is.
-    pub field: Field,
+    pub field: RedactField,
     /// The name of its queue, outbox or workflow.
     pub queue: String,
+    /// Whether that is an outbox.
+    pub outbox: bool,
+    /// Whether it is a workflow.
+    pub workflow: bool,
     /// The data, exactly as it is stored.
     pub text: String,
     /// Whether that is JSON, and not plain text.
@@ -68,12 +72,20 @@ impl Texts {
         self.most_bytes = if self.is_redacting { usize::MAX } else { most_bytes };
     }
 
-    pub(super) fn add(&mut self, queue: &Name, field: Field, text: Option<String>) -> Option<Shown> {
+    pub(super) fn add(&mut self, queue: &Name, field: RedactField, text: Option<String>) -> Option<Shown> {
         let mut text = text?;
         let is_cut = text.len() > self.most_bytes;
         text.truncate(text.floor_char_boundary(self.most_bytes));
-        let is_json = !matches!(field, Field::Error | Field::Stack | Field::Key);
-        self.all.push(Text { field, queue: queue.given().to_owned(), text, is_json, is_cut });
+        let is_json = !matches!(field, RedactField::Error | RedactField::Stack | RedactField::Key);
+        self.all.push(Text {
+            field,
+            queue: queue.given().to_owned(),
+            outbox: queue.is_outbox(),
+            workflow: queue.is_workflow(),
+            text,
+            is_json,
+            is_cut,
+        });
         Some(Shown { text: self.all.len() - 1 })
     }
 }

@@ -3,7 +3,7 @@
 use super::counts::JobCounts;
 use super::report::{
     ConsumerStats, KeyStats, LockStats, OverdueSchedule, QueueControls, QueueStats, Rate, Stats, StreamStats,
-    WorkflowStats,
+    WorkflowControls, WorkflowStats,
 };
 use crate::{
     Access, Context, Executor, Name, Operation, Result,
@@ -91,6 +91,7 @@ async fn queue_stats<E: Executor>(cx: &mut Context<E>, queue: &Name, now: i64) -
 }
 
 fn workflow_stats(jobs: QueueStats, ended: impl Fn(RunState) -> i64) -> WorkflowStats {
+    let QueueControls { max_running, max_running_per_key, ordered, rate, rate_per_key, fair, .. } = jobs.controls;
     WorkflowStats {
         running: jobs.ready + jobs.running + jobs.held_back,
         waiting: jobs.delayed + jobs.retrying,
@@ -100,7 +101,8 @@ fn workflow_stats(jobs: QueueStats, ended: impl Fn(RunState) -> i64) -> Workflow
         name: jobs.name,
         oldest_age: jobs.oldest_age,
         paused: jobs.paused,
-        controls: jobs.controls,
+        paused_until: jobs.paused_until,
+        controls: WorkflowControls { max_running, max_running_per_key, ordered, rate, rate_per_key, fair },
     }
 }
 

@@ -83,8 +83,30 @@ pub struct WorkflowStats {
     pub oldest_age: Option<Duration>,
     /// Whether claims are paused.
     pub paused: bool,
+    /// When the pause ends by itself.
+    #[serde(serialize_with = "in_ms")]
+    pub paused_until: Option<SystemTime>,
     /// The stored controls that its claims obey.
-    pub controls: QueueControls,
+    pub controls: WorkflowControls,
+}
+
+/// A workflow's stored controls. A limit counts the runs that are not waiting.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct WorkflowControls {
+    /// The most runs that workers have at once.
+    pub max_running: Option<i64>,
+    /// The most runs of one key that workers have at once.
+    pub max_running_per_key: Option<i64>,
+    /// Whether each key's runs go one at a time, in order.
+    pub ordered: bool,
+    /// How fast runs may begin or resume.
+    pub rate: Option<Rate>,
+    /// How fast runs of one key may begin or resume.
+    pub rate_per_key: Option<Rate>,
+    /// Whether keys take turns.
+    pub fair: bool,
 }
 
 /// A queue's stored controls.

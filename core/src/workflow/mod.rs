@@ -10,7 +10,7 @@
 //! | `advance.rs` | the operation that makes those writes, for many passes at once |
 //! | `journal.rs`, `look.rs`, `children.rs` | recording steps, ending waits or suspending, and child runs |
 //! | `start.rs`, `inbox.rs`, `steer.rs` | starting, signalling, cancelling and retrying |
-//! | `read.rs`, `search.rs` | reading runs |
+//! | `read.rs`, `step_status.rs`, `search.rs` | reading runs |
 //!
 //! `queue/lifecycle/runs/` ends runs and deletes them.
 
@@ -25,6 +25,7 @@ mod replay;
 mod search;
 mod start;
 mod steer;
+mod step_status;
 mod write;
 
 pub use advance::{Advance, MOST_SHARED_WRITES, RecordWithin};
@@ -36,4 +37,5 @@ pub use replay::{Action, Pass, Replay};
 pub use search::{RunPage, SearchRuns};
 pub use start::{NewRun, Start, StartOptions, handle};
 pub use steer::{CancelRun, RetryRun};
+pub use step_status::{StepKind, StepStatus};
 pub use write::{EntryState, Reply, Write};

@@ -5,9 +5,9 @@ use std::{fmt, str::FromStr};
 use serde::Serialize;
 
 use super::{
-    call::Kind,
     children,
     journal::{self, StoredEntry},
+    step_status::{StepKind, StepStatus},
     write::EntryState,
 };
 use crate::{
@@ -55,7 +55,7 @@ statement! {
 }
 
 /// What a run is doing, or how it ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum RunStatus {
@@ -143,8 +143,8 @@ pub struct RunInfo {
 #[allow(missing_docs, reason = "each shell documents the fields that it exposes")]
 pub struct StepInfo {
     pub name: Name,
-    pub kind: Kind,
-    pub status: EntryState,
+    pub kind: StepKind,
+    pub status: StepStatus,
     pub attempts: i64,
     pub result: Option<String>,
     pub error: Option<String>,
@@ -242,8 +242,8 @@ fn step_info(nonce: &str, StoredEntry { entry, due_at, began_at, ended_at, stack
     };
     StepInfo {
         name: entry.name,
-        kind: entry.kind,
-        status: entry.state,
+        kind: StepKind::of(entry.kind),
+        status: StepStatus::of(entry.state),
         attempts: entry.attempts,
         result,
         error,

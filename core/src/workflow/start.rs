@@ -1,5 +1,7 @@
 //! Starting runs.
 
+use serde_json::Value;
+
 use crate::{
     Context, Error, Executor, Name, Operation, Payload, Result, Topic,
     number::{exact, positive, saturate},
@@ -54,10 +56,20 @@ statement! {
         SELECT job_id, id FROM list"
 }
 
+fn check_version(json: &str) -> Result<()> {
+    if json.len() > MAX_VERSION_BYTES {
+        return Err(Error::invalid("the version is over 255 bytes as JSON; use a number or a short name"));
+    }
+    match serde_json::from_str(json) {
+        Ok(Value::Number(_) | Value::String(_)) => Ok(()),
+        _ => Err(Error::invalid(format!("the version must be a number or a string, not {json}"))),
+    }
+}
+
 /// Checks a workflow handle's name and options, and gives its queue. `version` is JSON text.
 pub fn handle(name: &str, options: QueueOptions, retention_ms: Option<i64>, version: Option<String>) -> Result<Queue> {
-    if version.as_ref().is_some_and(|version| version.len() > MAX_VERSION_BYTES) {
-        return Err(Error::invalid("the version is over 255 bytes as JSON; use a number or a short name"));
+    if let Some(version) = &version {
+        check_version(version)?;
     }
     let retention_ms = retention_ms.map(|ms| positive("the retention", ms)).transpose()?;
     let mut queue = Queue::new(Name::workflow(name)?, options)?;

@@ -12,6 +12,7 @@ use super::{
     queue::Queue,
     store::Store,
     stream::Stream,
+    workflow::Workflow,
 };
 use crate::{Result, backend::install_on_sqlite, runtime::StoreState};
 
@@ -57,6 +58,11 @@ impl Attached {
     /// As [`Store::outbox`].
     pub fn outbox<T>(&self, name: &str) -> Result<Queue<T, Self>> {
         Queue::new(self.route(), Name::outbox(name)?)
+    }
+
+    /// As [`Store::workflow`].
+    pub fn workflow<I, O>(&self, name: &str) -> Result<Workflow<I, O, Self>> {
+        Workflow::new(self.route(), name)
     }
 
     /// As [`Store::stream`].

@@ -83,6 +83,7 @@ impl StoreBuilder {
     }
 
     /// For the command: whether a database without this version's additions is an error, or not even a warning.
+    #[cfg(feature = "cli")]
     #[doc(hidden)]
     pub fn needs_additions(self, needs_additions: bool) -> Self {
         Self(Options { needs_additions: Some(needs_additions), ..self.0 })

@@ -21,7 +21,7 @@ pub(crate) mod queue;
 pub(crate) mod rate;
 mod renewal;
 pub(crate) mod schedule;
-mod stats;
+pub(crate) mod stats;
 pub(crate) mod stream;
 pub(crate) mod subscription;
 pub(crate) mod transaction;

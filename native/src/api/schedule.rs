@@ -67,7 +67,8 @@ impl Store {
 
     /// Enqueues a schedule's job now, even if it is paused, and leaves its next boundary as it is.
     /// Gives the job's id, which is that of a live job with its dedupe key if there is one, or `None`
-    /// if there is no such schedule.
+    /// if there is no such schedule. For a workflow, [`JobDetails::run_id`](crate::JobDetails::run_id)
+    /// then gives the run.
     pub fn fire_schedule(&self, name: &str) -> Call<Option<i64>> {
         self.route().call(schedule_name(name).map(rules::Fire))
     }
@@ -249,7 +250,7 @@ impl Schedule {
         self.0.dedupe_key.as_deref()
     }
 
-    /// The name of the queue or outbox that its jobs go to.
+    /// The name of the queue, outbox or workflow that its jobs go to.
     pub fn queue(&self) -> &str {
         &self.0.queue
     }

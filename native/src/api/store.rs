@@ -86,6 +86,7 @@ impl Store {
     }
 
     /// For the command: whether the database has this version's additions.
+    #[cfg(feature = "cli")]
     #[doc(hidden)]
     pub fn has_additions(&self) -> bool {
         self.state().options.format.has_additions()

@@ -39,6 +39,12 @@ fn a_run_is_started_signalled_shown_and_retried() {
     work(&sandbox, true);
     let run = sandbox.json("runs show flow r --json").remove(0);
     assert_eq!(json!([run["status"], run["result"], run["steps"][1]["name"]]), json!(["done", 5, "ship"]));
+    let metrics = sandbox.run("stats --prometheus").ok();
+    for line in ["runs_done_total{workflow=\"flow\"} 1", "runs_failed_total{workflow=\"flow\"} 1"] {
+        assert!(metrics.contains(&format!("quaystore_{line}\n")), "{metrics}");
+    }
+    assert!(metrics.contains("quaystore_pass_run_seconds_count{workflow=\"flow\"} 3\n"), "{metrics}");
+    assert!(!metrics.lines().any(|line| line.starts_with("quaystore_job") && line.contains("flow")), "{metrics}");
     sandbox.run("runs show flow other").fails(1, "has no run \"other\"");
 }
 
@@ -49,7 +55,9 @@ fn a_workflow_is_scheduled_configured_and_counted_apart_from_queues() {
     sandbox.run("schedules fire nightly").ok();
     sandbox.run("schedules fire nightly").ok();
     assert_eq!(sandbox.json("configure flow --workflow --max-running 2 --json")[0]["maxRunning"], 2);
+    sandbox.run("configure flow --workflow --max-attempts 2").fails(2, "a workflow has no max attempts");
     sandbox.run("pause flow --workflow").ok();
+    assert!(sandbox.run("stats --prometheus").ok().contains("quaystore_workflow_paused{workflow=\"flow\"} 1\n"));
     let listed = sandbox.json("runs list flow --limit 1 --json");
     assert_eq!(listed.len(), 1);
     sandbox.run(&format!("runs cancel flow {}", listed[0]["id"].as_str().unwrap())).ok();
@@ -62,4 +70,24 @@ fn a_workflow_is_scheduled_configured_and_counted_apart_from_queues() {
     assert!(
         sandbox.run("stats --prometheus").ok().contains("quaystore_runs{workflow=\"flow\",status=\"cancelled\"} 1\n")
     );
+}
+
+#[test]
+fn the_job_of_a_run_is_shown_only_as_a_workflows() {
+    let sandbox = Sandbox::with_jobs("1");
+    sandbox.run("schedules add nightly @daily flow --workflow").ok();
+    let id = sandbox.json("schedules fire nightly --json").remove(0)["id"].take();
+    sandbox.run(&format!("show flow {id}")).fails(1, "that job is in workflow \"flow\"");
+    let job = sandbox.json(&format!("show flow {id} --workflow --json")).remove(0);
+    assert_eq!(job["runId"], sandbox.json("runs list flow --json")[0]["id"]);
+}
+
+#[tokio::test]
+async fn all_runs_can_be_listed() {
+    let sandbox = Sandbox::new();
+    let store = Store::open(sandbox.path("app.db")).await.unwrap();
+    store.workflow::<u32, ()>("flow").unwrap().start_many(&[0; 250]).await.unwrap();
+    store.close().await;
+    assert_eq!(sandbox.json("runs list flow --json").len(), 100);
+    assert_eq!(sandbox.json("runs list flow --all --json").len(), 250);
 }

@@ -176,7 +176,8 @@ class Player {
       case "all":
         return target[method](spelt(this.#host, this.#names.store, first), second);
       case "enqueueEach":
-        return target.enqueueMany(
+      case "startEach":
+        return target[method.replace("Each", "Many")](
           first.map(([payload]) => payload),
           (_, index) => first[index][1],
         );

@@ -28,6 +28,23 @@ export const workflowScenarios = {
     expect(seen[0][3].endsWith("no"), true);
   },
 
+  async "a workflow refuses the options that only a queue has"({ store }) {
+    const flow = store.workflow("flow");
+    const refusalOf = (call) =>
+      Promise.resolve()
+        .then(call)
+        .catch(({ code, message }) => `${code}: ${message}`);
+    const refusals = [
+      await refusalOf(() => flow.configure({ maxAttempts: 2 })),
+      await refusalOf(() => store.schedule("n", { spec: "@daily", workflow: flow, expiresIn: 1 })),
+      await refusalOf(() => flow.work(() => {}, { onError() {} })),
+    ];
+    expect(
+      refusals.map((refusal) => /^InvalidArgument: .*workflow.* (has|takes) no /.test(refusal)),
+      [true, true, true],
+    );
+  },
+
   async "a value that is not JSON fails the run, with its step's name"({ store }) {
     const flow = store.workflow("flow");
     flow.work((run) => run.step("total", () => 1n));

@@ -71,6 +71,14 @@ for (const [kind, engine] of [
       }
     });
 
+    test("authorize may answer with a response of its own", async () => {
+      const as = (cookie) => request(`${server.url}/redirecting`, { headers: { cookie } });
+      const { status, headers } = await as("user=guest");
+      assert.deepEqual([status, headers.location], [303, "/sign-in"]);
+      assert.equal((await as("user=admin")).status, 200);
+      assert.equal((await as("user=throws")).status, 403);
+    });
+
     test("the page is served at the base path alone, under a strict policy", async () => {
       for (const path of ["/jobs", "/jobs/"]) {
         const { status, headers, text } = await request(server.url + path);
@@ -418,7 +426,20 @@ for (const [kind, engine] of [
       await parent.result(await parent.start(null, { id: "p" }));
       await Promise.all(workers.map((worker) => worker.stop()));
       const { texts } = JSON.parse((await api.get("run", { workflow: "parent", id: "p" })).text);
-      assert.equal(texts.find(({ text }) => text === "1").queue, "hidden child");
+      expect(
+        texts.find(({ text }) => text === "1"),
+        { queue: "hidden child", workflow: true },
+      );
+    });
+
+    test("redact can tell a queue, an outbox and a workflow of one name apart", async () => {
+      const contexts = clientOf(`${server.url}/contexts`);
+      const shownFor = async (id) => JSON.parse((await contexts.read("job", { id })).job.payload);
+      const flow = store.workflow("alike");
+      const { jobId } = await flow.get(await flow.start(1));
+      assert.deepEqual(await shownFor(await store.queue("alike").enqueue(1)), ["alike", false, false]);
+      assert.deepEqual(await shownFor(await store.outbox("alike").enqueue(1)), ["alike", true, false]);
+      assert.deepEqual(await shownFor(jobId), ["alike", false, true]);
     });
 
     test("a large integer stays exact through redact", async () => {

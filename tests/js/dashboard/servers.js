@@ -1,4 +1,4 @@
-// The same three dashboards on each kind of server. `tests/rust/src/bin/dashboard.rs` has Rust's.
+// The same dashboards on each kind of server. `tests/rust/src/bin/dashboard.rs` has Rust's.
 
 import { once } from "node:events";
 import http from "node:http";
@@ -18,6 +18,12 @@ function authorize(request) {
   return request.headers.get("cookie") === "user=admin";
 }
 
+function authorizeOrRedirect(request) {
+  return authorize(request) || new Response(null, { status: 303, headers: { location: "/sign-in" } });
+}
+
+const showContext = (_, { queue, outbox, workflow }) => [queue, outbox, workflow];
+
 function redact(value, context) {
   if (value?.throws) throw new Error("s3cret");
   if (typeof value === "string") return value.replaceAll("s3cret", context.field === "key" ? "(key)" : "***");
@@ -26,7 +32,13 @@ function redact(value, context) {
 }
 
 function handlers(store) {
-  const mounts = { "/jobs": {}, "/read-only": { readOnly: true }, "/redacted": { redact } };
+  const mounts = {
+    "/jobs": {},
+    "/redirecting": { authorize: authorizeOrRedirect },
+    "/contexts": { redact: showContext },
+    "/read-only": { readOnly: true },
+    "/redacted": { redact },
+  };
   return Object.entries(mounts).map(([basePath, options]) => [
     basePath,
     dashboard(store, { basePath, authorize, ...options }),

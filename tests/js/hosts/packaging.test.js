@@ -51,9 +51,10 @@ test("publint and Are the Types Wrong find nothing", () => {
 test("the types check a strict program, and refuse wrong ones", () => {
   const cwd = app(tarball, {
     "main.ts": `import { open, type Job, type Store } from "quaystore";
-      import { connect } from "quaystore/browser";
+      import type { ChildRuns, ParentRun, StepKind, StepStatus, StoreWithin, WorkflowWorkOptions } from "quaystore";
+      import { connect, StepError, type Workflow } from "quaystore/browser";
       import { connect as connectPostgres, fromKysely } from "quaystore/postgres";
-      import { dashboard } from "quaystore/dashboard";
+      import { dashboard, forNode, type NodeRequest, type RedactField } from "quaystore/dashboard";
       import * as v from "valibot";
       import * as z from "zod";
       await using store = await open(":memory:");
@@ -66,14 +67,34 @@ test("the types check a strict program, and refuse wrong ones", () => {
       const ids: number[] = await onPostgres.queue("q").within(fromKysely({})).enqueueMany([1]);
       // @ts-expect-error
       onPostgres.queue("q").within({});
+      // @ts-expect-error
+      onPostgres.queue("q").within({ orm: "Kysely" });
       const handle: (request: Request) => Promise<Response> = dashboard(onPostgres, { authorize: () => false });
       // @ts-expect-error
       dashboard(store, {});
+      const forAdmins = dashboard(store, { authorize: (_, user: { isAdmin: boolean }) => user.isAdmin });
+      forAdmins(new Request("http://app/"), { isAdmin: true });
+      // @ts-expect-error
+      forAdmins(new Request("http://app/"));
+      forNode(dashboard(store, { authorize: (_, incoming) => incoming.method === "GET" }));
+      forNode(dashboard(store, { authorize: (_, incoming: NodeRequest & { user: string }) => incoming.user === "a" }));
+      forNode(dashboard(store, { authorize: () => true }));
       const flow = store.workflow<{ total: number }, string>("flow");
       flow.work(async (run) => (await run.step("double", () => run.input.total * 2)).toFixed());
       const result: string = await flow.result(flow.start({ total: 1 }));
       // @ts-expect-error
       flow.start({ total: "1" });
+      const inTabs: Workflow<number, number, true> = tabs.workflow("flow");
+      flow.work(async (run) => (await run.child("child", flow, { total: 1 })).trim());
+      // @ts-expect-error
+      flow.work((run) => run.child("child", q, null));
+      store.schedule("n", { spec: "@daily", workflow: flow, payload: { total: 1 } });
+      // @ts-expect-error
+      store.schedule("n", { spec: "@daily", workflow: flow, queue: "q" });
+      // @ts-expect-error
+      store.schedule("n", { spec: "@daily", workflow: flow, maxAttempts: 1 });
+      // @ts-expect-error
+      store.stats().workflows[0]?.controls.history;
       const dates = store.queue("dates", { payloadSchema: z.string().transform((text) => new Date(text)) });
       dates.work((job) => job.payload.getTime());
       const stored: string | undefined = dates.search().jobs[0]?.payload;

@@ -213,6 +213,7 @@ async fn writes_join_the_callers_own_rusqlite_transaction(db: Database) {
             attached.queue("q").unwrap().within(&tx).enqueue(&n).run().unwrap();
             attached.outbox("o").unwrap().within(&tx).enqueue(&n).run().unwrap();
             attached.stream("s").unwrap().within(&tx).publish(&n).run().unwrap();
+            attached.workflow::<i32, ()>("w").unwrap().within(&tx).start(&n).run().unwrap();
             attached.notify_within(&tx, "c", &n).run().unwrap();
             job.within(&tx).ack().run().unwrap();
             if n == 2 { tx.commit() } else { tx.rollback() }.unwrap();
@@ -222,6 +223,8 @@ async fn writes_join_the_callers_own_rusqlite_transaction(db: Database) {
         assert_eq!(attached.queue("q").unwrap().within(&tx).enqueue(&3).run().unwrap_err().code(), ErrorCode::Closed);
     });
     with_no_runtime.join().unwrap();
+    let runs = store.workflow::<i32, ()>("w").unwrap().search().await.unwrap().runs;
+    assert_eq!(Vec::from_iter(runs.iter().map(|run| run.input::<i32>().unwrap())), [2]);
     assert_only_the_second_committed(&store, &mut listener).await;
 }
 

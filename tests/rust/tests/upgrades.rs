@@ -97,7 +97,7 @@ async fn what_needs_the_additions_says_how_to_migrate_and_changes_nothing(db: Da
         store.workflow::<(), ()>("w").unwrap().signal("id", "s", &()).await.err(),
         store.workers().await.err(),
         store.totals().await.err(),
-        queue.totals_by_minute(None).await.err(),
+        queue.totals_by_minute().await.err(),
     ];
     for refusal in refusals.map(|refusal| refusal.unwrap().to_string()) {
         assert!(refusal.contains("quaystore migrate"), "{refusal}");

@@ -33,12 +33,14 @@ export interface JobFailure {
 
 /** All that is known of one job. */
 export interface JobDetails<T = unknown> extends JobRecord<T> {
-  /** The name of its queue or outbox. */
+  /** The name of its queue, outbox or workflow. */
   readonly queue: string;
   /** Whether that is an outbox. */
   readonly outbox: boolean;
   /** Whether it is a workflow, so that this is the job of a run. */
   readonly workflow: boolean;
+  /** The id of that run. */
+  readonly runId: string | null;
   /** Its attempts that failed, oldest first: the first, and the latest 19. */
   readonly failures: JobFailure[];
   /** Its latest progress, or `null`. */

@@ -30,13 +30,21 @@ export interface ScheduleOptions<T = unknown, Remote extends boolean = false, Ou
   key?: string;
   /** Its jobs' dedupe key. While a job with it is pending or processing, a boundary makes no other. */
   dedupeKey?: string;
+  /** A schedule has a queue or a workflow, and not both. */
+  workflow?: never;
 }
 
 /** What a schedule is to do, if each boundary starts a run. Its `payload` is their input. */
 export interface WorkflowScheduleOptions<Input = unknown>
-  extends Omit<ScheduleOptions<Input>, "queue" | "maxAttempts" | "expiresIn"> {
+  extends Omit<ScheduleOptions<Input>, "queue" | "workflow" | "maxAttempts" | "expiresIn"> {
   /** The runs' workflow. The handle's options are stamped on them. */
   workflow: WorkflowOf<Input, unknown>;
+  /** A schedule has a queue or a workflow, and not both. */
+  queue?: never;
+  /** A run has no attempt budget. Each of its steps has its own. */
+  maxAttempts?: never;
+  /** A run does not expire. */
+  expiresIn?: never;
 }
 
 /** A schedule as it was when read. */

@@ -67,8 +67,11 @@ export interface StreamStats {
   consumers: { name: string; offset: number; lag: number }[];
 }
 
+/** A workflow's stored controls. A limit counts the runs that are not waiting. */
+export type WorkflowControls = Omit<QueueStats["controls"], "onDead" | "history">;
+
 /** One workflow's runs, each counted once. Those that have ended count until their retention is over. */
-export interface WorkflowStats extends Pick<QueueStats, "name" | "paused" | "controls"> {
+export interface WorkflowStats extends Pick<QueueStats, "name" | "paused" | "pausedUntil"> {
   /** Runs that a worker has, or that need only a worker. */
   running: number;
   /** Runs that wait for a time, a signal or children. */
@@ -81,6 +84,8 @@ export interface WorkflowStats extends Pick<QueueStats, "name" | "paused" | "con
   cancelled: number;
   /** How long the oldest run that needs only a worker has waited for one. */
   oldestAge: number | null;
+  /** The stored controls that its claims obey. */
+  controls: WorkflowControls;
 }
 
 /** A worker that is alive. */

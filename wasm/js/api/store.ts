@@ -30,6 +30,9 @@ import type { QueueTotals, Stats, WorkerInfo } from "./stats.js";
 import { Stream } from "./stream.js";
 import { Workflow, type WorkflowOptions, workflowId } from "./workflow.js";
 
+/** What a store can do inside a transaction of your driver or ORM. */
+export type StoreWithin<Remote extends boolean = false> = Pick<Transaction<Remote>, "notify">;
+
 /**
  * One database's queues, streams, locks and schedules. Calls are synchronous and only waiting is async, except on a
  * store from `connect()`, where each call gives a promise. Durations are milliseconds, and instants epoch milliseconds.
@@ -61,7 +64,7 @@ export class Store<Remote extends boolean = false> extends Statements<Remote> im
   }
 
   /** Lets you notify when `tx` commits, where that is a transaction of your driver or ORM. */
-  within(tx: Transaction<Remote> | DriverTransaction): Pick<Transaction<Remote>, "notify"> {
+  within(tx: Transaction<Remote> | DriverTransaction): StoreWithin<Remote> {
     const inside = new Statements(Transaction.portOf(tx, this.#port));
     return { notify: (channel, payload) => inside.notify(channel, payload) };
   }
@@ -155,7 +158,8 @@ export class Store<Remote extends boolean = false> extends Statements<Remote> im
 
   /**
    * Enqueues a schedule's job now, even if it is paused, and leaves its next boundary as it is. Gives the job's id,
-   * which is that of a live job with its dedupe key if there is one, or `null` if there is no such schedule.
+   * which is that of a live job with its dedupe key if there is one, or `null` if there is no such schedule. For a
+   * workflow, `job(id)` then has the `runId`.
    */
   fireSchedule(name: string): Answer<number | null, Remote> {
     return this.#port.call(() => scheduleRequest("fireSchedule", name));
@@ -211,7 +215,10 @@ export class Store<Remote extends boolean = false> extends Statements<Remote> im
     );
   }
 
-  /** The workers that are alive, in every process, by queue. One that vanishes is listed for up to 90 s more. */
+  /**
+   * The workers that are alive, in every process, by queue, and at most 10,000. One that vanishes is listed for up to
+   * 90 s more.
+   */
   workers(): Answer<WorkerInfo[], Remote> {
     return this.#port.call(() => ({ method: "store.workers" }));
   }

@@ -47,6 +47,9 @@ export type WorkflowSettings = Omit<
   "maxAttempts" | "resultTtl" | "deadRetention" | "history" | "onDead"
 >;
 
+/** The options of a workflow's worker. */
+export type WorkflowWorkOptions = Pick<WorkOptions, "concurrency" | "autoStart" | "worker">;
+
 function request({ subject }: QueueId, method: string, args: object, text?: string): Request {
   return { method, subject, args: argsText(args), text };
 }
@@ -132,7 +135,7 @@ export class Workflow<Input = unknown, Output = unknown, Remote extends boolean 
   implements WorkflowOf<Input, Output>
 {
   /** It is never there. It only carries the types. */
-  declare readonly "~types"?: (input: Input) => Output;
+  declare readonly "~types": (input: Input) => Output;
   readonly #port: StorePort<Remote>;
   readonly #id: QueueId;
 
@@ -153,11 +156,11 @@ export class Workflow<Input = unknown, Output = unknown, Remote extends boolean 
    * Starts a worker that runs `definition` for this workflow's runs. It is called from the top each time that a run
    * resumes, so whatever has an effect or may differ belongs in a step. A run that waits takes no slot.
    */
-  work(
-    definition: (run: Run<Input, Remote>) => Output | Promise<Output>,
-    options?: Pick<WorkOptions, "concurrency" | "autoStart" | "worker">,
-  ): Worker {
+  work(definition: (run: Run<Input, Remote>) => Output | Promise<Output>, options?: WorkflowWorkOptions): Worker {
     callable("the function", definition);
+    if ((options as WorkOptions | undefined)?.onError !== undefined) {
+      throw invalid("a workflow's worker takes no onError; catch the StepError in the function, or use onEvent");
+    }
     checked("workOnRuns", options);
     const host: PassHost = {
       port: this.#port,

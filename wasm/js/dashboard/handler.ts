@@ -16,12 +16,18 @@ export interface DashboardOptions<Context = unknown> {
   basePath?: string;
   /** Whether every write is refused. */
   readOnly?: boolean;
-  /** Gets each payload, result, error and key before it leaves the server. If it throws, the value is hidden. */
+  /**
+   * Gets each payload, meta, progress, result, error, stack and key before it leaves the server. If it throws, the value
+   * is hidden.
+   */
   redact?: Redact;
 }
 
-/** Answers the dashboard's requests. It never rejects. */
-export type DashboardHandler<Context = unknown> = (request: Request, context?: Context) => Promise<Response>;
+/** Answers the dashboard's requests. It never rejects. It needs a `context` if its `authorize` does. */
+export type DashboardHandler<Context = unknown> = (
+  request: Request,
+  ...context: undefined extends Context ? [context?: Context] : [context: Context]
+) => Promise<Response>;
 
 const OPTIONS = ["authorize", "basePath", "readOnly", "redact"];
 
@@ -116,7 +122,7 @@ export function handlerOn<Context>(
     }
   }
 
-  return async (request, context) => {
+  return async (request: Request, context?: Context) => {
     const verdict = await verdictOn(request, context as Context);
     if (verdict instanceof Response) return verdict;
     if (verdict !== true) return refuse(rules.unauthorized);

@@ -48,10 +48,12 @@ function requestOf(incoming: NodeRequest): Request {
 export function forNode<Incoming extends NodeRequest>(
   handle: DashboardHandler<Incoming>,
 ): (incoming: Incoming, outgoing: NodeResponse) => Promise<void> {
+  // TypeScript cannot work out the handler's arguments while `Incoming` is generic.
+  const withContext = handle as (request: Request, context: Incoming) => Promise<Response>;
   return async (incoming, outgoing) => {
     let response: Response;
     try {
-      response = await handle(requestOf(incoming), incoming);
+      response = await withContext(requestOf(incoming), incoming);
     } catch {
       response = new Response("this request cannot be read", { status: 400 });
     }

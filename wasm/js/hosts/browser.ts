@@ -1,3 +1,5 @@
+/// <reference lib="esnext.disposable" preserve="true" />
+
 // `quaystore/browser`: one database for all of an origin's tabs.
 
 import { Store } from "../api/store.js";
@@ -10,6 +12,8 @@ import { type StoreOptions, StoreState } from "../runtime/store-state.js";
 
 export { ManualClock } from "../runtime/clock.js";
 export { PermanentError, QuaystoreError } from "../runtime/errors.js";
+export type * from "../types.js";
+export { StepError } from "../workflow/step-error.js";
 
 /** The options of `connect`. `durability` and `transactionTimeout` apply while this tab is the owner. */
 export interface ConnectOptions extends StoreOptions {

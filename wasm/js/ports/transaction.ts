@@ -7,6 +7,8 @@ import type { Answer, Port } from "./port.js";
 export interface OrmTransaction {
   /** Which ORM. */
   readonly orm: string;
+  /** It is never there. It keeps an object that none of those functions gave from passing for one. */
+  readonly "~brand": "OrmTransaction";
 }
 
 /**

@@ -38,6 +38,8 @@ export type Route =
 export interface Text {
   field: "payload" | "meta" | "progress" | "result" | "error" | "stack" | "key";
   queue: string;
+  outbox: boolean;
+  workflow: boolean;
   text: string;
   isJson: boolean;
 }

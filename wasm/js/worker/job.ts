@@ -109,7 +109,8 @@ export interface WorkOptions<T = unknown> {
   prefetch?: number;
   /**
    * Called for each attempt that fails, with what the handler threw. A timeout, a payload that does not decode and a
-   * result that cannot be stored each come as a `QuaystoreError`.
+   * result that cannot be stored each come as a `QuaystoreError`. If the payload does not decode, reading `job.payload`
+   * throws here too, so read `job.payloadText`.
    */
   onError?(error: unknown, job: JobInfo<T>): unknown;
 }

@@ -2,7 +2,7 @@
 
 import { parsedOrNull } from "../runtime/encode.js";
 
-/** What a run is doing, or how it ended. One that needs only a worker is `running`. */
+/** What a run is doing, or how it ended. One that needs only a worker is `running`. Later versions may add more. */
 export type RunStatus = "running" | "waiting" | "done" | "failed" | "cancelled";
 
 /** A run that a search found. */
@@ -29,14 +29,41 @@ export interface RunInfo<Input = unknown, Output = unknown> {
   readonly jobId: number;
 }
 
+/** The method that made a call in a run's journal. Later versions may add more. */
+export type StepKind = "step" | "transaction" | "sleep" | "waitFor" | "child" | "children";
+
+/**
+ * Whether a call has a value, has a final error, or waits for a time, a signal, its children or its next attempt.
+ * Later versions may add more.
+ */
+export type StepStatus = "done" | "failed" | "waiting";
+
+/** The children of one call. */
+export interface ChildRuns {
+  /** Their workflow. */
+  readonly workflow: string;
+  /** Their ids, in the order of their inputs. */
+  readonly ids: string[];
+  /** How many of them have ended. */
+  readonly ended: number;
+}
+
+/** The run that started another as its child. */
+export interface ParentRun {
+  /** Its workflow. */
+  readonly workflow: string;
+  /** Its id. */
+  readonly id: string;
+}
+
 /** One call in a run's journal. A step is there once its first attempt has ended. */
 export interface StepInfo {
   /** Its name. */
   readonly name: string;
   /** The method that made it. */
-  readonly kind: "step" | "transaction" | "sleep" | "waitFor" | "child" | "children";
-  /** Whether it has a value, has a final error, or waits for a time, a signal, its children or its next attempt. */
-  readonly status: "done" | "failed" | "waiting";
+  readonly kind: StepKind;
+  /** How far it has come. */
+  readonly status: StepStatus;
   /** How many attempts of its body have ended. */
   readonly attempts: number;
   /** Its value, once it is done. */
@@ -51,8 +78,8 @@ export interface StepInfo {
   readonly finishedAt: number | null;
   /** When it wakes, times out or is tried again, while it waits. */
   readonly dueAt: number | null;
-  /** Its children's workflow, their ids in the order of their inputs, and how many have ended. */
-  readonly children: { workflow: string; ids: string[]; ended: number } | null;
+  /** Its children, if it has any. */
+  readonly children: ChildRuns | null;
 }
 
 /** A run and its journal. */
@@ -60,7 +87,7 @@ export interface RunDetails<Input = unknown, Output = unknown> extends RunInfo<I
   /** Its calls, in the order in which they were first made. */
   readonly steps: StepInfo[];
   /** The run that it is a child of, while that is kept. */
-  readonly parent: { workflow: string; id: string } | null;
+  readonly parent: ParentRun | null;
 }
 
 /** What to search a workflow's runs for. */
@@ -70,15 +97,15 @@ export interface RunSearch {
   /** The most runs to give. Default 100. */
   limit?: number;
   /** The cursor of the page before. */
-  cursor?: string | null;
+  cursor?: string | null | undefined;
 }
 
 /** Some of the runs that match, newest first. It may be short or empty and yet not be the last. */
 export interface RunPage<Input = unknown, Output = unknown> {
   /** The runs. */
-  runs: RunInfo<Input, Output>[];
+  readonly runs: RunInfo<Input, Output>[];
   /** Where to go on, or `null` once every run has been looked at. */
-  cursor: string | null;
+  readonly cursor: string | null;
 }
 
 /** The core's `RunDetails`, in which users' values are JSON text. @internal */

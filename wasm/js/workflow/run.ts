@@ -33,8 +33,8 @@ export type ChildResult<Output> = { ok: true; value: Output } | { ok: false; err
 export interface WorkflowOf<Input, Output> {
   /** Its name. */
   readonly name: string;
-  /** It is never there. It only carries the types. */
-  readonly "~types"?: (input: Input) => Output;
+  /** It is never there. It carries the types, and keeps other objects with a name from passing for a handle. */
+  readonly "~types": (input: Input) => Output;
 }
 
 /** The queue and the store of each workflow's handle. @internal */

@@ -43,6 +43,11 @@ statement! {
     both: "SELECT result FROM quaystore_results WHERE id = :id AND expires_at + 0 > :now"
 }
 
+statement! {
+    RUN_ID(id)
+    both: "SELECT id FROM quaystore_runs WHERE job_id = :id"
+}
+
 /// A job, and what became of it.
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -70,12 +75,14 @@ pub struct Failure {
 
 /// All that is known of one job.
 #[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
 #[allow(missing_docs, reason = "each shell documents the fields that it exposes")]
 pub struct JobDetails {
     pub record: JobRecord,
     pub queue: String,
     pub outbox: bool,
     pub workflow: bool,
+    pub run_id: Option<String>,
     pub failures: Vec<Failure>,
     /// JSON text, as is the result.
     pub progress: Option<String>,
@@ -123,6 +130,7 @@ impl Operation for ReadJob {
             queue: queue.given().to_owned(),
             outbox: queue.is_outbox(),
             workflow: queue.is_workflow(),
+            run_id: None,
             failures: Vec::new(),
             progress: None,
             result: None,
@@ -133,6 +141,9 @@ impl Operation for ReadJob {
         }
         if !cx.inputs.has_additions {
             return Ok(Some(details));
+        }
+        if details.workflow {
+            details.run_id = cx.query(&RUN_ID, params![id]).await?.map(|row| row.text())?.pop();
         }
         for mut row in cx.query(&NOTES, params![id]).await?.iter() {
             let number = row.int()?;

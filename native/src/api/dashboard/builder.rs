@@ -8,15 +8,16 @@ use quaystore_core::dashboard::{Guard, Mount};
 use serde_json::Value;
 
 use super::{
+    authorize::{Authorization, verdict_of},
     redact::{Redact, RedactContext},
     serve::{Authorize, Server},
     source::Source,
 };
-use crate::{Result, Store, StoreBuilder};
+use crate::{Result, Store};
 
 impl Store {
     /// Starts on a dashboard for this store. `authorize` is asked before every request, and gets its headers and its
-    /// extensions. Only `true` lets the request in, and a panic refuses it.
+    /// extensions. It gives an [`Authorization`], such as `true` to let the request in. A panic refuses the request.
     ///
     /// ```
     /// # #[tokio::main] async fn main() -> quaystore::Result<()> {
@@ -28,9 +29,13 @@ impl Store {
     /// ```
     pub fn dashboard<F>(&self, authorize: impl Fn(Parts) -> F + Send + Sync + 'static) -> Dashboard
     where
-        F: Future<Output = bool> + Send + 'static,
+        F: Future<Output: Authorization> + Send + 'static,
     {
-        Dashboard::new(Source::Open(self.clone()), Box::new(move |request| authorize(request).boxed()), None)
+        Dashboard::new(
+            Source::Open(self.clone()),
+            Box::new(move |request| authorize(request).map(verdict_of).boxed()),
+            None,
+        )
     }
 }
 
@@ -57,15 +62,16 @@ impl Dashboard {
     }
 
     /// For the command: a dashboard for whoever has `token`, on a database that must exist.
+    #[cfg(feature = "cli")]
     #[doc(hidden)]
     pub async fn for_command(
-        builder: StoreBuilder,
+        builder: crate::StoreBuilder,
         location: &std::ffi::OsStr,
         token: String,
         hosts: Vec<String>,
     ) -> Result<Self> {
         let source = Source::existing(builder, location).await?;
-        Ok(Self::new(source, Box::new(|_| async { true }.boxed()), Some(Guard { token, hosts })))
+        Ok(Self::new(source, Box::new(|_| async { verdict_of(true) }.boxed()), Some(Guard { token, hosts })))
     }
 
     /// The path that the router serves. The default is `/`.
@@ -78,8 +84,8 @@ impl Dashboard {
         Self { is_read_only, ..self }
     }
 
-    /// `redact` gets each payload, result, error and key before it leaves the server, and gives what to show in its
-    /// place. If it panics, the value is hidden.
+    /// `redact` gets each payload, meta, progress, result, error, stack and key before it leaves the server, and gives
+    /// what to show in its place. If it panics, the value is hidden.
     pub fn redact(self, redact: impl Fn(Value, &RedactContext) -> Value + Send + Sync + 'static) -> Self {
         Self { redact: Some(Box::new(redact)), ..self }
     }

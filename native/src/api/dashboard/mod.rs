@@ -2,10 +2,14 @@
 //!
 //! `page.html` and `policy.txt` are built from `www/dashboard` by `make dashboard`.
 
+mod authorize;
 mod builder;
 mod redact;
 mod serve;
 mod source;
+#[cfg(feature = "cli")]
+mod visited;
 
+pub use authorize::Authorization;
 pub use builder::Dashboard;
 pub use redact::RedactContext;

@@ -12,6 +12,7 @@ use futures_util::{FutureExt, future::BoxFuture};
 use quaystore_core::dashboard::{Ask, HEADERS, Head, MOST_BODY_BYTES, Mount, Policy, Refusal, Route};
 
 use super::{
+    authorize::Verdict,
     redact::{Redact, redacted},
     source::Source,
 };
@@ -20,7 +21,7 @@ use crate::Result;
 const PAGE: &str = include_str!("page.html");
 const PAGE_POLICY: HeaderValue = HeaderValue::from_static(include_str!("policy.txt").trim_ascii());
 
-pub(super) type Authorize = Box<dyn Fn(Parts) -> BoxFuture<'static, bool> + Send + Sync>;
+pub(super) type Authorize = Box<dyn Fn(Parts) -> BoxFuture<'static, Verdict> + Send + Sync>;
 
 pub(super) struct Server {
     pub(super) source: Source,
@@ -60,8 +61,10 @@ impl Server {
         let (request, body) = request.into_parts();
         let head = head_of(&request);
         let verdict = AssertUnwindSafe(async { (self.authorize)(request).await }).catch_unwind().await;
-        if !matches!(verdict, Ok(true)) {
-            return refuse(Refusal::unauthorized());
+        match verdict {
+            Ok(Verdict::LetIn) => {}
+            Ok(Verdict::Respond(response)) => return response,
+            Ok(Verdict::Refuse) | Err(_) => return refuse(Refusal::unauthorized()),
         }
         match self.mount.route(&head) {
             Route::Refused { refusal } => refuse(refusal),

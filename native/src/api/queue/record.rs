@@ -1,14 +1,18 @@
 //! What became of a job.
 
-use std::{ops::Deref, time::SystemTime};
+use std::{
+    ops::Deref,
+    time::{Duration, SystemTime},
+};
 
 use quaystore_core::queue as rules;
+use serde::de::DeserializeOwned;
 
 use super::info::JobInfo;
 use crate::{
-    JobState, JobStatus,
+    JobState, JobStatus, Result,
     api::{call::Call, store::Store},
-    runtime::clock::instant,
+    runtime::{clock::instant, codec},
 };
 
 impl Store {
@@ -19,7 +23,7 @@ impl Store {
     }
 }
 
-/// A job that a search found. It has all the methods of a [`JobInfo`].
+/// A job that a search found. Unlike a [`JobInfo`], it may have finished.
 #[derive(Clone, Debug)]
 pub struct JobRecord {
     info: JobInfo,
@@ -47,14 +51,54 @@ impl JobRecord {
     pub fn finished_at(&self) -> Option<SystemTime> {
         self.finished_at.map(instant)
     }
-}
 
-impl Deref for JobRecord {
-    type Target = JobInfo;
-
-    fn deref(&self) -> &JobInfo {
+    /// For the command: its row, whose state means nothing if only the history has the job.
+    #[cfg(feature = "cli")]
+    #[doc(hidden)]
+    pub fn row(&self) -> &JobInfo {
         &self.info
     }
+}
+
+/// Gives a record the readers of a [`JobInfo`]. It is not `Deref`, which would pass a job that has finished for a
+/// `JobInfo`, whose state would then be false.
+macro_rules! as_job_info {
+    ($($method:ident$(<$decoded:ident>)? -> $type:ty,)+) => {
+        impl JobRecord {
+            $(#[doc = concat!("As [`JobInfo::", stringify!($method), "`].")]
+            pub fn $method$(<$decoded: DeserializeOwned>)?(&self) -> $type {
+                self.info.$method()
+            })+
+        }
+    };
+}
+
+as_job_info! {
+    id -> i64,
+    payload_text -> &str,
+    decode<T> -> Result<T>,
+    meta_text -> Option<&str>,
+    meta<M> -> Result<Option<M>>,
+    attempts -> u32,
+    max_attempts -> u32,
+    priority -> i64,
+    key -> Option<&str>,
+    dedupe_key -> Option<&str>,
+    enqueued_at -> SystemTime,
+    run_at -> SystemTime,
+    expires_at -> Option<SystemTime>,
+    scheduled_for -> Option<SystemTime>,
+    claimed_at -> Option<SystemTime>,
+    claim_expires_at -> Option<SystemTime>,
+    token -> i64,
+    worker -> Option<&str>,
+    last_error -> Option<&str>,
+    died_at -> Option<SystemTime>,
+    visibility_timeout -> Duration,
+    backoff_base -> Duration,
+    backoff_max -> Duration,
+    result_ttl -> Option<Duration>,
+    dead_retention -> Option<Duration>,
 }
 
 /// What [`Store::job`] gives. It has all the methods of a [`JobRecord`].
@@ -64,6 +108,7 @@ pub struct JobDetails {
     queue: String,
     outbox: bool,
     workflow: bool,
+    run_id: Option<String>,
     failures: Vec<JobFailure>,
     progress: Option<String>,
     result: Option<String>,
@@ -71,13 +116,13 @@ pub struct JobDetails {
 
 impl JobDetails {
     fn new(
-        rules::JobDetails { record, queue, outbox, workflow, failures, progress, result, .. }: rules::JobDetails,
+        rules::JobDetails { record, queue, outbox, workflow, run_id, failures, progress, result, .. }: rules::JobDetails,
     ) -> Self {
         let failures = failures.into_iter().map(JobFailure).collect();
-        Self { record: JobRecord::new(record), queue, outbox, workflow, failures, progress, result }
+        Self { record: JobRecord::new(record), queue, outbox, workflow, run_id, failures, progress, result }
     }
 
-    /// The name of its queue or outbox.
+    /// The name of its queue, outbox or workflow.
     pub fn queue(&self) -> &str {
         &self.queue
     }
@@ -92,6 +137,11 @@ impl JobDetails {
         self.workflow
     }
 
+    /// The id of that run.
+    pub fn run_id(&self) -> Option<&str> {
+        self.run_id.as_deref()
+    }
+
     /// Its attempts that failed, oldest first: the first, and the latest 19.
     pub fn failures(&self) -> &[JobFailure] {
         &self.failures
@@ -102,9 +152,19 @@ impl JobDetails {
         self.progress.as_deref()
     }
 
+    /// That progress as a `P`.
+    pub fn progress<P: DeserializeOwned>(&self) -> Result<Option<P>> {
+        self.progress_text().map(|text| codec::from_json("the progress", text)).transpose()
+    }
+
     /// The JSON text of its result, while its result TTL keeps that.
     pub fn result_text(&self) -> Option<&str> {
         self.result.as_deref()
+    }
+
+    /// That result as an `R`.
+    pub fn result<R: DeserializeOwned>(&self) -> Result<Option<R>> {
+        self.result_text().map(|text| codec::from_json("the result", text)).transpose()
     }
 }
 

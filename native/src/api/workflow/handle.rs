@@ -10,7 +10,7 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use super::info::RunDetails;
 use crate::{
-    Configure, Error, ErrorCode, NewSchedule, Result,
+    Error, ErrorCode, Result,
     api::{
         call::{Call, Join, Route},
         call_builder::finishes_as_call,
@@ -23,19 +23,7 @@ use crate::{
 impl Store {
     /// A handle on the workflow `name`, whose runs take an `I` and give an `O`. Nothing needs registering.
     pub fn workflow<I, O>(&self, name: &str) -> Result<Workflow<I, O>> {
-        let rules = rules::handle(name, QueueOptions::default(), None, None)?;
-        Ok(Workflow { queue: Queue::of(self.route(), rules), output: PhantomData })
-    }
-
-    /// As [`Store::schedule`], but each boundary starts a run of `workflow`.
-    pub fn schedule_workflow<I: Serialize, O>(
-        &self,
-        name: &str,
-        spec: &str,
-        workflow: &Workflow<I, O>,
-        input: &I,
-    ) -> NewSchedule {
-        self.schedule(name, spec, &workflow.queue, input)
+        Workflow::new(self.route(), name)
     }
 }
 
@@ -60,7 +48,7 @@ impl WorkflowOptions {
     }
 
     /// A number or a short name for [`Run::version`](crate::Run::version), so that a function can tell runs of older
-    /// code. No run is routed by it.
+    /// code. No run is routed by it. Anything but a number or a string is refused.
     pub fn version(self, version: impl Serialize) -> Self {
         Self { version: Some(codec::to_json("the version", &version)), ..self }
     }
@@ -107,6 +95,11 @@ fn run_id(id: &str) -> Result<Name> {
 }
 
 impl<I, O, On: Clone> Workflow<I, O, On> {
+    pub(crate) fn new(route: Route<On>, name: &str) -> Result<Self> {
+        let rules = rules::handle(name, QueueOptions::default(), None, None)?;
+        Ok(Self { queue: Queue::of(route, rules), output: PhantomData })
+    }
+
     /// The workflow's name.
     pub fn name(&self) -> &str {
         self.queue.name()
@@ -179,12 +172,6 @@ impl<I, O> Workflow<I, O> {
         codec::from_json("the result", &result)
     }
 
-    /// Changes the settings that are stored with the workflow. They bind its runs as a queue's bind its jobs, and a
-    /// limit counts the runs that are not waiting. Those for attempts, results, the dead and history are refused.
-    pub fn configure(&self) -> Configure {
-        self.queue.configure()
-    }
-
     /// Stops runs from beginning or resuming, in every process.
     pub fn pause(&self) -> Call<()> {
         self.queue.pause()
@@ -201,6 +188,7 @@ impl<I, O> Workflow<I, O> {
     }
 
     /// For the command: the queue of its runs' jobs, to configure, pause or schedule.
+    #[cfg(feature = "cli")]
     #[doc(hidden)]
     pub fn into_queue(self) -> Queue<I> {
         self.queue

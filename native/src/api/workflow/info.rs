@@ -3,8 +3,12 @@
 use std::{fmt, ops::Deref, time::SystemTime};
 
 use quaystore_core::workflow as rules;
+use serde::de::DeserializeOwned;
 
-use crate::{ChildRuns, ParentRun, RunStatus, StepKind, StepStatus, runtime::clock::instant};
+use crate::{
+    ChildRuns, ParentRun, Result, RunStatus, StepKind, StepStatus,
+    runtime::{clock::instant, codec},
+};
 
 /// A run that a search found.
 #[derive(Clone)]
@@ -26,9 +30,19 @@ impl RunInfo {
         &self.0.input
     }
 
+    /// That input as an `I`.
+    pub fn input<I: DeserializeOwned>(&self) -> Result<I> {
+        codec::from_json("the input", self.input_text())
+    }
+
     /// The JSON text of what it returned, once it is done.
     pub fn result_text(&self) -> Option<&str> {
         self.0.result.as_deref()
+    }
+
+    /// That result as an `O`.
+    pub fn result<O: DeserializeOwned>(&self) -> Result<Option<O>> {
+        self.result_text().map(|text| codec::from_json("the result", text)).transpose()
     }
 
     /// Why it failed, if it has.
@@ -44,6 +58,11 @@ impl RunInfo {
     /// The JSON text of the version of the handle that started it.
     pub fn version_text(&self) -> Option<&str> {
         self.0.version.as_deref()
+    }
+
+    /// That version as a `V`.
+    pub fn version<V: DeserializeOwned>(&self) -> Result<Option<V>> {
+        self.version_text().map(|text| codec::from_json("the version", text)).transpose()
     }
 
     /// When it was started.
@@ -129,6 +148,11 @@ impl StepInfo {
     /// The JSON text of its value, once it is done.
     pub fn result_text(&self) -> Option<&str> {
         self.0.result.as_deref()
+    }
+
+    /// That value as a `T`.
+    pub fn result<T: DeserializeOwned>(&self) -> Result<Option<T>> {
+        self.result_text().map(|text| codec::from_json("the step's value", text)).transpose()
     }
 
     /// The error of its latest attempt, unless it is done.

@@ -48,8 +48,12 @@ impl<I> fmt::Debug for Run<I> {
 }
 
 /// A signal that a wait has taken.
+#[derive(Clone)]
+pub struct Signal(RecordedSignal);
+
+/// The value that the journal has for a wait.
 #[derive(Clone, Deserialize)]
-pub struct Signal {
+struct RecordedSignal {
     name: String,
     payload: Box<RawValue>,
 }
@@ -57,18 +61,23 @@ pub struct Signal {
 impl Signal {
     /// Its name.
     pub fn name(&self) -> &str {
-        &self.name
+        &self.0.name
+    }
+
+    /// The JSON text of what it carried.
+    pub fn payload_text(&self) -> &str {
+        self.0.payload.get()
     }
 
     /// What it carried, as a `P`.
     pub fn payload<P: DeserializeOwned>(&self) -> Result<P> {
-        codec::decode(self.payload.get())
+        codec::decode(self.payload_text())
     }
 }
 
 impl fmt::Debug for Signal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Signal").field("name", &self.name).finish_non_exhaustive()
+        f.debug_struct("Signal").field("name", &self.name()).finish_non_exhaustive()
     }
 }
 
@@ -217,12 +226,13 @@ impl<I> Run<I> {
 
     /// Takes the oldest signal that has one of these names, and waits if there is none.
     pub async fn wait_for(&self, name: &str, signals: &[&str]) -> Signal {
-        self.wait(name, signals, None).await
+        Signal(self.wait(name, signals, None).await)
     }
 
     /// [Waits](Self::wait_for) for a signal, and gives `None` after `timeout`.
     pub async fn wait_for_within(&self, name: &str, signals: &[&str], timeout: Duration) -> Option<Signal> {
-        self.wait(name, signals, Some(millis(timeout))).await
+        let taken: Option<_> = self.wait(name, signals, Some(millis(timeout))).await;
+        taken.map(Signal)
     }
 
     /// Starts a run of `workflow`, and gives its result. It is an error if that fails or is cancelled.

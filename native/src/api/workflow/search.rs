@@ -4,10 +4,9 @@ use quaystore_core::{Name, workflow as rules};
 
 use super::{handle::Workflow, info::RunInfo};
 use crate::{
-    RunStatus,
+    Result, RunStatus,
     api::{
         call::{Call, Route},
-        call_builder::finishes_as_call,
         store::Store,
     },
 };
@@ -23,15 +22,15 @@ impl<I, O> Workflow<I, O> {
 /// A search about to be made. Set its options, then await it; it is a [`Call`] in all else.
 #[derive(Debug)]
 #[must_use = "nothing is searched until this is awaited"]
-pub struct SearchRuns<On = Store> {
-    route: Route<On>,
+pub struct SearchRuns {
+    route: Route<Store>,
     queue: Name,
     statuses: Option<Vec<RunStatus>>,
     cursor: Option<String>,
     limit: Option<i64>,
 }
 
-impl<On> SearchRuns<On> {
+impl SearchRuns {
     /// Only runs with this status. Call it again to take others too.
     pub fn status(mut self, status: RunStatus) -> Self {
         self.statuses.get_or_insert_default().push(status);
@@ -47,17 +46,21 @@ impl<On> SearchRuns<On> {
     pub fn limit(self, limit: u32) -> Self {
         Self { limit: Some(limit.into()), ..self }
     }
-
-    fn into_call(self) -> Call<RunPage, On> {
-        let search = rules::SearchRuns::new(self.queue, self.statuses, self.cursor.as_deref(), self.limit);
-        self.route.call_mapped(search, |page| RunPage {
-            runs: page.runs.into_iter().map(RunInfo).collect(),
-            cursor: page.cursor,
-        })
-    }
 }
 
-finishes_as_call!(SearchRuns -> RunPage);
+impl IntoFuture for SearchRuns {
+    type Output = Result<RunPage>;
+    type IntoFuture = <Call<RunPage> as IntoFuture>::IntoFuture;
+
+    fn into_future(self) -> Self::IntoFuture {
+        let search = rules::SearchRuns::new(self.queue, self.statuses, self.cursor.as_deref(), self.limit);
+        let call = self.route.call_mapped(search, |page| RunPage {
+            runs: page.runs.into_iter().map(RunInfo).collect(),
+            cursor: page.cursor,
+        });
+        call.into_future()
+    }
+}
 
 /// Some of the runs that match.
 #[derive(Clone, Debug)]

@@ -24,8 +24,18 @@ impl<I: Serialize, O, On: Clone> Workflow<I, O, On> {
         StartRun { route, workflow: self.queue.rules.clone(), input, options: StartOptions::new() }
     }
 
-    /// Starts runs, all or none. Gives their ids in order.
-    pub fn start_many<'a>(&self, runs: impl IntoIterator<Item = (&'a I, StartOptions)>) -> Call<Vec<String>, On>
+    /// Starts runs that share their options, all or none. Gives their ids in order, which are random.
+    pub fn start_many<'a>(&self, inputs: impl IntoIterator<Item = &'a I>) -> StartRuns<On>
+    where
+        I: 'a,
+    {
+        let route = self.queue.route.clone();
+        let inputs = inputs.into_iter().map(|input| codec::encode(input, route.max_payload_bytes())).collect();
+        StartRuns { route, workflow: self.queue.rules.clone(), inputs, options: StartOptions::new() }
+    }
+
+    /// Starts runs that each have their own options, all or none. Gives their ids in order.
+    pub fn start_each<'a>(&self, runs: impl IntoIterator<Item = (&'a I, StartOptions)>) -> Call<Vec<String>, On>
     where
         I: 'a,
     {
@@ -65,6 +75,48 @@ impl<On> StartRun<On> {
 }
 
 finishes_as_call!(StartRun -> String);
+
+/// Runs about to be started. Set the options that they share, then await it; it is a [`Call`] in all else.
+#[must_use = "nothing is started until this is awaited or run"]
+pub struct StartRuns<On = Store> {
+    route: Route<On>,
+    workflow: queue::Queue,
+    inputs: Result<Vec<Payload>>,
+    options: StartOptions,
+}
+
+impl<On> std::fmt::Debug for StartRuns<On> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("StartRuns").field("options", &self.options).finish_non_exhaustive()
+    }
+}
+
+impl<On> StartRuns<On> {
+    /// The tenant or entity that per-key controls go by.
+    pub fn key(self, key: &str) -> Self {
+        Self { options: self.options.key(key), ..self }
+    }
+
+    /// How long until they begin.
+    pub fn delay(self, delay: Duration) -> Self {
+        Self { options: self.options.delay(delay), ..self }
+    }
+
+    /// Higher runs first. The default is 0.
+    pub fn priority(self, priority: i64) -> Self {
+        Self { options: self.options.priority(priority), ..self }
+    }
+
+    fn into_call(self) -> Call<Vec<String>, On> {
+        let start = self.inputs.and_then(|inputs| {
+            let options = self.options.0?;
+            rules::Start::new(self.workflow, inputs.into_iter().map(|input| (input, options.clone())).collect())
+        });
+        self.route.call(start)
+    }
+}
+
+finishes_as_call!(StartRuns -> Vec<String>);
 
 /// One run's options. A bad one is reported by the start.
 #[derive(Clone, Debug)]

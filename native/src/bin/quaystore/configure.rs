@@ -110,7 +110,7 @@ impl Configure {
         let changes = change(changes, self.result_ttl, Changes::result_ttl);
         change(changes, self.dead_retention, Changes::dead_retention).await?;
         if self.json {
-            return output::print_json(&self.queue.controls(&store.stats().await?));
+            return self.queue.print_controls(&store.stats().await?);
         }
         output::print(&format!("configured {}", self.queue))
     }

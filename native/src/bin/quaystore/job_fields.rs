@@ -88,7 +88,7 @@ pub struct RecordFields<'a> {
 impl<'a> RecordFields<'a> {
     /// Takes them from `job`.
     pub fn of(job: &'a JobRecord) -> Self {
-        let fields = Fields { state: job.state(), ..Fields::of(job) };
+        let fields = Fields { state: job.state(), ..Fields::of(job.row()) };
         Self { fields, status: job.status(), finished_at: job.finished_at().map(epoch_ms) }
     }
 }

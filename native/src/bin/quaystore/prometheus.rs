@@ -1,11 +1,11 @@
 //! Stats in Prometheus's text format. Hot keys and lock names are left out, since each new one would
-//! make a new series.
+//! make a new series. Workflows have families of their own, so that every series of a family has the same labels.
 
 use std::fmt::Display;
 
 use quaystore::{
     Result, Store,
-    stats::{QueueTotals, Stats, Times, Totals, WorkerInfo},
+    stats::{QueueTotals, Stats, Times, Totals, WorkerInfo, WorkflowStats},
 };
 
 /// What workers have written.
@@ -22,6 +22,13 @@ impl Activity {
             return Ok(Self::default());
         }
         Ok(Self { totals: store.totals().await?, workers: store.workers().await? })
+    }
+
+    /// Gives that of the workflows, and then that of the queues and outboxes.
+    fn split(&self) -> (Self, Self) {
+        let (workflow_totals, totals) = self.totals.iter().cloned().partition(|totals| totals.workflow);
+        let (workflow_workers, workers) = self.workers.iter().cloned().partition(|worker| worker.workflow);
+        (Self { totals: workflow_totals, workers: workflow_workers }, Self { totals, workers })
     }
 
     fn counter(&self, name: &str, help: &str, count: fn(&Totals) -> i64) -> String {
@@ -44,6 +51,7 @@ impl Activity {
 
 /// Every metric, without the last newline.
 pub fn render(stats: &Stats, activity: &Activity) -> String {
+    let (of_workflows, of_queues) = activity.split();
     let queues = || stats.queues.iter().map(|queue| (queue_labels(&queue.name, queue.outbox), queue));
     let streams = || stats.streams.iter().map(|stream| (label("stream", &stream.name), stream));
     let jobs = queues().flat_map(|(labels, queue)| {
@@ -56,18 +64,6 @@ pub fn render(stats: &Stats, activity: &Activity) -> String {
             ("dead", queue.dead),
         ];
         counts.map(|(state, count)| (format!("{labels},{}", label("state", state)), count))
-    });
-    let runs = stats.workflows.iter().flat_map(|workflow| {
-        let counts = [
-            ("running", workflow.running),
-            ("waiting", workflow.waiting),
-            ("done", workflow.done),
-            ("failed", workflow.failed),
-            ("cancelled", workflow.cancelled),
-        ];
-        counts.map(|(status, count)| {
-            (format!("{},{}", label("workflow", &workflow.name), label("status", status)), count)
-        })
     });
     let ages = queues().map(|(labels, queue)| (labels, queue.oldest_age.unwrap_or_default().as_secs_f64()));
     let paused = queues().map(|(labels, queue)| (labels, u8::from(queue.paused)));
@@ -89,13 +85,40 @@ pub fn render(stats: &Stats, activity: &Activity) -> String {
         gauge("consumer_lag", "Events after a consumer's saved offset.", lags),
         gauge("locks_held", "Locks that are held.", [(String::new(), stats.locks.len())]),
         gauge("schedule_overdue_seconds", "How long ago a schedule should have fired.", overdue),
+        gauge("workers", "Workers that are alive.", of_queues.workers_by_queue()),
+        of_queues.counter("jobs_done_total", "Jobs that workers have acked.", |totals| totals.done),
+        of_queues.counter("attempts_failed_total", "Attempts that have failed.", |totals| totals.failed),
+        of_queues.counter("jobs_dead_total", "Jobs that have gone dead.", |totals| totals.dead),
+        of_queues.summary("job_wait_seconds", "How long jobs had been ready when claimed.", |totals| totals.wait),
+        of_queues.summary("job_run_seconds", "How long handlers ran.", |totals| totals.run),
+        workflow_metrics(&stats.workflows, &of_workflows),
+    ]
+    .join("\n")
+}
+
+fn workflow_metrics(workflows: &[WorkflowStats], activity: &Activity) -> String {
+    let workflows = || workflows.iter().map(|workflow| (label("workflow", &workflow.name), workflow));
+    let runs = workflows().flat_map(|(labels, workflow)| {
+        let counts = [
+            ("running", workflow.running),
+            ("waiting", workflow.waiting),
+            ("done", workflow.done),
+            ("failed", workflow.failed),
+            ("cancelled", workflow.cancelled),
+        ];
+        counts.map(|(status, count)| (format!("{labels},{}", label("status", status)), count))
+    });
+    let ages = workflows().map(|(labels, workflow)| (labels, workflow.oldest_age.unwrap_or_default().as_secs_f64()));
+    let paused = workflows().map(|(labels, workflow)| (labels, u8::from(workflow.paused)));
+    [
         gauge("runs", "Runs of workflows that are live or kept, by status.", runs),
-        gauge("workers", "Workers that are alive.", activity.workers_by_queue()),
-        activity.counter("jobs_done_total", "Jobs that workers have acked.", |totals| totals.done),
-        activity.counter("attempts_failed_total", "Attempts that have failed.", |totals| totals.failed),
-        activity.counter("jobs_dead_total", "Jobs that have gone dead.", |totals| totals.dead),
-        activity.summary("job_wait_seconds", "How long jobs had been ready when claimed.", |totals| totals.wait),
-        activity.summary("job_run_seconds", "How long handlers ran.", |totals| totals.run),
+        gauge("oldest_run_age_seconds", "How long the oldest run that needs only a worker has waited.", ages),
+        gauge("workflow_paused", "1 while runs may not begin or resume.", paused),
+        gauge("workflow_workers", "Workers of workflows that are alive.", activity.workers_by_queue()),
+        activity.counter("runs_done_total", "Runs that workers have finished.", |totals| totals.done),
+        activity.counter("runs_failed_total", "Runs that have failed.", |totals| totals.dead),
+        activity.summary("pass_wait_seconds", "How long runs had needed a worker when claimed.", |totals| totals.wait),
+        activity.summary("pass_run_seconds", "How long passes over runs took.", |totals| totals.run),
     ]
     .join("\n")
 }

@@ -121,8 +121,8 @@ fn step_row(step: &StepInfo) -> [String; 6] {
     let children = step.children().map(|children| format!("{} of {} ended", children.ended, children.ids.len()));
     [
         step.name().to_owned(),
-        step.kind().as_str().to_owned(),
-        step.status().as_str().to_owned(),
+        step.kind().to_string(),
+        step.status().to_string(),
         or_dash((step.attempts() > 0).then(|| step.attempts().to_string())),
         or_dash(step.due_at().map(instant)),
         or_dash(step.error().or(step.result_text()).map(excerpt).or(children)),

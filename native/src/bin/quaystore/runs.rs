@@ -15,6 +15,8 @@ use crate::{
     time,
 };
 
+const PAGE: u32 = 100;
+
 /// What to do with runs.
 #[derive(Subcommand)]
 pub enum Runs {
@@ -107,6 +109,9 @@ pub struct List {
     /// The most runs to list
     #[arg(long, default_value_t = 100, value_parser = value_parser!(u32).range(1..), value_name = "N")]
     limit: u32,
+    /// List them all
+    #[arg(long, conflicts_with = "limit")]
+    all: bool,
     /// Print each run as a line of JSON
     #[arg(long)]
     json: bool,
@@ -116,11 +121,11 @@ impl List {
     async fn run(self, database: &Database) -> Result {
         let workflow = handle(database, &self.workflow).await?;
         let mut rows = Vec::new();
-        let mut left = self.limit;
+        let mut left = if self.all { u32::MAX } else { self.limit };
         let mut cursor = None;
         loop {
             let search = self.status.iter().copied().fold(workflow.search(), SearchRuns::status);
-            let page = search.cursor(cursor).limit(left).await?;
+            let page = search.cursor(cursor).limit(left.min(PAGE)).await?;
             for run in &page.runs {
                 if self.json { output::print_json(&RunFields::of(run))? } else { rows.push(run_fields::row(run)) }
             }
@@ -134,7 +139,7 @@ impl List {
             output::print(&run_fields::table(rows))?;
         }
         if cursor.is_some() {
-            output::note("there may be more; raise --limit");
+            output::note("There may be more; raise --limit, or pass --all.");
         }
         Ok(())
     }

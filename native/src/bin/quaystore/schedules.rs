@@ -32,14 +32,26 @@ pub struct Schedules {
 enum Change {
     /// Create a schedule, or replace the one with this name
     Add(Box<Add>),
-    /// Enqueue its job now, even if it is paused
-    Fire { name: String },
+    /// Enqueue its job or start its run now, even if it is paused
+    Fire {
+        /// The schedule's name
+        name: String,
+    },
     /// Stop a schedule from firing
-    Pause { name: String },
+    Pause {
+        /// The schedule's name
+        name: String,
+    },
     /// Let it fire again, from its next boundary
-    Resume { name: String },
+    Resume {
+        /// The schedule's name
+        name: String,
+    },
     /// Delete it
-    Remove { name: String },
+    Remove {
+        /// The schedule's name
+        name: String,
+    },
 }
 
 #[derive(Args)]

@@ -47,7 +47,7 @@ impl Search {
                 if self.json {
                     output::print_json(&RecordFields::of(job))?;
                 } else {
-                    rows.push(jobs::row(job, job.status().to_string()));
+                    rows.push(jobs::row(job.row(), job.status().to_string()));
                 }
             }
             left -= page.jobs.len() as u64;

@@ -8,12 +8,13 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::{
-    database::{Database, QueueName},
+    database::Database,
     failure::{Exit, Failure, Result},
     job_fields::RecordFields,
     jobs::{attempts, state_name},
     output::{self, escape},
     payload::{self, Payload},
+    target::Target,
     time::{self, epoch_ms},
 };
 
@@ -21,7 +22,7 @@ use crate::{
 #[derive(Args)]
 pub struct Show {
     #[command(flatten)]
-    queue: QueueName,
+    queue: Target,
     /// The job's id
     id: i64,
     /// Print it as a line of JSON
@@ -33,9 +34,11 @@ pub struct Show {
 }
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 struct DetailFields<'a> {
     #[serde(flatten)]
     record: RecordFields<'a>,
+    run_id: Option<&'a str>,
     progress: Option<Payload>,
     result: Option<Payload>,
     failures: Vec<Value>,
@@ -48,10 +51,10 @@ impl Show {
         let store = database.open().await?;
         queue.existing(store).await?;
         let job = match store.job(*id).await? {
-            Some(job) if queue.is(job.queue(), job.outbox()) => job,
+            Some(job) if queue.has(&job) => job,
             other => {
                 let why = match other {
-                    Some(job) => format!("that job is in {}", QueueName::new(job.queue(), job.outbox())),
+                    Some(job) => format!("that job is in {}", Target::of(&job)),
                     None => "a job is deleted once it is done or cancelled, unless its queue keeps history".to_owned(),
                 };
                 return Err(Failure::new(Exit::Failed, format!("{queue} has no job {id}; {why}")));
@@ -60,6 +63,7 @@ impl Show {
         if self.json {
             output::print_json(&DetailFields {
                 record: RecordFields::of(&job),
+                run_id: job.run_id(),
                 progress: job.progress_text().map(payload::embed),
                 result: job.result_text().map(payload::embed),
                 failures: job.failures().iter().map(failure_fields).collect(),
@@ -88,9 +92,10 @@ fn details(job: &JobDetails) -> String {
     let lines = |text: &str| text.lines().map(escape).collect::<Vec<_>>().join(&format!("\n{:20}", ""));
     let fields = [
         ("id", Some(job.id().to_string())),
+        ("run", job.run_id().map(label)),
         ("state", job.state().map(state_name)),
         ("status", Some(job.status().to_string())),
-        ("attempts", Some(attempts(job))),
+        ("attempts", Some(attempts(job.row()))),
         ("priority", Some(job.priority().to_string())),
         ("key", job.key().map(label)),
         ("dedupe key", job.dedupe_key().map(label)),

@@ -2,13 +2,13 @@
 
 use std::{
     io::{self, IsTerminal, Write},
-    time::Duration,
+    time::{Duration, SystemTime},
 };
 
 use clap::Args;
 use quaystore::{
     OnDead, Rate, Store,
-    stats::{QueueControls, QueueStats, Stats, StreamStats, WorkflowStats},
+    stats::{QueueControls, QueueStats, Stats, StreamStats, WorkflowControls, WorkflowStats},
 };
 
 use crate::{
@@ -85,11 +85,11 @@ fn tables(stats: &Stats) -> String {
         keys.map(|key| [key.key.clone(), queue_name(queue), key.pending.to_string(), key.running.to_string()])
     });
     let overdue = stats.overdue_schedules.iter().map(|late| [late.name.clone(), time::show_duration(late.overdue_by)]);
-    let of_queues = stats.queues.iter().filter_map(|queue| controls_row(queue_name(queue), &queue.controls));
-    let of_workflows = stats
-        .workflows
-        .iter()
-        .filter_map(|each| controls_row(table::queue_cell(&each.name, false, true), &each.controls));
+    let of_queues =
+        stats.queues.iter().filter_map(|queue| controls_row(queue_name(queue), &queue_controls(&queue.controls)));
+    let of_workflows = stats.workflows.iter().filter_map(|each| {
+        controls_row(table::queue_cell(&each.name, false, true), &workflow_controls(&each.controls))
+    });
     let others = [
         table::render(
             ["WORKFLOW", "RUNNING", "WAITING", "DONE", "FAILED", "CANCELLED", "OLDEST", "PAUSED"],
@@ -111,8 +111,12 @@ fn queue_name(queue: &QueueStats) -> String {
     table::queue_cell(&queue.name, queue.outbox, false)
 }
 
+fn paused_cell(is_paused: bool, until: Option<SystemTime>) -> String {
+    let until = until.map(|until| format!("until {}", time::show_instant(time::epoch_ms(until))));
+    or_dash(until.as_deref().or(is_paused.then_some("yes")))
+}
+
 fn queue_row(queue: &QueueStats) -> [String; 9] {
-    let until = queue.paused_until.map(|until| format!("until {}", time::show_instant(time::epoch_ms(until))));
     [
         queue_name(queue),
         queue.ready.to_string(),
@@ -122,7 +126,7 @@ fn queue_row(queue: &QueueStats) -> [String; 9] {
         queue.held_back.to_string(),
         queue.dead.to_string(),
         or_dash(queue.oldest_age.map(time::show_duration)),
-        or_dash(until.as_deref().or(queue.paused.then_some("yes"))),
+        paused_cell(queue.paused, queue.paused_until),
     ]
 }
 
@@ -135,23 +139,41 @@ fn workflow_row(workflow: &WorkflowStats) -> [String; 8] {
         workflow.failed.to_string(),
         workflow.cancelled.to_string(),
         or_dash(workflow.oldest_age.map(time::show_duration)),
-        or_dash(workflow.paused.then_some("yes")),
+        paused_cell(workflow.paused, workflow.paused_until),
     ]
 }
 
-fn controls_row(name: String, controls: &QueueControls) -> Option<[String; 2]> {
-    let rate = |rate: &Rate| format!("{} in {}", rate.limit, time::show_duration(rate.per));
-    let set = [
+fn show_rate(rate: Rate) -> String {
+    format!("{} in {}", rate.limit, time::show_duration(rate.per))
+}
+
+fn queue_controls(controls: &QueueControls) -> [Option<String>; 8] {
+    [
         controls.ordered.then(|| "ordered".to_owned()),
         (controls.on_dead == OnDead::Block).then(|| "dead jobs block".to_owned()),
         controls.fair.then(|| "fair".to_owned()),
         controls.max_running.map(|most| format!("{most} running")),
         controls.max_running_per_key.map(|most| format!("{most} running per key")),
-        controls.rate.as_ref().map(rate),
-        controls.rate_per_key.as_ref().map(|limit| format!("{} per key", rate(limit))),
+        controls.rate.map(show_rate),
+        controls.rate_per_key.map(|rate| format!("{} per key", show_rate(rate))),
         controls.history.map(|length| format!("history for {}", time::show_duration(length))),
-    ];
-    let set: Vec<_> = set.into_iter().flatten().collect();
+    ]
+}
+
+fn workflow_controls(controls: &WorkflowControls) -> [Option<String>; 6] {
+    [
+        controls.ordered.then(|| "ordered".to_owned()),
+        controls.fair.then(|| "fair".to_owned()),
+        controls.max_running.map(|most| format!("{most} running")),
+        controls.max_running_per_key.map(|most| format!("{most} running per key")),
+        controls.rate.map(show_rate),
+        controls.rate_per_key.map(|rate| format!("{} per key", show_rate(rate))),
+    ]
+}
+
+/// There is no row if no control is set.
+fn controls_row(name: String, controls: &[Option<String>]) -> Option<[String; 2]> {
+    let set: Vec<_> = controls.iter().flatten().map(String::as_str).collect();
     (!set.is_empty()).then(|| [name, set.join(", ")])
 }
 

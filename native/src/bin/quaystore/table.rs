@@ -32,7 +32,7 @@ pub fn or_dash(cell: Option<impl Into<String>>) -> String {
     cell.map_or_else(|| "-".to_owned(), Into::into)
 }
 
-/// A cell that names a queue or an outbox.
+/// A cell that names a queue, an outbox or a workflow.
 pub fn queue_cell(name: &str, is_outbox: bool, is_workflow: bool) -> String {
     match (is_outbox, is_workflow) {
         (true, _) => format!("{name} (outbox)"),

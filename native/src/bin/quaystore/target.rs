@@ -3,12 +3,9 @@
 use std::fmt;
 
 use clap::Args;
-use quaystore::{
-    Queue, Store,
-    stats::{QueueControls, Stats},
-};
+use quaystore::{JobDetails, Queue, Store, stats::Stats};
 
-use crate::{database::QueueName, failure::Result, payload::Payload};
+use crate::{database::QueueName, failure::Result, output, payload::Payload};
 
 /// The arguments that name it.
 #[derive(Args)]
@@ -21,6 +18,16 @@ pub struct Target {
 }
 
 impl Target {
+    /// The one that has this job.
+    pub fn of(job: &JobDetails) -> Self {
+        Self { queue: QueueName::new(job.queue(), job.outbox()), workflow: job.workflow() }
+    }
+
+    /// Whether this job is one of its own.
+    pub fn has(&self, job: &JobDetails) -> bool {
+        self.queue.is(job.queue(), job.outbox()) && self.workflow == job.workflow()
+    }
+
     /// A handle on its jobs.
     pub fn on(&self, store: &Store) -> Result<Queue<Payload>> {
         if !self.workflow {
@@ -34,12 +41,13 @@ impl Target {
         if self.workflow { self.on(store) } else { self.queue.existing(store).await }
     }
 
-    /// Its controls, if it has jobs, runs or settings.
-    pub fn controls<'a>(&self, stats: &'a Stats) -> Option<&'a QueueControls> {
+    /// Prints its controls as JSON, or `null` if it has no jobs, runs or settings.
+    pub fn print_controls(&self, stats: &Stats) -> Result {
         if !self.workflow {
-            return self.queue.among(stats).map(|queue| &queue.controls);
+            return output::print_json(&self.queue.among(stats).map(|queue| &queue.controls));
         }
-        stats.workflows.iter().find(|workflow| workflow.name == self.queue.name()).map(|workflow| &workflow.controls)
+        let workflow = stats.workflows.iter().find(|workflow| workflow.name == self.queue.name());
+        output::print_json(&workflow.map(|workflow| &workflow.controls))
     }
 }
 

@@ -1,15 +1,23 @@
 //! `dashboard <location>`: the Rust twin of the servers in `tests/js/dashboard/servers.js`. It prints its address.
 
 use quaystore::{
-    RedactField, Store,
-    axum::{self, Router, http::request::Parts},
+    RedactContext, RedactField, Store,
+    axum::{self, Router, http::request::Parts, response::Redirect},
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 
 async fn authorize(request: Parts) -> bool {
     let cookie = request.headers.get("cookie").map(|cookie| cookie.to_str().unwrap());
     assert_ne!(cookie, Some("user=throws"));
     cookie == Some("user=admin")
+}
+
+async fn authorize_or_redirect(request: Parts) -> Result<(), Redirect> {
+    if authorize(request).await { Ok(()) } else { Err(Redirect::to("/sign-in")) }
+}
+
+fn show_context(_: Value, context: &RedactContext) -> Value {
+    json!([context.queue, context.outbox, context.workflow])
 }
 
 fn redact(mut value: Value, field: RedactField) -> Value {
@@ -30,6 +38,8 @@ async fn main() {
     let at = |path: &str| store.dashboard(authorize).base_path(path);
     let app = Router::new()
         .merge(at("/jobs").router().unwrap())
+        .merge(store.dashboard(authorize_or_redirect).base_path("/redirecting").router().unwrap())
+        .merge(at("/contexts").redact(show_context).router().unwrap())
         .merge(at("/read-only").read_only(true).router().unwrap())
         .merge(at("/redacted").redact(|value, context| redact(value, context.field)).router().unwrap());
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();

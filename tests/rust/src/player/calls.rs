@@ -230,7 +230,7 @@ impl Player<'_> {
         let (spec, payload) = (text(&options["spec"]), &options["payload"]);
         let new = match &self.handles[Self::index(options.get("workflow").unwrap_or(&options["queue"]))] {
             Handle::Queue(queue) => store.schedule(name, spec, queue, payload),
-            Handle::Workflow(workflow) => store.schedule_workflow(name, spec, workflow, payload),
+            Handle::Workflow(workflow) => return super::workflows::schedule(store, name, workflow, options).await,
             _ => panic!("no queue or workflow"),
         };
         let new = fields(options).fold(new, |new, (name, value)| match name {
@@ -263,7 +263,8 @@ impl Player<'_> {
             "pause" if first.is_null() => json!(queue.pause().await?),
             "pause" => json!(queue.pause_until(convert::time(&first["until"])).await?),
             "resume" => json!(queue.resume().await?),
-            "totalsByMinute" => json!(queue.totals_by_minute(first.get("since").map(convert::time)).await?),
+            "totalsByMinute" if first["since"].is_null() => json!(queue.totals_by_minute().await?),
+            "totalsByMinute" => json!(queue.totals_by_minute().since(convert::time(&first["since"])).await?),
             "waitFor" => queue.wait_for(int(first), span(&second["timeout"])).await?,
             "runOnce" => json!(queue.run_once(|job| handle(store, job)).await?),
             "work" => {

@@ -3,8 +3,8 @@
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use quaystore::{
-    Configure, EnqueueOptions, JobDetails, JobFilter, JobInfo, JobPage, JobRecord, OnDead, OnDuplicate, QueueOptions,
-    RescheduleOptions, Row, Schedule, StreamEvent,
+    Configure, ConfigureWorkflow, EnqueueOptions, JobDetails, JobFilter, JobInfo, JobPage, JobRecord, OnDead,
+    OnDuplicate, QueueOptions, RescheduleOptions, Row, Schedule, StreamEvent,
 };
 use serde_json::{Value, json};
 
@@ -91,20 +91,37 @@ pub fn filter(given: &Value) -> quaystore::Result<JobFilter> {
     })
 }
 
+/// What a `JobInfo` and a `JobRecord` both have.
+macro_rules! job_fields {
+    ($job:expr) => {{
+        let job = $job;
+        json!({
+            "id": job.id(), "state": job.state(), "payload": job.decode::<Value>().unwrap(), "payloadText": job.payload_text(),
+            "attempts": job.attempts(), "priority": job.priority(), "key": job.key(), "dedupeKey": job.dedupe_key(),
+            "maxAttempts": if job.max_attempts() == u32::MAX { INFINITY } else { job.max_attempts().into() },
+            "enqueuedAt": epoch_ms(job.enqueued_at()), "runAt": epoch_ms(job.run_at()), "expiresAt": job.expires_at().map(epoch_ms),
+            "scheduledFor": job.scheduled_for().map(epoch_ms), "claimedAt": job.claimed_at().map(epoch_ms),
+            "claimExpiresAt": job.claim_expires_at().map(epoch_ms), "token": job.token(), "worker": job.worker(),
+            "lastError": job.last_error(), "diedAt": job.died_at().map(epoch_ms),
+            "visibilityTimeout": millis(job.visibility_timeout()), "backoffBase": millis(job.backoff_base()),
+            "backoffMax": millis(job.backoff_max()), "resultTtl": job.result_ttl().map(millis),
+            "deadRetention": job.dead_retention().map(millis), "meta": job.meta::<Value>().unwrap(),
+        })
+    }};
+}
+
 pub fn page(page: &JobPage) -> Value {
     json!({ "jobs": Value::from_iter(page.jobs.iter().map(record)), "cursor": page.cursor })
 }
 
 fn record(record: &JobRecord) -> Value {
-    let mut fields = job(record);
+    let mut fields = job_fields!(record);
     fields["status"] = json!(record.status());
-    fields["state"] = json!(record.state());
     fields["finishedAt"] = json!(record.finished_at().map(epoch_ms));
     fields
 }
 
 pub fn details(details: &JobDetails) -> Value {
-    let parsed = |json: Option<&str>| json.map_or(Value::Null, |json| serde_json::from_str(json).unwrap());
     let failures = details.failures().iter().map(|failure| {
         json!({
             "attempt": failure.attempt(), "at": epoch_ms(failure.at()), "worker": failure.worker(),
@@ -114,9 +131,11 @@ pub fn details(details: &JobDetails) -> Value {
     let mut fields = record(details);
     fields["queue"] = json!(details.queue());
     fields["outbox"] = json!(details.outbox());
+    fields["workflow"] = json!(details.workflow());
+    fields["runId"] = json!(details.run_id());
     fields["failures"] = failures.collect();
-    fields["progress"] = parsed(details.progress_text());
-    fields["result"] = parsed(details.result_text());
+    fields["progress"] = json!(details.progress::<Value>().unwrap());
+    fields["result"] = json!(details.result::<Value>().unwrap());
     fields
 }
 
@@ -156,19 +175,27 @@ pub fn configure(configure: Configure, settings: &Value) -> Configure {
     })
 }
 
-pub fn job(job: &JobInfo) -> Value {
-    json!({
-        "id": job.id(), "state": job.state(), "payload": job.decode::<Value>().unwrap(), "payloadText": job.payload_text(),
-        "attempts": job.attempts(), "priority": job.priority(), "key": job.key(), "dedupeKey": job.dedupe_key(),
-        "maxAttempts": if job.max_attempts() == u32::MAX { INFINITY } else { job.max_attempts().into() },
-        "enqueuedAt": epoch_ms(job.enqueued_at()), "runAt": epoch_ms(job.run_at()), "expiresAt": job.expires_at().map(epoch_ms),
-        "scheduledFor": job.scheduled_for().map(epoch_ms), "claimedAt": job.claimed_at().map(epoch_ms),
-        "claimExpiresAt": job.claim_expires_at().map(epoch_ms), "token": job.token(), "worker": job.worker(),
-        "lastError": job.last_error(), "diedAt": job.died_at().map(epoch_ms),
-        "visibilityTimeout": millis(job.visibility_timeout()), "backoffBase": millis(job.backoff_base()),
-        "backoffMax": millis(job.backoff_max()), "resultTtl": job.result_ttl().map(millis),
-        "deadRetention": job.dead_retention().map(millis), "meta": job.meta::<Value>().unwrap(),
+pub fn configure_workflow(configure: ConfigureWorkflow, settings: &Value) -> ConfigureWorkflow {
+    fields(settings).fold(configure, |configure, (name, value)| {
+        let given = Some(value).filter(|value| !value.is_null());
+        let rate = || given.map(|rate| quaystore::Rate::new(count(&rate["limit"]), span(&rate["per"])));
+        match name {
+            "maxRunning" => configure.max_running(given.map(count)),
+            "maxRunningPerKey" => configure.max_running_per_key(given.map(count)),
+            "ordered" => configure.ordered(value == true),
+            "fair" => configure.fair(value == true),
+            "rate" => configure.rate(rate()),
+            "ratePerKey" => configure.rate_per_key(rate()),
+            "visibilityTimeout" => configure.visibility_timeout(given.map(span)),
+            "backoffBase" => configure.backoff_base(given.map(span)),
+            "backoffMax" => configure.backoff_max(given.map(span)),
+            _ => panic!("no workflow setting {name}"),
+        }
     })
+}
+
+pub fn job(job: &JobInfo) -> Value {
+    job_fields!(job)
 }
 
 pub fn event(event: &StreamEvent<Value>) -> Value {

@@ -103,5 +103,6 @@ async fn wait(run: &Run<Value>, name: &str, call: &Value) -> Handled<Value> {
         None => Some(run.wait_for(name, &names).await),
     };
     let Some(signal) = signal else { return Ok(Value::Null) };
+    assert_eq!(serde_json::from_str::<Value>(signal.payload_text())?, signal.payload::<Value>()?);
     Ok(json!({ "name": signal.name(), "payload": signal.payload::<Value>()? }))
 }

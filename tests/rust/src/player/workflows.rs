@@ -1,6 +1,6 @@
 //! The methods of a row's workflow, as calls on the Rust API.
 
-use quaystore::{Result, RunDetails, RunInfo, StartOptions, StepInfo, Workflow, WorkflowOptions};
+use quaystore::{Result, RunDetails, RunInfo, StartOptions, StepInfo, Store, Workflow, WorkflowOptions};
 use serde_json::{Value, json};
 
 use super::{
@@ -17,7 +17,16 @@ macro_rules! workflow_call {
         match $method {
             "start" => json!(workflow.start(first).options(start_options(second)).await?),
             "startMany" => {
-                json!(workflow.start_many(list(first).iter().map(|input| (input, start_options(second)))).await?)
+                let start = fields(second).fold(workflow.start_many(list(first)), |start, (name, value)| match name {
+                    "key" => start.key(text(value)),
+                    "delay" => start.delay(span(value)),
+                    "priority" => start.priority(int(value)),
+                    _ => panic!("runs cannot share the option {name}"),
+                });
+                json!(start.await?)
+            }
+            "startEach" => {
+                json!(workflow.start_each(list(first).iter().map(|run| (&run[0], start_options(&run[1])))).await?)
             }
             "signal" => {
                 let signal = workflow.signal(text(first), text(second), &$args[2]);
@@ -44,8 +53,9 @@ impl Player<'_> {
         }
         Ok(match method {
             "result" => workflow.result(text(first), span(&args[1]["timeout"])).await?,
-            "configure" => json!(convert::configure(workflow.configure(), first).await?),
-            "pause" => json!(workflow.pause().await?),
+            "configure" => json!(convert::configure_workflow(workflow.configure(), first).await?),
+            "pause" if first.is_null() => json!(workflow.pause().await?),
+            "pause" => json!(workflow.pause_until(convert::time(&first["until"])).await?),
             "resume" => json!(workflow.resume().await?),
             "search" => {
                 let search = fields(first).try_fold(workflow.search(), |search, (name, value)| match name {
@@ -74,6 +84,20 @@ impl Player<'_> {
     }
 }
 
+pub async fn schedule(store: &Store, name: &str, workflow: &Workflow<Value, Value>, options: &Value) -> Result<Value> {
+    let new = store.schedule_workflow(name, text(&options["spec"]), workflow, &options["payload"]);
+    let new = fields(options).fold(new, |new, (name, value)| match name {
+        "timeZone" => new.time_zone(text(value)),
+        "missed" => new.missed(text(value).parse().unwrap()),
+        "priority" => new.priority(int(value)),
+        "key" => new.key(text(value)),
+        "dedupeKey" => new.dedupe_key(text(value)),
+        "spec" | "workflow" | "payload" => new,
+        _ => panic!("a workflow's schedule has no option {name}"),
+    });
+    Ok(convert::schedule(&new.await?))
+}
+
 pub fn options(given: &Value) -> WorkflowOptions {
     fields(given).fold(WorkflowOptions::new(), |options, (name, value)| match name {
         "retention" => options.retention(span(value)),
@@ -95,23 +119,20 @@ fn start_options(given: &Value) -> StartOptions {
     })
 }
 
-fn parsed(text: Option<&str>) -> Value {
-    text.map_or(Value::Null, |text| serde_json::from_str(text).unwrap())
-}
-
 fn info(run: &RunInfo) -> Value {
     json!({
-        "id": run.id(), "status": run.status(), "input": parsed(Some(run.input_text())),
-        "result": parsed(run.result_text()), "error": run.error(), "key": run.key(),
-        "version": parsed(run.version_text()), "startedAt": epoch_ms(run.started_at()),
+        "id": run.id(), "status": run.status(), "input": run.input::<Value>().unwrap(),
+        "result": run.result::<Value>().unwrap(), "error": run.error(), "key": run.key(),
+        "version": run.version::<Value>().unwrap(), "startedAt": epoch_ms(run.started_at()),
         "finishedAt": run.finished_at().map(epoch_ms), "jobId": run.job_id(),
     })
 }
 
 fn step(step: &StepInfo) -> Value {
     json!({
-        "name": step.name(), "kind": step.kind(), "status": step.status(), "attempts": step.attempts(),
-        "result": parsed(step.result_text()), "error": step.error(), "startedAt": epoch_ms(step.started_at()),
+        "name": step.name(), "kind": step.kind().to_string(), "status": step.status().to_string(),
+        "attempts": step.attempts(),
+        "result": step.result::<Value>().unwrap(), "error": step.error(), "startedAt": epoch_ms(step.started_at()),
         "finishedAt": step.finished_at().map(epoch_ms), "dueAt": step.due_at().map(epoch_ms),
         "children": step.children(),
     })

@@ -6,6 +6,7 @@ import { hasMethods, type Inside, onlyCell, type Text } from "./driver.js";
 
 /** What `within` gets from `fromDrizzle` and the like. @internal */
 export class Wrapped implements OrmTransaction {
+  declare readonly "~brand": "OrmTransaction";
   readonly orm: string;
   readonly link: Inside;
 
