@@ -42,12 +42,14 @@ pub struct Answer {
 impl Ask {
     /// The read `name`. `args` is a JSON object, or empty.
     pub fn read(name: &str, args: &str, policy: Policy) -> Result<Self> {
-        Ok(Self { request: Request::Read(Args::from_json(args)?.all(|args| Read::new(name, args, policy))?), policy })
+        let read = Args::from_json(args)?.all(|args| Read::new(name, args, policy))?;
+        Ok(Self { request: Request::Read(read), policy })
     }
 
     /// The write `name`.
     pub fn write(name: &str, args: &str, policy: Policy) -> Result<Self> {
-        Ok(Self { request: Request::Write(Args::from_json(args)?.all(|args| Write::new(name, args, policy))?), policy })
+        let write = Args::from_json(args)?.all(|args| Write::new(name, args, policy))?;
+        Ok(Self { request: Request::Write(write), policy })
     }
 }
 

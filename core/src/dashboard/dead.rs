@@ -43,8 +43,18 @@ struct Group {
     varies: bool,
 }
 
-/// Errors that differ only in ids, ports and times are alike. The page finds a group's jobs by the same rule, in
-/// `www/dashboard/src/jobs/matching.ts`, since it must do that after redaction.
+/// A dead job, as it is grouped.
+struct DeadJob {
+    id: i64,
+    /// The first line of its error.
+    line: String,
+    shape: String,
+}
+
+/// Replaces each word that has a digit, so that errors which differ only in ids, ports and times are alike.
+///
+/// The page finds a group's jobs among texts that have been redacted, so it cannot use this function. It has the same
+/// rule in `www/dashboard/src/jobs/error-shape.ts`. Change both together.
 fn shape(line: &str) -> String {
     let words = line.split(' ').map(|word| if word.contains(|c: char| c.is_ascii_digit()) { "#" } else { word });
     words.collect::<Vec<_>>().join(" ")
@@ -53,18 +63,20 @@ fn shape(line: &str) -> String {
 pub(super) async fn groups<E: Executor>(cx: &mut Context<E>, queue: &Name, texts: &mut Texts) -> Result<DeadGroups> {
     let mut jobs = cx.query(&NEWEST_ERRORS, params![queue]).await?.map(|row| {
         let id = row.int()?;
-        let line = row.maybe_text()?.unwrap_or_default().lines().next().unwrap_or_default().to_owned();
-        Ok((shape(&line), id, line))
+        let error = row.maybe_text()?.unwrap_or_default();
+        let line = error.lines().next().unwrap_or_default();
+        Ok(DeadJob { id, line: line.to_owned(), shape: shape(line) })
     })?;
-    sort::by_key(&mut jobs, |(shape, ..)| shape.clone());
-    let mut alike: Vec<_> = jobs.chunk_by(|a, b| a.0 == b.0).collect();
+    // The sort is stable, so each group starts with its newest job.
+    sort::by_key(&mut jobs, |job| job.shape.clone());
+    let mut alike: Vec<_> = jobs.chunk_by(|job, next| job.shape == next.shape).collect();
     sort::by_key(&mut alike, |group| -(group.len() as i64));
 
     let mut groups = Vec::new();
     for group in alike.into_iter().take(MOST_GROUPS) {
-        let (_, newest, line) = &group[0];
-        let error = cx.query(&WHOLE_ERROR, params![*newest]).await?.map(|row| row.maybe_text())?.pop().flatten();
-        let varies = group.iter().any(|(_, _, other)| other != line);
+        let newest = &group[0];
+        let error = cx.query(&WHOLE_ERROR, params![newest.id]).await?.map(|row| row.maybe_text())?.pop().flatten();
+        let varies = group.iter().any(|job| job.line != newest.line);
         groups.push(Group { count: group.len(), error: texts.add(queue, RedactField::Error, error), varies });
     }
     Ok(DeadGroups { groups, looked_at: jobs.len(), is_capped: jobs.len() as i64 == STEP_ROWS })

@@ -59,14 +59,15 @@ struct Summary {
     minutes: Vec<MinuteTotals>,
 }
 
+/// The first queue after `after` that has jobs, settings, totals or runs, or that is among those `served` by a worker.
 async fn name_after<E: Executor>(cx: &mut Context<E>, after: &str, served: &[Name]) -> Result<Option<Name>> {
-    let mut next = Vec::from_iter(queue_after(cx, after).await?);
+    let mut candidates = Vec::from_iter(queue_after(cx, after).await?);
     if cx.inputs.has_additions {
-        next.extend(
-            cx.query(&REMEMBERED_AFTER, params![after]).await?.one()?.maybe_text()?.map(|name| Name::stored(&name)),
-        );
+        let remembered = cx.query(&REMEMBERED_AFTER, params![after]).await?.one()?.maybe_text()?;
+        candidates.extend(remembered.as_deref().map(Name::stored));
     }
-    Ok(next.iter().chain(served).filter(|name| ***name > *after).min().cloned())
+    let comes_after = |name: &str| name > after;
+    Ok(candidates.iter().chain(served).filter(|name| comes_after(name)).min().cloned())
 }
 
 fn queue_of(worker: &WorkerInfo) -> Result<Name> {
@@ -91,7 +92,9 @@ async fn summary<E: Executor>(
     let mut minutes = Vec::new();
     if cx.inputs.has_additions {
         minutes = ReadMinutes { queue: queue.clone(), since: Some(since) }.run(cx).await?;
-        for state in ["done", "failed", "cancelled"].into_iter().filter(|_| queue.is_workflow()) {
+    }
+    if cx.inputs.has_additions && queue.is_workflow() {
+        for state in ["done", "failed", "cancelled"] {
             let count = cx.query(&COUNT_RUNS, params![queue, state, most]).await?.one()?.int()?;
             ended.push(Count { count, is_capped: count == most });
         }

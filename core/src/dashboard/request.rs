@@ -44,7 +44,7 @@ pub(super) enum Read {
     Preview(queue::Where),
     DeadGroups(Name),
     Runs(Name, SearchRuns),
-    /// The same of runs, by the ids of their jobs.
+    /// What has become of the runs that the page shows, by the ids of their jobs.
     RunStatuses(Vec<i64>),
     Run(ReadRun),
     Workers,
@@ -142,8 +142,10 @@ impl Read {
             "deadGroups" => Self::DeadGroups(args.need("queue", of_jobs)?),
             "runs" => {
                 let queue = args.need("workflow", workflow)?;
-                let statuses =
-                    args.maybe("status", text)?.map(|status| status.parse()).transpose()?.map(|one| vec![one]);
+                let statuses = match args.maybe("status", text)? {
+                    Some(status) => Some(vec![status.parse()?]),
+                    None => None,
+                };
                 let cursor = args.maybe("cursor", text)?;
                 let limit = args.maybe("limit", whole)?.unwrap_or(PAGE);
                 Self::Runs(queue.clone(), SearchRuns::new(queue, statuses, cursor.as_deref(), Some(limit))?)

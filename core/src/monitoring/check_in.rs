@@ -95,7 +95,7 @@ pub(crate) struct CheckIn {
 }
 
 impl CheckIn {
-    /// Says whether it is done with. If not, another worker was adding to the totals.
+    /// Returns false if it must be sent again, because another worker was adding to the totals.
     pub(crate) async fn store<E: Executor>(
         &self,
         cx: &mut Context<E>,
@@ -117,8 +117,9 @@ impl CheckIn {
         let row = params![self.id, queue, name, &process.host, process.id, self.concurrency, self.running, self.number];
         let is_new = cx.execute(&SEE_WORKER, row).await? > 0;
         if is_new && !self.counts.is_empty() {
-            let counts = <[i64; 9]>::from(self.counts).map(Param::from);
-            cx.execute(&ADD_TOTALS, &[&[Param::from(queue)], &counts[..]].concat()).await?;
+            let mut totals = vec![Param::from(queue)];
+            totals.extend(<[i64; 9]>::from(self.counts).map(Param::from));
+            cx.execute(&ADD_TOTALS, &totals).await?;
             cx.delete_step(&DELETE_OLD_MINUTES, params![KEEP_MINUTES_MS]).await?;
         }
         if self.number == 1 {

@@ -68,10 +68,14 @@ pub(super) async fn enqueue<E: Executor>(
     boundaries: &[Option<i64>],
 ) -> Result<Vec<i64>> {
     let Destination { queue, key, dedupe_key } = destination;
-    while dedupe_key.is_some() && cx.execute(&BURY_EXPIRED, params![queue, dedupe_key]).await? > 0 {}
-    let ids = match queue.is_workflow() {
-        true => start_runs(cx, name, destination, boundaries).await?,
-        false => cx.query(&ENQUEUE, params![name, boundaries, key, dedupe_key]).await?.ints()?,
+    if dedupe_key.is_some() {
+        // A duplicate that has expired must not stand for the new job.
+        while cx.execute(&BURY_EXPIRED, params![queue, dedupe_key]).await? > 0 {}
+    }
+    let ids = if queue.is_workflow() {
+        start_runs(cx, name, destination, boundaries).await?
+    } else {
+        cx.query(&ENQUEUE, params![name, boundaries, key, dedupe_key]).await?.ints()?
     };
     if !ids.is_empty() && cx.inputs.has_additions {
         cx.execute(&NOTE_FIRED, params![name]).await?;
@@ -92,8 +96,9 @@ async fn start_runs<E: Executor>(
     let options = StartOptions { key: key.map(Name::stored), priority: row.int()?, ..StartOptions::default() };
     let version = row.maybe_text()?;
     let stamps = QueueOptions::read(&mut row)?;
-    let mut start =
-        Start::new(workflow::handle(queue.given(), stamps, stamps.result_ttl_ms, version)?, vec![(input, options)])?;
+    // The schedule keeps a run's retention in the column for the result's TTL.
+    let handle = workflow::handle(queue.given(), stamps, stamps.result_ttl_ms, version)?;
+    let mut start = Start::new(handle, vec![(input, options)])?;
     start.dedupe_key = dedupe_key.map(str::to_owned);
     let mut ids = Vec::new();
     for boundary in boundaries {

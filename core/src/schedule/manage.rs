@@ -160,8 +160,8 @@ impl Register {
     /// Checks the spec, the zone and the job's options.
     pub fn new(name: Name, mut definition: Definition, offsets: ZoneOffset) -> Result<Self> {
         definition.job = definition.job.checked()?;
-        if definition.queue.name.is_workflow() && definition.job.max_attempts.or(definition.job.expires_in_ms).is_some()
-        {
+        let has_job_limits = definition.job.max_attempts.is_some() || definition.job.expires_in_ms.is_some();
+        if definition.queue.name.is_workflow() && has_job_limits {
             return Err(Error::invalid("a schedule of a workflow takes no max attempts and no expiry"));
         }
         let register = Self { name, definition };
@@ -206,8 +206,10 @@ impl Operation for Register {
         let next_at = self.first_boundary(cx.now().await?, cx.inputs.zone_offset)?;
         self.refuse_new_zone_unless_iana(cx).await?;
         let is_first_step = cx.effects.progress.seen_in_future.is_none();
-        for doubt in self.doubts(cx.inputs.zone_offset)?.filter(|_| is_first_step) {
-            cx.report(Event::warning(&self.name, doubt));
+        if is_first_step {
+            for doubt in self.doubts(cx.inputs.zone_offset)? {
+                cx.report(Event::warning(&self.name, doubt));
+            }
         }
         let mut stored_spec = spec.clone();
         if job.key.is_some() || job.dedupe_key.is_some() || queue.name.is_workflow() {
@@ -218,8 +220,9 @@ impl Operation for Register {
             QueueOptions { max_attempts: job.max_attempts.or(queue.options.max_attempts), ..queue.options };
         let mut version = None;
         // A run's retention is how long its result is kept, so it takes that column.
-        if let Some(RunStamps(retention_ms, of_runs)) = &queue.runs {
-            (stamps.result_ttl_ms, version) = (*retention_ms, of_runs.as_deref());
+        if let Some(RunStamps(retention_ms, runs_version)) = &queue.runs {
+            stamps.result_ttl_ms = *retention_ms;
+            version = runs_version.as_deref();
         }
         let params = stamps.appended_to(params![
             &self.name,
@@ -238,10 +241,13 @@ impl Operation for Register {
         ]);
         cx.wake(Topic::Schedules);
         let mut stored = Schedule::read(&mut cx.query(&REGISTER, &params).await?.one()?)?;
+        // The schedule has kept its old next time, which a clock that was far ahead may have set.
         if stored.next_at > next_at {
             let Schedule { name, spec, time_zone, next_at, .. } = stored.clone();
-            stored.next_at =
-                recover(cx, &[Upcoming { name, spec, time_zone, next_at }]).await?.pop().unwrap_or(next_at);
+            let upcoming = Upcoming { name, spec, time_zone, next_at };
+            if let Some(corrected) = recover(cx, &[upcoming]).await?.pop() {
+                stored.next_at = corrected;
+            }
         }
         Ok(stored)
     }

@@ -39,6 +39,7 @@ statement! {
 
 statement! {
     /// Moves a schedule on, unless somebody else has moved or changed it.
+    /// It takes `fired_at` and `boundaries` only so that it has the same parameters as the next statement.
     /// `+ 0` makes the planner find it by its name, and not by the index of due schedules.
     ADVANCE(name, spec, time_zone, queue, was_at, next_at, fired_at, boundaries)
     both: "
@@ -48,7 +49,7 @@ statement! {
 }
 
 statement! {
-    /// That, and the enqueue of a job with no keys for each boundary. As one statement it needs no transaction.
+    /// Moves a schedule on, and enqueues a job with no keys for each boundary. As one statement it needs no transaction.
     ADVANCE_AND_ENQUEUE(name, spec, time_zone, queue, was_at, next_at, fired_at, boundaries)
     postgres: "
         WITH advanced AS (

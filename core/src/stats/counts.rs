@@ -68,16 +68,19 @@ impl JobCounts {
     pub(crate) async fn read<E: Executor>(cx: &mut Context<E>, queue: &Name, most: i64) -> Result<Self> {
         let mut rows = cx.query(&QUEUE, params![queue, most]).await?;
         let mut row = rows.one()?;
-        let (ready, oldest_ready) = (row.int()?, row.maybe_int()?);
-        let (ended, oldest_ended) = (row.int()?, row.maybe_int()?);
-        let (held, oldest_held) = (row.int()?, row.maybe_int()?);
+        let ready = row.int()?;
+        let oldest_ready = row.maybe_int()?;
+        let ended = row.int()?;
+        let oldest_ended = row.maybe_int()?;
+        let held = row.int()?;
+        let oldest_held = row.maybe_int()?;
         let waiting = row.int()?;
         let retrying = row.int()?;
         let behind = row.int()?;
         let running = row.int()?;
         let dead = row.int()?;
-        // `read` is the most entries that one of its ranges gave.
-        let counted = |count, read| Count { count, is_capped: read == most };
+        // A count is capped if any of the index ranges that it comes from gave `most` entries.
+        let counted = |count, largest_range| Count { count, is_capped: largest_range == most };
         Ok(Self {
             ready: counted(ready + ended, ready.max(ended)),
             delayed: counted(waiting - retrying - behind, waiting),

@@ -90,7 +90,12 @@ async fn queue_stats<E: Executor>(cx: &mut Context<E>, queue: &Name, now: i64) -
     })
 }
 
-fn workflow_stats(jobs: QueueStats, ended: impl Fn(RunState) -> i64) -> WorkflowStats {
+/// `all_ended` has the number of ended runs for each workflow and state.
+fn workflow_stats(queue: &Name, jobs: QueueStats, all_ended: &[(Name, RunState, i64)]) -> WorkflowStats {
+    let ended = |wanted| {
+        let found = all_ended.iter().find(|(workflow, state, _)| workflow == queue && *state == wanted);
+        found.map_or(0, |(.., count)| *count)
+    };
     let QueueControls { max_running, max_running_per_key, ordered, rate, rate_per_key, fair, .. } = jobs.controls;
     WorkflowStats {
         running: jobs.ready + jobs.running + jobs.held_back,
@@ -154,8 +159,11 @@ impl Operation for ReadStats {
         names.dedup();
         for queue in names {
             let jobs = queue_stats(cx, &queue, at).await?;
-            let count = |state| ended.iter().find(|(of, how, _)| *of == queue && *how == state).map_or(0, |row| row.2);
-            if queue.is_workflow() { workflows.push(workflow_stats(jobs, count)) } else { queues.push(jobs) }
+            if queue.is_workflow() {
+                workflows.push(workflow_stats(&queue, jobs, &ended));
+            } else {
+                queues.push(jobs);
+            }
         }
         let streams = read_streams(cx, "", MAX).await?;
         let locks = read_locks(cx, MAX).await?;

@@ -24,16 +24,16 @@ struct OfQueue {
 impl AwaitedJobs {
     /// For a queue's first job it calls `watch`, with a token that is cancelled when its last is no longer awaited.
     pub(crate) fn add(self: &Arc<Self>, queue: &Name, id: i64, watch: impl FnOnce(CancellationToken)) -> AwaitedJob {
-        let mut is_first = None;
+        let mut new_watch = None;
         let mut queues = locked(&self.0);
         let of_queue = queues.entry(queue.clone()).or_insert_with(|| {
-            let stop = is_first.insert(CancellationToken::new());
+            let stop = new_watch.insert(CancellationToken::new());
             OfQueue { jobs: HashMap::new(), _stops_the_watch: stop.clone().drop_guard() }
         });
         let wakes = Some(of_queue.jobs.entry(id).or_default().subscribe());
         drop(queues);
         let job = AwaitedJob { all: self.clone(), queue: queue.clone(), id, wakes };
-        if let Some(stop) = is_first {
+        if let Some(stop) = new_watch {
             watch(stop);
         }
         job

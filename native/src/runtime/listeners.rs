@@ -54,9 +54,12 @@ impl Inbox {
         change(&mut state);
         let waker = state.waker.take();
         drop(state);
-        waker.into_iter().for_each(Waker::wake);
+        if let Some(waker) = waker {
+            waker.wake();
+        }
     }
 
+    /// Adds a payload. `None`, or a payload for which there is no room, adds one mark that some were missed.
     fn push(&self, payload: Option<&Arc<str>>) {
         self.change(|state| {
             let item = payload.filter(|_| state.queue.len() < BACKLOG).cloned();

@@ -5,49 +5,15 @@ import { after, before, describe, test } from "node:test";
 import { open, PermanentError } from "quaystore";
 import { dashboard } from "quaystore/dashboard";
 import { expect, until } from "../contract/expect.js";
-import { clientOf, freshStore, proxyTo, request, servers } from "./servers.js";
+import { request, SETUPS, serveFreshStore } from "./servers.js";
 
-const READS = [
-  "queues",
-  "jobs",
-  "job",
-  "preview",
-  "deadGroups",
-  "runs",
-  "run",
-  "workers",
-  "schedules",
-  "streams",
-  "locks",
-];
-const WRITES = [
-  "change",
-  "pause",
-  "resume",
-  "configure",
-  "signal",
-  "cancelRun",
-  "retryRun",
-  "fireSchedule",
-  "pauseSchedule",
-];
-
-for (const [kind, engine] of [
-  ["node:http", "SQLite"],
-  ["Express", "Postgres"],
-  ["Hono", "SQLite"],
-  ["axum", "SQLite"],
-  ["axum", "Postgres"],
-]) {
+for (const [kind, engine] of SETUPS) {
   describe(`${kind} on ${engine}`, () => {
     let store;
     let server;
     let api;
     before(async () => {
-      const fresh = await freshStore(engine);
-      store = fresh.store;
-      server = await servers[kind](store, fresh.location);
-      api = clientOf(`${server.url}/jobs`);
+      ({ store, server, api } = await serveFreshStore(kind, engine));
     });
     after(() => Promise.all([server.stop(), store.close()]));
 
@@ -56,81 +22,6 @@ for (const [kind, engine] of [
     const summaryOf = async (only) => (await api.read("queues", { only })).queues[0];
     const reasonsOf = async (only) => (await summaryOf(only)).reasons;
     const failAll = async (q, errorOf) => Promise.all((await q.claim(9999)).map((job) => job.fail(errorOf(job))));
-
-    test("authorize guards every route, and one that throws refuses", async () => {
-      for (const cookie of ["user=guest", "user=throws"]) {
-        const replies = [
-          await request(`${server.url}/jobs`, { headers: { cookie } }),
-          ...(await Promise.all(READS.map((name) => api.get(name, {}, { cookie })))),
-          ...(await Promise.all(WRITES.map((name) => api.post(name, {}, { cookie })))),
-        ];
-        assert.deepEqual(
-          new Set(replies.map(({ status, text }) => `${status} ${text.slice(0, 22)}`)),
-          new Set(["403 you are not authorized"]),
-        );
-      }
-    });
-
-    test("authorize may answer with a response of its own", async () => {
-      const as = (cookie) => request(`${server.url}/redirecting`, { headers: { cookie } });
-      const { status, headers } = await as("user=guest");
-      assert.deepEqual([status, headers.location], [303, "/sign-in"]);
-      assert.equal((await as("user=admin")).status, 200);
-      assert.equal((await as("user=throws")).status, 403);
-    });
-
-    test("the page is served at the base path alone, under a strict policy", async () => {
-      for (const path of ["/jobs", "/jobs/"]) {
-        const { status, headers, text } = await request(server.url + path);
-        assert.deepEqual(
-          [status, headers["cache-control"], headers["x-content-type-options"]],
-          [200, "no-store", "nosniff"],
-        );
-        assert.match(
-          headers["content-security-policy"],
-          /^default-src 'none'; script-src 'sha256-[^']+'; style-src 'sha256-[^']+'; connect-src 'self';/,
-        );
-        assert.match(text, /^<!doctype html>/);
-      }
-      assert.equal((await request(`${server.url}/jobs/other`)).status, 404);
-      assert.equal(
-        (await api.get("locks")).headers["content-security-policy"],
-        "default-src 'none'; frame-ancestors 'none'",
-      );
-    });
-
-    test("a write is refused from another origin, as a GET, as a form, when read-only and when too large", async () => {
-      const [, queue] = named("guarded");
-      const statuses = [
-        await api.post("pause", { queue }, { origin: "https://example.com" }),
-        await api.post("pause", { queue }, { origin: "null" }),
-        await api.post("pause", { queue }, { origin: server.url, "sec-fetch-site": "same-site" }),
-        await request(`${server.url}/jobs?write=pause&args=${JSON.stringify({ queue })}`),
-        await api.get("pause", { queue }),
-        await api.post("pause", { queue }, { "content-type": "text/plain" }),
-        await clientOf(`${server.url}/read-only`).post("pause", { queue }),
-        await api.post("pause", { queue, padding: "x".repeat(2 << 20) }),
-        await api.post("pause", { queue, padding: "x".repeat(2 << 20) }, { "transfer-encoding": "chunked" }),
-      ].map(({ status }) => status);
-      assert.deepEqual(statuses, [403, 403, 403, 405, 400, 415, 403, 413, 413]);
-      assert.deepEqual(
-        (await clientOf(`${server.url}/read-only`).read("queues", { only: queue })).queues[0].reasons,
-        [],
-      );
-
-      await api.write("pause", { queue }, { origin: server.url });
-      assert.deepEqual(await reasonsOf(queue), [{ type: "paused", until: null }]);
-    });
-
-    test("it works behind a proxy that changes the path and the host", async (t) => {
-      const proxy = await proxyTo(`${server.url}/jobs`);
-      t.after(proxy.stop);
-      const [, queue] = named("proxied");
-      const proxied = clientOf(`${proxy.url}/admin/queues`);
-      assert.equal((await proxied.post("pause", { queue }, { origin: "https://example.com" })).status, 403);
-      await proxied.write("pause", { queue }, { origin: proxy.url });
-      expect(await proxied.read("queues", { only: queue }), { queues: [{ reasons: [{ type: "paused" }] }] });
-    });
 
     test("bad arguments are named, and change nothing", async () => {
       const [q, queue] = named("untouched");
@@ -365,125 +256,8 @@ for (const [kind, engine] of [
       });
       expect(await api.read("locks"), { rows: [{ name: "till", owner: "a" }] });
     });
-
-    test("redact applies to everything that leaves, and no search can reveal what it hides", async () => {
-      const secret = { card: `${"x".repeat(786)}s3cret`, n: 1 };
-      const [q, queue] = named("secrets", { resultTtl: 600_000 });
-      await q.configure({ history: 600_000 });
-      const options = { key: "s3cret", meta: secret };
-      const ids = [
-        await q.enqueue(secret, { ...options, dedupeKey: "s3cret" }),
-        await q.enqueue({ throws: "s3cret" }, options),
-      ];
-      const [failing, acked] = await q.claim(2);
-      await failing.setProgress(secret);
-      await failing.fail(new Error("bad card s3cret"));
-      await acked.ack(secret);
-      await store.schedule("with a secret", { spec: "@daily", queue: q, payload: secret });
-      const flow = store.workflow("secrets");
-      const worker = flow.work(async (run) => {
-        await run.step("gives", () => secret);
-        await run.waitFor("takes", "s");
-        await run.step("throws", () => Promise.reject(new PermanentError("s3cret")));
-      });
-      await flow.signal(await flow.start(secret, { id: "r", key: "s3cret" }), "s", secret);
-      await flow.result("r").catch(() => {});
-      await worker.stop();
-
-      const redacted = clientOf(`${server.url}/redacted`);
-      const reads = [
-        ...[...ids, (await flow.get("r")).jobId].map((id) => ["job", { id }]),
-        ["jobs", { queue }],
-        ["deadGroups", { queue }],
-        ["schedules", {}],
-        ["runs", { workflow: "secrets" }],
-        ["run", { workflow: "secrets", id: "r" }],
-      ];
-      for (const read of reads) {
-        assert.match((await api.get(...read)).text, /s3c/, read[0]);
-        const { status, text } = await redacted.get(...read);
-        assert.deepEqual([status, text.includes("s3c")], [200, false], text);
-      }
-      expect(await redacted.read("job", { id: ids[0] }), { job: { key: "(key)", error: "bad card ***" } });
-      expect(await redacted.read("job", { id: ids[1] }), { job: { payload: '"[hidden]"' } });
-
-      for (const filter of [{ key: "s3cret" }, { error: "s3" }, { payload: "s3" }]) {
-        const change = { queue, action: "delete", filter };
-        const replies = [
-          await redacted.get("jobs", { queue, filter }),
-          await redacted.get("preview", change),
-          await redacted.post("change", change),
-        ];
-        for (const { status, text } of replies)
-          assert.deepEqual([status, text.includes("does not search")], [400, true]);
-      }
-    });
-
-    test("a child's result is redacted as its own workflow's", async () => {
-      const child = store.workflow("hidden child");
-      const parent = store.workflow("parent");
-      const workers = [child.work(() => 1), parent.work(async (run) => void (await run.child("c", child, null)))];
-      await parent.result(await parent.start(null, { id: "p" }));
-      await Promise.all(workers.map((worker) => worker.stop()));
-      const { texts } = JSON.parse((await api.get("run", { workflow: "parent", id: "p" })).text);
-      expect(
-        texts.find(({ text }) => text === "1"),
-        { queue: "hidden child", workflow: true },
-      );
-    });
-
-    test("redact can tell a queue, an outbox and a workflow of one name apart", async () => {
-      const contexts = clientOf(`${server.url}/contexts`);
-      const shownFor = async (id) => JSON.parse((await contexts.read("job", { id })).job.payload);
-      const flow = store.workflow("alike");
-      const { jobId } = await flow.get(await flow.start(1));
-      assert.deepEqual(await shownFor(await store.queue("alike").enqueue(1)), ["alike", false, false]);
-      assert.deepEqual(await shownFor(await store.outbox("alike").enqueue(1)), ["alike", true, false]);
-      assert.deepEqual(await shownFor(jobId), ["alike", false, true]);
-    });
-
-    test("a large integer stays exact through redact", async () => {
-      const json = '{"card":"s3cret","id":9007199254740993}';
-      await store.run(
-        engine === "Postgres"
-          ? "SELECT quaystore.enqueue('large', $1)"
-          : "INSERT INTO quaystore_enqueue (queue, payload) VALUES ('large', $1)",
-        [json],
-      );
-      const { rows } = await clientOf(`${server.url}/redacted`).read("jobs", {
-        queue: { kind: "queue", name: "large" },
-      });
-      assert.equal(rows[0].payload, json.replace("s3cret", "***"));
-    });
   });
 }
-
-test("a dashboard is refused without authorize, or with an option that is wrong", async () => {
-  const store = await open(":memory:");
-  const authorize = () => true;
-  for (const [options, message] of [
-    [undefined, /needs authorize/],
-    [{ authorize: true }, /needs authorize/],
-    [{ authorize, readonly: true }, /"readonly" is not an option/],
-    [{ authorize, readOnly: "yes" }, /true or false/],
-    [{ authorize, redact: ["card"] }, /redact must be a function/],
-    [{ authorize, basePath: "jobs" }, /base path "jobs" must be like/],
-    [{ authorize, basePath: "/:team/jobs" }, /must be like/],
-  ]) {
-    assert.throws(() => dashboard(store, options), { code: "InvalidArgument", message });
-  }
-  assert.throws(() => dashboard(Promise.resolve(store), { authorize }), /await open\(\)/);
-  await store.close();
-});
-
-test("only true lets a request in, and authorize may give a response of its own", async () => {
-  const store = await open(":memory:");
-  const statusWith = async (verdict) =>
-    (await dashboard(store, { authorize: (_, given) => given })(new Request("http://app/"), verdict)).status;
-  const verdicts = [true, Promise.resolve(true), "true", {}, undefined, Response.redirect("http://app/sign-in")];
-  assert.deepEqual(await Promise.all(verdicts.map(statusWith)), [200, 200, 403, 403, 403, 302]);
-  await store.close();
-});
 
 test("a write does not join a transaction that the application has open", async () => {
   const store = await open(":memory:");

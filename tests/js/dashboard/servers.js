@@ -86,6 +86,22 @@ export async function freshStore(engine, options) {
   return { store, location };
 }
 
+/** The kinds of server and the engines that the tests of requests run against. */
+export const SETUPS = [
+  ["node:http", "SQLite"],
+  ["Express", "Postgres"],
+  ["Hono", "SQLite"],
+  ["axum", "SQLite"],
+  ["axum", "Postgres"],
+];
+
+/** A new store, a server with its dashboards, and a client of the one at `/jobs`. */
+export async function serveFreshStore(kind, engine) {
+  const { store, location } = await freshStore(engine);
+  const server = await servers[kind](store, location);
+  return { store, server, api: clientOf(`${server.url}/jobs`) };
+}
+
 /** Serves `/admin/queues` from `target`, under that server's own host name, as nginx does by default. */
 export function proxyTo(target) {
   const { host, pathname } = new URL(target);

@@ -11,6 +11,7 @@ import { checked } from "../runtime/options.js";
 import { Outage } from "../runtime/outage.js";
 import type { QueueId } from "../runtime/queue-id.js";
 import { EVERYTHING, type Request } from "../runtime/request.js";
+import type { StoreState } from "../runtime/store-state.js";
 import { breathe, monotonic, sleep } from "../runtime/wait.js";
 
 /** The callers that wait for one queue's jobs, and the loop that watches for them. */
@@ -31,6 +32,8 @@ class EndWatch {
 
   async #watch(): Promise<void> {
     const { state } = this.#port;
+    // A quick look, which passes no ids, can miss a job. A full look asks about every awaited id, and costs more. So
+    // full looks are spaced out, and each quick look is followed by one.
     let fullLookAt = 0;
     let owesFullLook = false;
     let advanced = state.advanced;
@@ -72,7 +75,8 @@ const watches = new WeakMap<object, Map<string, EndWatch>>();
 function join(port: StorePort<boolean>, queue: QueueId, id: number, signal?: AbortSignal): [Waiter, () => void] {
   const ofStore = watches.get(port) ?? new Map<string, EndWatch>();
   const watch = ofStore.get(queue.storedName) ?? new EndWatch(port, queue);
-  watches.set(port, ofStore.set(queue.storedName, watch));
+  ofStore.set(queue.storedName, watch);
+  watches.set(port, ofStore);
   const waiter = new Waiter(watch.jobs, String(id), signal);
   const leave = (): void => {
     waiter.end();
@@ -85,44 +89,75 @@ function join(port: StorePort<boolean>, queue: QueueId, id: number, signal?: Abo
 
 type WaitOptions = { timeout?: number; signal?: AbortSignal };
 
-/** Gives the result's JSON text. @internal */
-export function waitFor(port: StorePort<boolean>, queue: QueueId, id: number, options?: WaitOptions): Promise<string> {
+/** Gives `null` while there is nothing to give yet. `giveUpAt` is a monotonic time. */
+type Read<T> = (signal: AbortSignal | undefined, giveUpAt: number) => Promise<T | null>;
+
+/** One caller's wait. All of its reads share one signal and one deadline. */
+class Wait {
+  readonly signal: AbortSignal | undefined;
+  readonly #state: StoreState;
+  readonly #giveUpAt: number;
+
+  constructor(state: StoreState, options: WaitOptions | undefined) {
+    const { signal, ...plain } = record(options);
+    const { timeout } = checked<{ timeout: number | null }>("waitFor", plain);
+    this.signal = optionalSignal(signal);
+    this.#state = state;
+    this.#giveUpAt = state.elapsed() + (timeout ?? Number.POSITIVE_INFINITY);
+  }
+
+  /** Calls `read` until it gives a value, even through an outage. Between two reads it calls `rest`. */
+  async until<T>(read: Read<T>, rest: (longestMs: number) => Promise<void>, timeoutMessage: string): Promise<T> {
+    const state = this.#state;
+    const outage = new Outage(state);
+    for (;;) {
+      let pause = state.settings.safetyPoll;
+      try {
+        const value = await read(this.signal, state.whenElapsed(this.#giveUpAt));
+        if (value !== null) return value;
+        outage.end();
+      } catch (error) {
+        pause = outage.survive("waitFor", error);
+      }
+      const left = this.#giveUpAt - state.elapsed();
+      if (left <= 0) throw outage.timeout(new QuaystoreError("Timeout", timeoutMessage));
+      await rest(Math.min(left, pause));
+      this.signal?.throwIfAborted();
+    }
+  }
+}
+
+/** Waits for a job, and gives its result's JSON text. @internal */
+export async function waitFor(
+  port: StorePort<boolean>,
+  queue: QueueId,
+  id: number,
+  options?: WaitOptions,
+): Promise<string> {
+  const wait = new Wait(port.state, options);
   const request = (): Request => ({ method: "queue.waitFor", subject: queue.subject, args: argsText({ id }) });
   // An id that is no number is refused by the first read.
   const awaited = { id: typeof id === "number" ? id : 0, name: `job ${describe(id)}` };
-  return untilEnded(port, queue, awaited, options, (signal, by) => port.background(request(), signal, by));
+  return await untilEnded(port, queue, awaited, wait, (signal, by) => port.background(request(), signal, by));
 }
 
-/** The same for a run, which `request` reads. @internal */
+/** Waits for the run that `request` reads, and gives its result's JSON text. @internal */
 export async function waitForRun(
   port: StorePort<boolean>,
   queue: QueueId,
   request: Request,
   options?: WaitOptions,
 ): Promise<string> {
-  const read = (signal?: AbortSignal, by?: number) =>
+  const wait = new Wait(port.state, options);
+  const readRun = (signal: AbortSignal | undefined, by: number) =>
     port.background<[jobId: number, result: string | null]>(request, signal, by);
-  const { signal: given, ...plain } = record(options);
-  const { timeout } = checked<{ timeout: number | null }>("waitFor", plain);
-  const signal = optionalSignal(given);
-  const { state } = port;
-  const giveUpAt = state.elapsed() + (timeout ?? Number.POSITIVE_INFINITY);
-  const outage = new Outage(state);
   // Waiters are woken by the id of the run's job, so that is read first.
-  let id: number | undefined;
-  while (id === undefined) {
-    try {
-      [id] = await read(signal, state.whenElapsed(giveUpAt));
-    } catch (error) {
-      const pause = outage.survive("waitFor", error);
-      const left = giveUpAt - state.elapsed();
-      if (left <= 0) throw outage.timeout(new QuaystoreError("Timeout", "the run could not be read"));
-      await sleep(Math.min(left, pause), signal);
-      signal?.throwIfAborted();
-    }
-  }
-  const rest = { signal, timeout: timeout === null ? undefined : Math.max(1, giveUpAt - state.elapsed()) };
-  return untilEnded(port, queue, { id, name: "the run" }, rest, async (signal, by) => (await read(signal, by))[1]);
+  const [id] = await wait.until(readRun, (ms) => sleep(ms, wait.signal), "the run could not be read");
+  const readResult: Read<string> = async (signal, by) => {
+    const [, result] = await readRun(signal, by);
+    return result;
+  };
+  return await untilEnded(port, queue, { id, name: "the run" }, wait, readResult);
 }
 
 /** Reads again whenever the job may have ended, until `read` gives a result. */
@@ -130,31 +165,13 @@ async function untilEnded(
   port: StorePort<boolean>,
   queue: QueueId,
   { id, name }: { id: number; name: string },
-  options: WaitOptions | undefined,
-  read: (signal: AbortSignal | undefined, giveUpAt: number) => Promise<string | null>,
+  wait: Wait,
+  read: Read<string>,
 ): Promise<string> {
-  const { signal: given, ...plain } = record(options);
-  const { timeout } = checked<{ timeout: number | null }>("waitFor", plain);
-  const signal = optionalSignal(given);
-  const { state } = port;
-  const giveUpAt = state.elapsed() + (timeout ?? Number.POSITIVE_INFINITY);
-  const outage = new Outage(state);
-  const [waiter, leave] = join(port, queue, id, signal);
+  const [waiter, leave] = join(port, queue, id, wait.signal);
   try {
-    for (;;) {
-      signal?.throwIfAborted();
-      let pause = state.settings.safetyPoll;
-      try {
-        const result = await read(signal, state.whenElapsed(giveUpAt));
-        if (result !== null) return result;
-        outage.end();
-      } catch (error) {
-        pause = outage.survive("waitFor", error);
-      }
-      const left = giveUpAt - state.elapsed();
-      if (left <= 0) throw outage.timeout(new QuaystoreError("Timeout", `${name} has not finished; it may still run`));
-      await waiter.wait(Math.min(left, pause));
-    }
+    wait.signal?.throwIfAborted();
+    return await wait.until(read, (ms) => waiter.wait(ms), `${name} has not finished; it may still run`);
   } finally {
     leave();
     await breathe();

@@ -55,19 +55,22 @@ function readArguments() {
   return values;
 }
 
+/** The host of a URL that reaches a server which listens on `address`. */
+function hostOf(address: string): string {
+  if (address === "0.0.0.0" || address === "::") return "localhost";
+  return address.includes(":") ? `[${address}]` : address;
+}
+
 async function serve(given: ReturnType<typeof readArguments>): Promise<void> {
   const database = await openDatabase(given.db, { schema: given.schema, pgEnvironment: given["pg-environment"] });
   const guard = { token: randomUUID().replaceAll("-", ""), hosts: given["allow-host"] };
-  const server = createServer(
-    forNode(handlerOn(database, { authorize: () => true, readOnly: given["read-only"] }, guard)),
-  );
+  const handler = handlerOn(database, { authorize: () => true, readOnly: given["read-only"] }, guard);
+  const server = createServer(forNode(handler));
   await once(server.listen(Number(given.port), given.listen), "listening");
   const stopped = Promise.race([once(process, "SIGINT"), once(process, "SIGTERM")]);
 
   const { address, port } = server.address() as AddressInfo;
-  const isEverywhere = address === "0.0.0.0" || address === "::";
-  const host = isEverywhere ? "localhost" : address.includes(":") ? `[${address}]` : address;
-  console.log(`http://${host}:${port}/?token=${guard.token}`);
+  console.log(`http://${hostOf(address)}:${port}/?token=${guard.token}`);
   await stopped;
   server.close();
   await database.close();

@@ -31,7 +31,8 @@ export function usePolling(key: string, look: (isStale: () => boolean) => Promis
       try {
         await latest.current(isStale);
         const took = performance.now() - since;
-        rest = Math.min(Math.max(EVERY_MS, Math.min(took, lastTook) * REST), LONGEST_REST_MS);
+        const quicker = Math.min(took, lastTook);
+        rest = Math.min(Math.max(EVERY_MS, quicker * REST), LONGEST_REST_MS);
         lastTook = took;
         if (!isStale()) setProblem(undefined);
       } catch (error) {
@@ -39,7 +40,9 @@ export function usePolling(key: string, look: (isStale: () => boolean) => Promis
       }
       if (!isStale()) timer = setTimeout(pollIfSeen, rest);
     }
-    const pollIfSeen = (): void => void (document.hidden || poll());
+    function pollIfSeen(): void {
+      if (!document.hidden) void poll();
+    }
 
     void poll();
     written.addEventListener("write", poll);

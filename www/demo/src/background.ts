@@ -25,7 +25,8 @@ async function placeMadeUpOrder(shop: Shop): Promise<void> {
 
 async function consume({ sales }: Shop, name: string): Promise<void> {
   const events = await sales.readFor(name, 1000);
-  const [first, last] = [events[0], events.at(-1)];
+  const first = events[0];
+  const last = events.at(-1);
   if (!first || !last) return;
   try {
     await sales.saveOffset(name, last.offset, { expected: first.offset - 1 });

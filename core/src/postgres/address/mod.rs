@@ -97,8 +97,8 @@ impl Address {
         let warnings = environment::fill_in(&mut parameters, environment, may_choose_database)?;
         let mut address = Self::of(&parameters, options.roots, environment, warnings)?;
         if parameters.origin("password").is_none() {
-            let names = [address.dbname.as_str(), &address.user];
-            address.warnings.extend(password_file::fill_in(&mut address.hosts, names, &parameters, environment)?);
+            let Self { hosts, dbname, user, warnings, .. } = &mut address;
+            warnings.extend(password_file::fill_in(hosts, dbname, user, &parameters, environment)?);
         }
         Ok(address)
     }

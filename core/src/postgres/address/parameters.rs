@@ -82,6 +82,13 @@ pub(super) enum Origin {
     Variable(&'static str),
 }
 
+impl Origin {
+    /// Whether the value is in the connection string itself, and so is the program's own choice.
+    fn is_written(self) -> bool {
+        matches!(self, Self::Url | Self::Keywords)
+    }
+}
+
 /// Decoded values. They are bytes, because a password need not be text.
 #[derive(Default)]
 pub(super) struct Parameters(BTreeMap<String, (Vec<u8>, Origin)>);
@@ -90,8 +97,8 @@ impl Parameters {
     /// Replaces any earlier value. An empty one counts as none, unless that could switch a check off.
     pub(super) fn set(&mut self, name: &str, value: impl Into<Vec<u8>>, origin: Origin) {
         let value = value.into();
-        let is_written = matches!(origin, Origin::Url | Origin::Keywords);
-        if value.is_empty() && !(is_written && matches!(name, "sslmode" | "channel_binding")) {
+        let keeps_empty = origin.is_written() && matches!(name, "sslmode" | "channel_binding");
+        if value.is_empty() && !keeps_empty {
             self.0.remove(name);
         } else {
             self.0.insert(name.to_owned(), (value, origin));
@@ -114,6 +121,7 @@ impl Parameters {
         }
     }
 
+    /// Turns `requiressl=1` into `sslmode=require`, unless there is a mode already.
     pub(super) fn read_requiressl(&mut self) {
         if let Some(origin) = self.origin("requiressl").filter(|_| self.bytes("requiressl") == Some(b"1")) {
             self.fill_in("sslmode", "require", origin);
@@ -122,6 +130,11 @@ impl Parameters {
 
     pub(super) fn origin(&self, name: &str) -> Option<Origin> {
         self.0.get(name).map(|(_, origin)| *origin)
+    }
+
+    /// Whether the connection string itself sets it.
+    pub(super) fn is_written(&self, name: &str) -> bool {
+        self.origin(name).is_some_and(Origin::is_written)
     }
 
     pub(super) fn bytes(&self, name: &str) -> Option<&[u8]> {

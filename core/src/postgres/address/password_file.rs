@@ -13,7 +13,8 @@ const USUAL_SOCKET_FOLDERS: [&str; 3] = ["/tmp", "/run/postgresql", "/var/run/po
 /// Gives each host the password of its first matching line. Gives a warning if the file is passed over.
 pub(super) fn fill_in(
     hosts: &mut [Host],
-    [dbname, user]: [&str; 2],
+    dbname: &str,
+    user: &str,
     parameters: &Parameters,
     environment: &dyn Environment,
 ) -> Result<Option<Event>> {

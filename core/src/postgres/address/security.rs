@@ -49,7 +49,9 @@ pub enum ChannelBinding {
 const BINDINGS: [(&str, ChannelBinding); 3] =
     [("disable", ChannelBinding::Disable), ("prefer", ChannelBinding::Prefer), ("require", ChannelBinding::Require)];
 
-const VERSIONS: [(&str, u8); 4] = [("TLSv1", 0), ("TLSv1.1", 1), ("TLSv1.2", 2), ("TLSv1.3", 3)];
+const TLS_1_2: u8 = 2;
+const TLS_1_3: u8 = 3;
+const VERSIONS: [(&str, u8); 4] = [("TLSv1", 0), ("TLSv1.1", 1), ("TLSv1.2", TLS_1_2), ("TLSv1.3", TLS_1_3)];
 
 /// A file in PEM form.
 #[derive(Debug, PartialEq, Eq, Serialize)]
@@ -102,9 +104,9 @@ pub(super) fn read(
     let files = Files { parameters, environment };
     let (mode, roots) = mode_and_roots(&files, given_roots)?;
     refuse_what_is_lacking(&files, mode, warnings)?;
-    let oldest = parameters.choice("ssl_min_protocol_version", &VERSIONS)?.unwrap_or(2);
-    let newest = parameters.choice("ssl_max_protocol_version", &VERSIONS)?.unwrap_or(3);
-    if newest < oldest.max(2) {
+    let oldest = parameters.choice("ssl_min_protocol_version", &VERSIONS)?.unwrap_or(TLS_1_2);
+    let newest = parameters.choice("ssl_max_protocol_version", &VERSIONS)?.unwrap_or(TLS_1_3);
+    if newest < oldest.max(TLS_1_2) {
         return Err(parameters.refusal("ssl_max_protocol_version", "must be at least TLSv1.2, and the minimum"));
     }
     let is_direct = parameters.choice("sslnegotiation", &[("postgres", false), ("direct", true)])?.unwrap_or(false);
@@ -115,8 +117,8 @@ pub(super) fn read(
         mode,
         roots,
         identity: if mode == SslMode::Disable { None } else { identity(&files)? },
-        allows_1_2: oldest <= 2,
-        allows_1_3: newest == 3,
+        allows_1_2: oldest <= TLS_1_2,
+        allows_1_3: newest == TLS_1_3,
         is_direct,
         channel_binding: parameters.choice("channel_binding", &BINDINGS)?.unwrap_or(ChannelBinding::Prefer),
     })
@@ -141,11 +143,10 @@ impl Files<'_> {
 
 fn mode_and_roots(files: &Files<'_>, given_roots: Option<Vec<u8>>) -> Result<(SslMode, Roots)> {
     let parameters = files.parameters;
-    let is_written = |name| matches!(parameters.origin(name), Some(Origin::Url | Origin::Keywords));
-    let names_root = given_roots.is_some() || is_written("sslrootcert");
+    let names_root = given_roots.is_some() || parameters.is_written("sslrootcert");
     let asked = parameters.choice("sslmode", &MODES)?.unwrap_or(SslMode::Prefer);
     // The environment must not switch off a check that the program itself asks for.
-    if asked == SslMode::Disable && (is_written("sslmode") || !names_root) {
+    if asked == SslMode::Disable && (parameters.is_written("sslmode") || !names_root) {
         return Ok((asked, Roots::System));
     }
     let roots = match (given_roots, files.find("sslrootcert", "root.crt")?) {
@@ -176,9 +177,7 @@ fn identity(files: &Files<'_>) -> Result<Option<(PemFile, PemFile)>> {
         }
         (Some(certificate), Some(key)) => Ok(Some((certificate, key))),
         (Some(certificate), None) => Err(Error::invalid(format!("{} has no key; give sslkey", certificate.label))),
-        (None, _) if matches!(parameters.origin("sslkey"), Some(Origin::Url | Origin::Keywords)) => {
-            Err(Error::invalid("sslkey has no certificate; give sslcert"))
-        }
+        (None, _) if parameters.is_written("sslkey") => Err(Error::invalid("sslkey has no certificate; give sslcert")),
         (None, _) => Ok(None),
     }
 }

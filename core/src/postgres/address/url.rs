@@ -40,7 +40,9 @@ pub(super) fn read(url: &str) -> Result<Parameters> {
         } else if *name == "ssl" {
             // It is another way to write `sslmode=require`, but must not weaken a check.
             let verifies = pairs.iter().any(|(name, mode)| *name == "sslmode" && mode.starts_with("verify"));
-            (!verifies).then(|| set("sslmode", "require"));
+            if !verifies {
+                set("sslmode", "require");
+            }
         } else {
             set(name, value);
         }
@@ -73,7 +75,8 @@ fn split(url: &str) -> Option<(&str, &str)> {
     let (_, rest) = url.split_once("://")?;
     let authority = rest.split('/').next()?;
     let host_at = authority.rfind('@').or_else(|| rest.split('?').next()?.rfind('@')).unwrap_or(0);
-    let (address, query) = rest.split_at(rest[host_at..].find('?').map_or(rest.len(), |mark| host_at + mark));
+    let query_at = rest[host_at..].find('?').map_or(rest.len(), |mark| host_at + mark);
+    let (address, query) = rest.split_at(query_at);
     Some((address, query.trim_start_matches('?')))
 }
 

@@ -40,7 +40,8 @@ statement! {
 }
 
 statement! {
-    /// In a caller's transaction with an older snapshot, meeting a row that another has deleted would fail the ack.
+    /// On Postgres it finds nothing unless the isolation is `read committed`. In a caller's transaction with an older
+    /// snapshot, meeting a row that another transaction has deleted would fail the ack.
     EXPIRED(queue, limit)
     both: "
         SELECT id, octet_length(payload) FROM quaystore_history {sqlite INDEXED BY quaystore_history_due}

@@ -12,8 +12,11 @@ statement! {
 }
 
 statement! {
-    /// On Postgres a new job may be another's, which this enqueue has waited for. It is ours if the transaction that
-    /// wrote it is still in progress. `xmin` has only the low half of that transaction's id, and ours gives the rest.
+    /// Stores each meta as its job's note number -1, which is [`notes::META`].
+    ///
+    /// On Postgres a new job may come from another transaction, which this enqueue has waited for. The job is ours if
+    /// the transaction that wrote it is still in progress. `xmin` has only the low 32 bits of that transaction's id, so
+    /// the arithmetic finds the full id with those bits that is nearest to our own.
     KEEP_META(ids, metas, replaces)
     both: "
         INSERT INTO quaystore_job_notes (job_id, number, text)

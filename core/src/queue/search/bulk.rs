@@ -8,7 +8,7 @@ use super::{
     candidates::Step,
     cursor::{Cursor, Order},
     filter::Filter,
-    matching::Looking,
+    matching::Matcher,
 };
 use crate::{
     Access, Context, Executor, Name, Operation, Result,
@@ -100,27 +100,27 @@ impl Where {
         let in_history = matches!(self.action, Action::Count | Action::Purge) && filter.takes_history();
         let takes_expired = matches!(self.action, Action::Purge);
         let states = filter.narrow(self.action.applies_to());
-        let looking = Looking { queue, filter, states, in_history, takes_expired, cursor };
+        let matcher = Matcher { queue, filter, states, in_history, takes_expired, cursor };
         let mut step = match &self.ids {
-            None => looking.next(cx).await?,
+            None => matcher.next(cx).await?,
             Some(given) => {
                 let mut ids = cx.query_each(&THOSE_OF_QUEUE, params![queue, &as_list(given)]).await?.ints()?;
                 ids.retain(|id| cursor.covers(*id));
                 sort::ascending(&mut ids);
                 ids.dedup();
-                looking.keep_matches(cx, Step { ids, stopped_at: None }).await?
+                matcher.keep_matches(cx, Step { ids, stopped_at: None }).await?
             }
         };
         // A job may be claimed between the match and the change. So lock the matches, and see that they still are.
         if locks && cx.on_postgres() && !step.ids.is_empty() {
             cx.executor.begin().await?;
             cx.query(&LOCK_MATCHES, params![&as_list(&step.ids)]).await?;
-            step = looking.keep_matches(cx, step).await?;
+            step = matcher.keep_matches(cx, step).await?;
         }
         Ok((step.ids, step.stopped_at.map(|id| cursor.after(id))))
     }
 
-    /// The same, with nothing locked or changed.
+    /// The jobs that the next step would act on, and the cursor after them. It locks and changes nothing.
     pub(crate) async fn preview<E: Executor>(&self, cx: &mut Context<E>) -> Result<(Vec<i64>, Option<String>)> {
         self.next_step(cx, false).await
     }

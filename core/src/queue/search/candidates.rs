@@ -113,8 +113,10 @@ pub(super) async fn next<E: Executor>(
     }
 
     let (statement, from) = match cursor.order {
-        Order::Newest => (if is_only_dead { &OLDER_DEAD } else { &OLDER }, cursor.below),
-        Order::Oldest => (if is_only_dead { &NEWER_DEAD } else { &NEWER }, cursor.above),
+        Order::Newest if is_only_dead => (&OLDER_DEAD, cursor.below),
+        Order::Oldest if is_only_dead => (&NEWER_DEAD, cursor.above),
+        Order::Newest => (&OLDER, cursor.below),
+        Order::Oldest => (&NEWER, cursor.above),
     };
     let mut walked = cx.query(statement, params![queue, from]).await?.map(|row| Ok((row.int()?, row.flag()?)))?;
     walked.retain(|(id, _)| cursor.covers(*id));

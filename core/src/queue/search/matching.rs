@@ -41,20 +41,20 @@ statement! {
             WHERE id = {sqlite :ids}{postgres ANY(:ids)} AND {sqlite instr}{postgres strpos}(payload, :text) > 0}"
 }
 
-/// One call's share of a search.
-pub(super) struct Looking<'a> {
+/// Finds the matches in the one step of a search that a call makes.
+pub(super) struct Matcher<'a> {
     pub(super) queue: &'a Name,
     pub(super) filter: &'a Filter,
     /// Only jobs in these states match.
     pub(super) states: Vec<StoredState>,
-    /// Whether jobs in the history do too.
+    /// Whether jobs in the history match too.
     pub(super) in_history: bool,
-    /// Whether those that have expired there do, which only a purge may meet.
+    /// Whether jobs whose time in the history has run out match too. Only a purge wants them.
     pub(super) takes_expired: bool,
     pub(super) cursor: Cursor,
 }
 
-impl Looking<'_> {
+impl Matcher<'_> {
     /// The matches in the next step, in order.
     pub(super) async fn next<E: Executor>(&self, cx: &mut Context<E>) -> Result<Step> {
         let mut step = candidates::next(cx, self.queue, self.filter.key.as_ref(), &self.states, self.cursor).await?;
@@ -64,15 +64,22 @@ impl Looking<'_> {
         self.keep_matches(cx, step).await
     }
 
-    /// It stops earlier than `step` did if the jobs' payloads are too large for one step.
+    /// Keeps those of `step` that match. It stops earlier than `step` did if the jobs' payloads are too large for one step.
     pub(super) async fn keep_matches<E: Executor>(&self, cx: &mut Context<E>, step: Step) -> Result<Step> {
         let Filter { key, error, payload, .. } = self.filter;
         let now = cx.now().await?;
-        let rows =
+        let mut rows =
             cx.query_each(&SUMMARIES, params![&as_list(&step.ids), key, error.as_deref(), self.takes_expired]).await?;
         let mut sizes = Vec::new();
-        for (id, bytes, (state, status)) in rows.map(|row| Ok((row.int()?, row.int()?, JobStatus::read(row, now)?)))? {
-            if state.map_or(self.in_history, |state| self.states.contains(&state)) && self.filter.takes(status) {
+        for mut row in rows.iter() {
+            let id = row.int()?;
+            let bytes = row.int()?;
+            let (state, status) = JobStatus::read(&mut row, now)?;
+            let is_in_scope = match state {
+                Some(state) => self.states.contains(&state),
+                None => self.in_history,
+            };
+            if is_in_scope && self.filter.takes(status) {
                 sizes.push((id, bytes));
             }
         }

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::{
     cursor::{Cursor, Order},
     filter::Filter,
-    matching::Looking,
+    matching::Matcher,
     records::{JobRecord, read_records},
 };
 use crate::{
@@ -59,10 +59,9 @@ impl Operation for Search {
             None => Cursor::first(cx, self.order).await?,
         };
         let states = filter.narrow(StoredState::ALL);
-        let mut step =
-            Looking { queue, filter, states, in_history: filter.takes_history(), takes_expired: false, cursor }
-                .next(cx)
-                .await?;
+        let in_history = filter.takes_history();
+        let matcher = Matcher { queue, filter, states, in_history, takes_expired: false, cursor };
+        let mut step = matcher.next(cx).await?;
         if step.ids.len() > self.limit {
             step.ids.truncate(self.limit);
             step.stopped_at = step.ids.last().copied();

@@ -67,6 +67,10 @@ impl<T> Queue<T> {
     }
 }
 
+/// Wakes the callers whose jobs have ended, whenever the queue is woken.
+///
+/// A quick look, which passes no ids, can miss a job. A full look asks about every awaited id, and costs more. So full
+/// looks are spaced out, and each quick look is followed by one.
 async fn watch_for_ends(store: Store, queue: Name, mut waiter: Waiter, stop: CancellationToken) {
     let awaited = &store.state().awaited;
     let mut full_look_at = Instant::now();

@@ -93,13 +93,14 @@ impl Database {
         if condition == Condition::Silent {
             self.pool.drop_idle_connections();
         }
-        let result = self.noting(&connection, result);
+        let result = self.retire_if_read_only(&connection, result);
         connection.give_back(condition);
         result
     }
 
-    /// Passes on what a statement gave. If its session refused a write, the idle ones are on that server too.
-    pub(super) fn noting<T>(&self, connection: &PooledConnection, result: Result<T>) -> Result<T> {
+    /// Passes on a statement's result. If the server has refused a write, it may be a standby now. Then this
+    /// connection is retired, and so are the idle ones, which lead to the same server.
+    pub(super) fn retire_if_read_only<T>(&self, connection: &PooledConnection, result: Result<T>) -> Result<T> {
         if result.as_ref().is_err_and(Error::is_read_only) {
             connection.retire();
             self.pool.drop_idle_connections();
@@ -107,7 +108,7 @@ impl Database {
         result
     }
 
-    /// The outer error is the server's silence.
+    /// Fails if the server has not answered by `limit`. The idle connections are then dropped too.
     pub(super) async fn in_time<T>(&self, limit: Limit, exchange: impl Future<Output = T>) -> Result<T> {
         limit.on(exchange).await.inspect_err(|_| self.pool.drop_idle_connections())
     }

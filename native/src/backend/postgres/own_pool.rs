@@ -5,7 +5,7 @@ use std::sync::Arc;
 use deadpool::managed::{self, Metrics, PoolError, RecycleError, RecycleResult};
 use deadpool_postgres::{ClientWrapper, Runtime};
 use futures_util::{StreamExt, TryStreamExt, future::BoxFuture};
-use quaystore_core::postgres::{Answer, Form, Setup, Step, no_connection_came_free, no_session_in_time};
+use quaystore_core::postgres::{Answer, Form, Setup, Step, no_connection_came_free};
 use tokio_postgres::{Client, RowStream, types::Type};
 
 use super::{
@@ -15,7 +15,7 @@ use super::{
 use crate::{
     Error, ErrorCode, Result, Row,
     backend::executors::{link::Link, postgres::failure, postgres_values::CallerValue},
-    runtime::{Options, clock, value::CallerSql},
+    runtime::{Options, value::CallerSql},
 };
 
 struct Manager {
@@ -34,9 +34,7 @@ impl managed::Manager for Manager {
         let driving = tokio::spawn(async move { while let Some(Ok(_)) = messages.next().await {} });
         let client = ClientWrapper::new(client, driving);
         if let Some(script) = &self.on_connect {
-            let limit_ms = self.server.address.connect_timeout_ms;
-            let set_up = tokio::time::timeout(clock::bounded(clock::duration(limit_ms)), client.batch_execute(script));
-            set_up.await.map_err(|_| no_session_in_time(limit_ms))?.map_err(failure)?;
+            self.server.in_time(async { client.batch_execute(script).await.map_err(failure) }).await?;
         }
         Ok(client)
     }

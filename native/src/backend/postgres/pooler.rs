@@ -10,15 +10,15 @@ use crate::{Result, runtime::clock};
 pub(super) async fn own_session(server: &dyn ListenTo) -> Result<Option<Box<dyn Listening>>> {
     let mut probe = PoolerProbe::new(server.application_name());
     let mut connections = Vec::new();
-    let mut turn = 0;
+    let mut index = 0;
     loop {
-        if turn == connections.len() {
+        if index == connections.len() {
             connections.push(server.connect().await?);
         }
-        let answer = timeout(clock::duration(PROBE_WITHIN_MS), connections[turn].ask(WHO_SERVES, &|_| {}));
+        let answer = timeout(clock::duration(PROBE_WITHIN_MS), connections[index].ask(WHO_SERVES, &|_| {}));
         let answer = answer.await.map_err(|_| listener_is_silent())??;
         match probe.answer(&answer.unwrap_or_default()) {
-            ProbeStep::Ask(next) => turn = next,
+            ProbeStep::Ask(next) => index = next,
             ProbeStep::OwnSessions => return Ok(connections.pop()),
             ProbeStep::SharedSessions => return Ok(None),
         }

@@ -77,7 +77,8 @@ impl Server {
         outcome
     }
 
-    async fn in_time<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+    /// Fails unless `work` is done within the connect timeout.
+    pub(super) async fn in_time<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
         let limit_ms = self.address.connect_timeout_ms;
         let limited = tokio::time::timeout(clock::bounded(clock::duration(limit_ms)), work);
         limited.await.unwrap_or_else(|_| Err(postgres::no_session_in_time(limit_ms)))

@@ -31,16 +31,18 @@ pub(crate) struct Transaction {
 
 impl Transaction {
     pub(super) async fn begin(database: Arc<Database>) -> Result<Self> {
-        let permit =
-            tokio::time::timeout(database.state.options.lock_timeout, database.transactions.clone().acquire_owned());
-        let permit = permit.await.ok().and_then(Result::ok).ok_or_else(no_connection_came_free)?;
+        let acquiring = database.transactions.clone().acquire_owned();
+        let Ok(Ok(permit)) = tokio::time::timeout(database.state.options.lock_timeout, acquiring).await else {
+            return Err(no_connection_came_free());
+        };
         let connection = PooledConnection::new(database.pool.take(Purpose::Transaction).await?);
         let begin = database.setup.begin_for_caller();
         let transaction = Self { database, connection, effects: Mutex::default(), _permit: permit };
         transaction.control(&begin).await?.map(|()| transaction)
     }
 
-    /// The server's answer, or an error if none comes. Then there is no use in waiting for a rollback.
+    /// Sends `BEGIN`, `COMMIT` or `ROLLBACK`. The inner result is the server's answer. The outer error means that none
+    /// came, and then there is no use in waiting for a rollback.
     async fn control(&self, sql: &str) -> Result<Result<()>> {
         let answer = self.connection.get()?.send(Step::Script(sql.to_owned()));
         Ok(self.database.in_time(self.database.limit(), answer).await?.map(drop))
@@ -51,8 +53,8 @@ impl Transaction {
         self.connection.get()
     }
 
-    fn noting<T>(&self, result: Result<T>) -> Result<T> {
-        self.database.noting(&self.connection, result)
+    fn retire_if_read_only<T>(&self, result: Result<T>) -> Result<T> {
+        self.database.retire_if_read_only(&self.connection, result)
     }
 
     pub(crate) async fn perform<R: Send + 'static>(&self, work: Box<dyn Work<R>>) -> Result<R> {
@@ -60,21 +62,21 @@ impl Transaction {
         let rules = in_session(&*work, database.state.options.inputs());
         let driving = drive(self.connection()?, &database.setup, Place::StoreTransaction, None, rules);
         let (result, _) = database.in_time(database.limit(), driving).await?;
-        let (output, effects) = self.noting(result)?;
+        let (output, effects) = self.retire_if_read_only(result)?;
         locked(&self.effects).absorb(effects);
         Ok(output)
     }
 
     pub(crate) async fn execute(&self, sql: CallerSql) -> Result<u64> {
-        self.noting(self.connection()?.execute(sql).await)
+        self.retire_if_read_only(self.connection()?.execute(sql).await)
     }
 
     pub(crate) async fn execute_batch(&self, sql: CallerSql) -> Result<()> {
-        self.noting(self.connection()?.send(Step::Script(sql.text)).await.map(drop))
+        self.retire_if_read_only(self.connection()?.send(Step::Script(sql.text)).await.map(drop))
     }
 
     pub(crate) async fn query(&self, sql: CallerSql) -> Result<Vec<Row>> {
-        self.noting(self.connection()?.query(sql).await)
+        self.retire_if_read_only(self.connection()?.query(sql).await)
     }
 
     pub(crate) async fn commit(self) -> Result<Vec<Event>> {

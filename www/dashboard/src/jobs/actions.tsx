@@ -7,7 +7,7 @@ import { announce, Dialog } from "../parts/dialog";
 import { DurationInput, durationIn, NumberInput, numberIn } from "../parts/fields";
 import { JOB_STATUSES } from "../replies";
 import { label, number, plural } from "../words";
-import { type Action, Change, type Target } from "./matching";
+import { type Action, Change, type Target } from "./change";
 
 const PENDING = ["ready", "delayed", "retrying", "heldBack"];
 

@@ -5,7 +5,7 @@ import { Section } from "../parts/basics";
 import { useRead } from "../polling";
 import type { Reads, Subject } from "../replies";
 import { number } from "../words";
-import { shapeOf } from "./matching";
+import { shapeOf } from "./error-shape";
 
 type Group = Reads["deadGroups"]["groups"][number];
 

@@ -12,27 +12,19 @@ import { type Filter, findJobs } from "./matching";
 export const attemptsOf = ({ attempts, maxAttempts }: Job): string =>
   `${attempts} of ${maxAttempts >= NEVER ? "any number" : number(maxAttempts)}`;
 
+/** The time that says most about a job in its present status. */
+function keyMoment(job: Job): [verb: string, at: number] {
+  if (job.finishedAt !== null) return ["ended", job.finishedAt];
+  if (job.status === "running" && job.claimedAt !== null) return ["began", job.claimedAt];
+  if (job.status === "delayed" || job.status === "retrying") return ["due", job.runAt];
+  return ["added", job.enqueuedAt];
+}
+
 function When({ job }: { job: Job }): VNode {
-  const isWaiting = job.status === "delayed" || job.status === "retrying";
-  if (job.finishedAt !== null)
-    return (
-      <span>
-        ended <Time at={job.finishedAt} />
-      </span>
-    );
-  if (job.status === "running" && job.claimedAt !== null)
-    return (
-      <span>
-        began <Time at={job.claimedAt} />
-      </span>
-    );
-  return isWaiting ? (
+  const [verb, at] = keyMoment(job);
+  return (
     <span>
-      due <Time at={job.runAt} />
-    </span>
-  ) : (
-    <span>
-      added <Time at={job.enqueuedAt} />
+      {verb} <Time at={at} />
     </span>
   );
 }

@@ -15,7 +15,7 @@ const compact = new Intl.NumberFormat("en", { notation: "compact" }).format;
 const clockTime = new Intl.DateTimeFormat(undefined, { hour: "2-digit", minute: "2-digit", hourCycle: "h23" }).format;
 
 /** One total for each of the last `length` minutes, over all of `minutes`. */
-export function byMinute(minutes: Minute[], length: number): Minute[] {
+function byMinute(minutes: Minute[], length: number): Minute[] {
   const first = (Math.floor(now() / MINUTE) - length + 1) * MINUTE;
   const totals = Array.from({ length }, (_, index) => ({
     minute: first + index * MINUTE,

@@ -6,7 +6,7 @@ import { now, server } from "../client";
 import type { Rate, Reason, Summary } from "../replies";
 import { duration, number, plural, relative } from "../words";
 
-export const rateText = ({ limit, per }: Rate): string => `${number(limit)} per ${duration(per)}`;
+const rateText = ({ limit, per }: Rate): string => `${number(limit)} per ${duration(per)}`;
 
 function keyLimits({ controls: { ordered, maxRunningPerKey, ratePerKey } }: Summary): string {
   const limits = [

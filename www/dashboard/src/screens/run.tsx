@@ -24,9 +24,10 @@ function standing(step: Step, run: RunInfo): string {
   const { kind, status, attempts, startedAt, finishedAt, dueAt, children, childCount, result } = step;
   const tries = attempts > 1 ? `, in ${plural(attempts, "attempt")}` : "";
   if (status !== "waiting") {
-    const verb =
-      status === "failed" ? "failed after" : kind === "waitFor" && result?.text === "null" ? "timed out after" : "took";
-    return `${verb} ${duration((finishedAt ?? startedAt) - startedAt)}${tries}`;
+    const time = `${duration((finishedAt ?? startedAt) - startedAt)}${tries}`;
+    if (status === "failed") return `failed after ${time}`;
+    const hasTimedOut = kind === "waitFor" && result?.text === "null";
+    return hasTimedOut ? `timed out after ${time}` : `took ${time}`;
   }
   if (run.finishedAt !== null) return "was waiting when the run ended";
   if (children) return `${number(children.ended)} of ${number(childCount)} have ended`;

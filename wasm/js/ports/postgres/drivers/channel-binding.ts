@@ -25,7 +25,9 @@ export function requireChannelBinding(client: LoggingIn): () => void {
   let wasBound = false;
   connection.prependListener("authenticationCleartextPassword", refuse);
   connection.prependListener("authenticationMD5Password", refuse);
-  connection.prependListener("authenticationSASLContinue", () => client.saslSession?.mechanism === BOUND || refuse());
+  connection.prependListener("authenticationSASLContinue", () => {
+    if (client.saslSession?.mechanism !== BOUND) refuse();
+  });
   // The driver checks the server's signature next, and fails the connection if that is wrong.
   connection.prependListener("authenticationSASLFinal", () => {
     wasBound = client.saslSession?.mechanism === BOUND;

@@ -77,9 +77,11 @@ export function fromPrisma(tx: object): OrmTransaction {
     try {
       return await prisma.$queryRawUnsafe(sql, ...values);
     } catch (cause) {
+      // The server's code and message are in the driver adapter's error if there is one, and otherwise in `meta`.
       const meta = Object(Object(cause).meta);
-      const { originalCode: code = meta.code, originalMessage = meta.message } = Object(meta.driverAdapterError?.cause);
-      throw code ? Object.assign(new Error(originalMessage, { cause }), { code, severity: "ERROR" }) : cause;
+      const { originalCode = meta.code, originalMessage = meta.message } = Object(meta.driverAdapterError?.cause);
+      if (!originalCode) throw cause;
+      throw Object.assign(new Error(originalMessage, { cause }), { code: originalCode, severity: "ERROR" });
     }
   });
 }

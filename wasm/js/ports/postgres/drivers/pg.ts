@@ -72,7 +72,8 @@ class PgConnection implements Connection {
 
   /** After a failover its server may be a standby, and a new connection may find the primary. */
   readonly #loseIfReadOnly = (error: unknown): never => {
-    this.isLost ||= isReadOnly(reading(error)[0]);
+    const [sqlState] = reading(error);
+    this.isLost ||= isReadOnly(sqlState);
     throw error;
   };
 
@@ -106,8 +107,8 @@ interface Reach {
   connecting?<T>(connect: () => Promise<T>): Promise<T>;
 }
 
-/** A server that has gone silent would never acknowledge the end. */
-function hangUp(client: PgClient): void {
+/** Ends a connection without waiting, since a server that has gone silent would never acknowledge the end. */
+export function hangUp(client: PgClient): void {
   client.end().catch(() => {});
 }
 
@@ -174,7 +175,10 @@ async function listenWith(connect: () => Promise<PgClient>, channels: string[], 
   client.on("notification", ({ channel, payload = "" }) => ear.hear(channel, payload));
   try {
     // Behind a transaction pooler, a LISTEN would stay on a session that other clients use.
-    if (await sharesSessions(client, connect)) return void hangUp(client);
+    if (await sharesSessions(client, connect)) {
+      hangUp(client);
+      return undefined;
+    }
     await client.query(channels.map((channel) => listenSql(channel, true)).join("; "));
   } catch (error) {
     hangUp(client);

@@ -35,28 +35,36 @@ function summary(result: Result | undefined): Pick<Table, "command" | "count"> {
   return { command: result?.command ?? "", count: result?.rowCount ?? 0 };
 }
 
-/** A transaction is the only way to keep the application's own queries out. We end it at once, and keep the hold. */
+function connectionOf(db: Pglite, tx: PgliteTransaction, release: () => Promise<void>): Connection {
+  return {
+    ...pgliteLink(tx),
+    isLost: false,
+    script: async (sql) => summary((await tx.exec(sql)).at(-1)),
+    async table(sql, values) {
+      const asSent = Object.fromEntries(Object.keys(db.parsers ?? {}).map((type) => [type, String]));
+      const result = await tx.query(sql, values, { rowMode: "array", parsers: asSent, serializers: asSent });
+      const columns = result.fields.map(({ name, dataTypeID }) => ({ name, type: dataTypeID }));
+      return { ...summary(result), columns, rows: result.rows };
+    },
+    release,
+  };
+}
+
+/**
+ * PGlite keeps the application's own queries out only while the callback of `db.transaction` runs. So we commit that
+ * transaction at once, and stay in its callback until the connection is released.
+ */
 function take(db: Pglite): Promise<Connection> {
   return new Promise((taken, failed) => {
     const held: Promise<void> = db.transaction(async (tx) => {
       await tx.exec("COMMIT");
-      await new Promise<void>((letGo) => {
-        taken({
-          ...pgliteLink(tx),
-          isLost: false,
-          script: async (sql) => summary((await tx.exec(sql)).at(-1)),
-          async table(sql, values) {
-            const asSent = Object.fromEntries(Object.keys(db.parsers ?? {}).map((type) => [type, String]));
-            const result = await tx.query(sql, values, { rowMode: "array", parsers: asSent, serializers: asSent });
-            const columns = result.fields.map(({ name, dataTypeID }) => ({ name, type: dataTypeID }));
-            return { ...summary(result), columns, rows: result.rows };
-          },
-          // PGlite writes to its storage when the hold ends.
-          release() {
-            letGo();
-            return held.catch(() => {});
-          },
-        });
+      await new Promise<void>((leaveCallback) => {
+        const release = (): Promise<void> => {
+          leaveCallback();
+          // PGlite writes to its storage once the callback has ended.
+          return held.catch(() => {});
+        };
+        taken(connectionOf(db, tx, release));
       });
     });
     held.catch(failed);

@@ -99,7 +99,7 @@ export function sqlSource(pool: SqlPool, rollback: string): Source {
   };
 }
 
-/** The driver has a connection of its own for this, and mends it by itself. */
+/** The driver has a connection of its own for this, and reconnects it by itself. */
 async function listenOn(pool: SqlPool, channels: string[], ear: Ear): Promise<() => Promise<void>> {
   const listeners: { unlisten(): Promise<unknown> }[] = [];
   const end = async (): Promise<void> => void (await Promise.allSettled(listeners.map((each) => each.unlisten())));

@@ -4,7 +4,7 @@ import { noHostWillDo, noSessionInTime, type Server, wrongKindOfSession } from "
 import { fromDriver, inTime } from "../failures.js";
 import { type Address, clientOptions, type Host, isSocket, type Sockets } from "./address.js";
 import { type LoggingIn, requireChannelBinding } from "./channel-binding.js";
-import { type PgClient, pgLink } from "./pg.js";
+import { hangUp, type PgClient, pgLink } from "./pg.js";
 
 interface Attempt {
   host: number;
@@ -25,6 +25,9 @@ export type ClientClass = new (
   options: object,
 ) => PgClient & LoggingIn & { connectionParameters: { options?: string; replication?: string } };
 
+/** node-postgres's message for a server that has no TLS. The error has no code. */
+const NO_TLS = "The server does not support SSL connections";
+
 /** How each failure to connect came about. */
 const routeOf = new WeakMap<object, Route>();
 
@@ -43,7 +46,7 @@ export class Routes {
   constructor(Base: ClientClass, server: Server, address: Address, tls: object | undefined, sockets: Sockets) {
     this.#server = server;
     this.#address = address;
-    this.#current = { attempt: this.#attempts()[0] as Attempt, isPlain: false };
+    this.#current = this.#firstRoute();
     const optionsOf = ({ attempt, isPlain }: Route): object => {
       const host = address.hosts[attempt.host] as Host;
       return clientOptions(address, host, isPlain || isSocket(host) ? undefined : tls, sockets);
@@ -91,11 +94,15 @@ export class Routes {
     return this.#server.attempts(Math.random() * 2 ** 32);
   }
 
+  #firstRoute(): Route {
+    return { attempt: this.#attempts()[0] as Attempt, isPlain: false };
+  }
+
   /** Calls `connect`. If that fails to make a connection, finds a route that works and calls it once more. */
   async following<T>(connect: () => Promise<T>): Promise<T> {
     // A second best, such as a standby, serves only the calls that were there when it was found.
     if (this.#isSecondBest && this.#followers === 0) {
-      this.#current = { attempt: this.#attempts()[0] as Attempt, isPlain: false };
+      this.#current = this.#firstRoute();
       this.#isSecondBest = false;
     }
     this.#followers++;
@@ -112,7 +119,7 @@ export class Routes {
     } catch (error) {
       const failed = routeOf.get(Object(error));
       if (!failed) throw error;
-      // Unless another call has found a new route meanwhile.
+      // No search is needed if another call has found a new route meanwhile.
       if (failed === this.#current) {
         this.#searching ??= this.#search(failed, error).finally(() => {
           this.#searching = undefined;
@@ -139,10 +146,8 @@ export class Routes {
     }
     if (this.#address.hosts.length === 1) throw errors.at(-1);
     const hosts = Uint32Array.from(attempts, ({ host }) => host);
-    throw noHostWillDo(
-      hosts,
-      errors.map((error) => fromDriver(error).message),
-    );
+    const messages = errors.map((error) => fromDriver(error).message);
+    throw noHostWillDo(hosts, messages);
   }
 
   /** Makes it the current route if it works, and otherwise gives its error. */
@@ -153,13 +158,11 @@ export class Routes {
     } catch (error) {
       return error;
     }
-    client.end().catch(() => {});
+    hangUp(client);
     this.#current = route;
     return undefined;
   }
 }
-
-const NO_TLS = "The server does not support SSL connections";
 
 async function checkSession(client: PgClient, { check }: Attempt, address: Address): Promise<void> {
   if (check === null) return;

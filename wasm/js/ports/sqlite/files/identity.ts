@@ -52,8 +52,9 @@ export function watchIdentity(file: string, onLost: (fate: "deleted" | "replaced
   const opened = identityOf(file);
   let isLost = false;
   const look = (): void => {
+    if (isLost) return;
     try {
-      const now = isLost ? opened : identityOf(file);
+      const now = identityOf(file);
       if (now === opened) return;
       isLost = true;
       onLost(now === undefined ? "deleted" : "replaced");

@@ -110,7 +110,8 @@ function unlink(name: string): void {
 
 /** SQLite would delete a WAL that it found, and the file that it belongs to may only have been moved. */
 function create(file: string, fence: string): string | undefined {
-  const [wal, aside] = [path.join(fence, "wal"), `${file}-orphaned-wal`];
+  const wal = path.join(fence, "wal");
+  const aside = `${file}-orphaned-wal`;
   const hasWal = Boolean(fs.statSync(wal, { throwIfNoEntry: false })?.size);
   if (hasWal) fs.renameSync(wal, aside);
   fs.closeSync(fs.openSync(file, "a", 0o644));
