@@ -35,7 +35,7 @@ impl Pause {
         if self.until.is_some_and(|until| until <= now) {
             return Err(Failure::new(Exit::Usage, "the time given to --until has passed"));
         }
-        if self.queue.controls(&stats).is_none() {
+        if !self.queue.is_in(&stats) {
             output::note(&format!("warning: {} has no jobs and no settings; is its name right?", self.queue));
         }
         let Some(until) = self.until.or_else(|| now.checked_add(self.length?)) else {

@@ -3,7 +3,10 @@
 use std::fmt;
 
 use clap::Args;
-use quaystore::{JobDetails, Queue, Store, stats::Stats};
+use quaystore::{
+    JobDetails, Queue, Store,
+    stats::{Stats, WorkflowStats},
+};
 
 use crate::{database::QueueName, failure::Result, output, payload::Payload};
 
@@ -46,8 +49,16 @@ impl Target {
         if !self.workflow {
             return output::print_json(&self.queue.among(stats).map(|queue| &queue.controls));
         }
-        let workflow = stats.workflows.iter().find(|workflow| workflow.name == self.queue.name());
-        output::print_json(&workflow.map(|workflow| &workflow.controls))
+        output::print_json(&self.workflow_among(stats).map(|workflow| &workflow.controls))
+    }
+
+    /// Whether it has jobs, runs or settings.
+    pub fn is_in(&self, stats: &Stats) -> bool {
+        if self.workflow { self.workflow_among(stats).is_some() } else { self.queue.among(stats).is_some() }
+    }
+
+    fn workflow_among<'a>(&self, stats: &'a Stats) -> Option<&'a WorkflowStats> {
+        stats.workflows.iter().find(|workflow| workflow.name == self.queue.name())
     }
 }
 
