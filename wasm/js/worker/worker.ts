@@ -12,6 +12,9 @@ import { type BatchHandler, type RunJob, runTogether } from "./bundle.js";
 import { Handling } from "./handling.js";
 import { type Claim, ClaimedJob, type Handler, type JobRow, type WorkOptions } from "./job.js";
 
+/** While a batch is with a server, quick handlers run for no longer than this before the event loop may turn. */
+const LONGEST_RUN_MS = 0.25;
+
 /** The parts that most steps do not have. */
 interface Extras {
   abandon: boolean;
@@ -58,6 +61,10 @@ export class Worker implements AsyncDisposable {
   /** Whether the next batch goes out without waiting for the event loop to turn, and what ends such a wait. */
   #hurriesNextBatch = false;
   #endWaitForTurn: (() => void) | undefined;
+  #isBatchWithServer = false;
+  /** When the first step was taken since such a batch last had a turn, and whether steps now wait for the next turn. */
+  #runBeganAt: number | undefined;
+  #isTurning = false;
   #timer: { at: number; cancel(): void } | undefined;
 
   /** @internal */
@@ -118,10 +125,14 @@ export class Worker implements AsyncDisposable {
   }
 
   #step(): void {
-    if (this.#hasEnded) return;
+    if (this.#hasEnded || this.#isTurning) return;
     const core = this.#core;
     const { state } = this.#port;
     const now = monotonic();
+    if (this.#isBatchWithServer) {
+      this.#runBeganAt ??= now;
+      if (now - this.#runBeganAt > LONGEST_RUN_MS) return void this.#stepAfterTurn();
+    }
     core.setTime(now, state.advanced);
     const againAt = core.step();
     // An alarm brings the store back when something is due, and a timer would keep it from sleeping.
@@ -139,6 +150,15 @@ export class Worker implements AsyncDisposable {
     if (extras) this.#carryOut(extras);
     if (this.#hasEnded) return;
     this.#stepAt(leavesItToTheAlarm ? Number.POSITIVE_INFINITY : againAt, now);
+  }
+
+  /** A batch takes several round trips, and each needs a turn. So the server works while the handlers do. */
+  async #stepAfterTurn(): Promise<void> {
+    this.#isTurning = true;
+    await nextTask();
+    this.#isTurning = false;
+    this.#runBeganAt = undefined;
+    this.#queueStep();
   }
 
   #carryOut({ abandon, batch, discard, signal, timedOut, signalIgnored, events, drained, stopped }: Extras): void {
@@ -246,6 +266,8 @@ export class Worker implements AsyncDisposable {
   }
 
   async #send(args: string): Promise<void> {
+    this.#isBatchWithServer = this.#port.isRemote;
+    this.#runBeganAt = undefined;
     try {
       await this.#waitForTurn();
       this.#ended.signal.throwIfAborted();
@@ -260,6 +282,8 @@ export class Worker implements AsyncDisposable {
       if (hasCode(error, "Closed") && this.#port.state.isClosed) return this.#tell((core) => core.storeClosed());
       this.#port.state.survived("work", error);
       this.#tell((core) => core.failed(describe(error)));
+    } finally {
+      this.#isBatchWithServer = false;
     }
   }
 
