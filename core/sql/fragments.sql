@@ -55,6 +55,15 @@ FROM (
     FROM (@request) r) n
 LEFT JOIN quaystore_queues q ON q.name = n.queue
 
+-- The request of an enqueue whose values are no lists.
+-- fragment request_for_one(payload)
+SELECT @payload AS payload, 0 AS follow_up,
+    :delay_ms AS delay_ms, :run_at AS run_at, :priority AS priority, :expires_in_ms AS expires_in_ms,
+    :key AS key, :dedupe_key AS dedupe_key, coalesce(:job_attempts, :max_attempts) AS max_attempts,
+    {sqlite :now}{postgres (SELECT :now)} AS now, :queue AS queue, CAST(NULL AS bigint) AS scheduled_for,
+    :visibility_ms AS visibility_ms, :backoff_base_ms AS backoff_base_ms, :backoff_max_ms AS backoff_max_ms,
+    :result_ttl_ms AS result_ttl_ms, :dead_retention_ms AS dead_retention_ms
+
 -- ## Claiming
 
 -- Follows a list of columns, and picks the next `:limit` jobs of `:queue` in the order that claims take them.
@@ -169,6 +178,11 @@ enqueued AS (
     INSERT INTO quaystore_jobs (id, {new_job_columns})
     SELECT n.job_id, {new_job_values({jobs_of_runs(
         SELECT * FROM list WHERE (job_id IN (SELECT job_id FROM made)) IS TRUE)})})
+
+-- What a pass begins with. With a NULL `most_bytes`, an input of any size is read.
+-- fragment read_runs(run, most_bytes)
+SELECT job_id, id, nonce, parent, version, input FROM quaystore_runs
+WHERE job_id = @run AND coalesce(octet_length(input) <= @most_bytes, true)
 
 -- Stores how attempts ended, unless the journal has that attempt or a final outcome.
 -- fragment record_steps(steps)

@@ -21,7 +21,7 @@ impl Database {
         connection.set_prepared_statement_cache_capacity(128);
         // The VFS has no shared memory, and without this SQLite would quietly not use WAL.
         connection.execute_batch("PRAGMA locking_mode = EXCLUSIVE")?;
-        Ok(Self(Backend::Bundled(connection), Default::default()))
+        Ok(Self::new(Backend::Bundled(connection)))
     }
 
     /// Whether a transaction is open.
@@ -70,7 +70,7 @@ impl Database {
 
 impl Database {
     fn connection(&self) -> Result<&Connection> {
-        match &self.0 {
+        match &self.backend {
             Backend::Bundled(connection) => Ok(connection),
             Backend::Host(_) => Err(Error::invalid("this connection belongs to the host's SQLite")),
         }

@@ -57,7 +57,7 @@ impl Call {
 
     /// Answers by reading alone, if it can. It comes first, so it is also where the format is checked now and then.
     pub fn look(&self, database: &Database, now_ms: f64) -> Result<Option<String>, Thrown> {
-        if database.1.is_due(now_ms as i64) {
+        if database.format.is_due(now_ms as i64) {
             database.read_format(now_ms)?;
         }
         match self.work.access() {
@@ -107,7 +107,7 @@ impl Database {
 impl Database {
     fn read_format(&self, now_ms: f64) -> Result<Format, Thrown> {
         let (format, _) = self.perform(now_ms, |cx| run_ready(Operation::run(&ReadFormat, cx)))?;
-        self.1.saw(format, now_ms as i64);
+        self.format.saw(format, now_ms as i64);
         Ok(format)
     }
 
@@ -121,7 +121,7 @@ impl Database {
             now_ms: Some(now_ms as i64),
             seed,
             zone_offset,
-            has_additions: self.1.has_additions(),
+            has_additions: self.format.has_additions(),
             this_process,
         };
         let mut cx = Context::new(self.executor(), inputs);

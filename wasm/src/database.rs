@@ -1,8 +1,11 @@
 //! The core's statements on either SQLite: the bundled one, or the host's through JavaScript.
 
+use std::cell::Cell;
+
 use js_sys::Array;
 use quaystore_core::{
     Error, ErrorCode, Result,
+    queue::ReservedIds,
     schema::FormatWatch,
     sql::{Bound, Dialect, Rows, SqliteValue, Value},
 };
@@ -33,26 +36,37 @@ pub(crate) enum Backend {
 
 /// A SQLite connection. Freeing it closes a bundled one.
 #[wasm_bindgen]
-pub struct Database(pub(crate) Backend, pub(crate) FormatWatch);
+pub struct Database {
+    pub(crate) backend: Backend,
+    pub(crate) format: FormatWatch,
+    /// A host's SQLite has none. A Durable Object tells its rollbacks by the id counter.
+    reserved_ids: Option<Cell<ReservedIds>>,
+}
 
 #[wasm_bindgen]
 impl Database {
     /// Wraps the host's own SQLite.
     #[wasm_bindgen(js_name = ofHost)]
     pub fn of_host(host: Host) -> Self {
-        Self(Backend::Host(host), FormatWatch::default())
+        Self::new(Backend::Host(host))
     }
 }
 
 impl Database {
+    pub(crate) fn new(backend: Backend) -> Self {
+        let reserved_ids = matches!(backend, Backend::Bundled(_)).then(Cell::default);
+        Self { backend, format: FormatWatch::default(), reserved_ids }
+    }
+
     pub(crate) fn executor(&self) -> Executor<'_> {
-        Executor { backend: &self.0, host_failure: None }
+        Executor { backend: &self.backend, reserved_ids: self.reserved_ids.as_ref(), host_failure: None }
     }
 }
 
 /// One type for both backends, so that the core is compiled once.
 pub(crate) struct Executor<'d> {
     backend: &'d Backend,
+    reserved_ids: Option<&'d Cell<ReservedIds>>,
     /// What the host threw, to be thrown on in place of the core's error.
     pub(crate) host_failure: Option<JsValue>,
 }
@@ -98,6 +112,10 @@ impl quaystore_core::Executor for Executor<'_> {
             Backend::Bundled(connection) => connection.execute_batch(sql).map_err(from_sqlite),
             Backend::Host(host) => self.unless_thrown(host.script(sql)),
         }
+    }
+
+    fn reserved_ids(&self) -> Option<&Cell<ReservedIds>> {
+        self.reserved_ids
     }
 }
 

@@ -1,4 +1,4 @@
--- The SQL API for workflows, and the function that records steps.
+-- The SQL API for workflows.
 
 -- It is a check like those in checks.sql.
 CREATE OR REPLACE FUNCTION quaystore_checked_version(version text) RETURNS text
@@ -70,21 +70,4 @@ BEGIN
     {wake_for_signal(_queue, _id, _name)};
     PERFORM pg_notify(:channel, 'q' || _queue);
     RETURN true;
-END $$;
-
--- Gives the places in the lists of the records that it stored. It waits for no job, and has its own planner settings,
--- so that on the application's pool it needs no transaction and takes one round trip.
-CREATE OR REPLACE FUNCTION quaystore_record_steps(
-    _now bigint, _runs bigint[], _tokens bigint[], _names text[], _places bigint[], _kinds text[], _states text[],
-    _attempts bigint[], _took_ms bigint[], _delays_ms bigint[], _texts text[], _stacks text[]
-) RETURNS SETOF bigint LANGUAGE plpgsql
-SET enable_seqscan = off SET enable_bitmapscan = off SET plan_cache_mode = force_generic_plan SET jit = off AS $$
-BEGIN
-    RETURN QUERY
-    WITH valid AS MATERIALIZED (
-        SELECT s.* FROM unnest(_runs, _tokens, _names, _places, _kinds, _states, _attempts, _took_ms, _delays_ms, _texts, _stacks)
-            WITH ORDINALITY AS s(run, run_token, name, place, kind, step_state, attempt, took_ms, delay_ms, text, stack, n),
-        LATERAL (SELECT FROM quaystore_jobs WHERE {claim_is_valid_at(run, run_token, _now)} FOR KEY SHARE SKIP LOCKED) locked),
-    stored AS ({record_steps(SELECT _now AS now, * FROM valid)} RETURNING run, name)
-    SELECT n FROM valid WHERE ((run, name) IN (SELECT run, name FROM stored)) IS TRUE;
 END $$;

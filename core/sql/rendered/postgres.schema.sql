@@ -140,6 +140,190 @@ CREATE TABLE "quaystore".schedules (
 );
 CREATE INDEX schedules_due ON "quaystore".schedules (next_at) WHERE paused = 0;
 
+-- Version 0.1 goes on using the database, and knows of nothing here.
+CREATE TABLE "quaystore".additions (number bigint PRIMARY KEY);
+INSERT INTO "quaystore".additions VALUES (1);
+
+-- No application's transaction touches these tables, so the locks that this takes are soon had.
+ALTER TABLE "quaystore".locks ADD COLUMN began_at bigint;
+ALTER TABLE "quaystore".schedules
+  ADD COLUMN key text COLLATE "C", ADD COLUMN dedupe_key text COLLATE "C", ADD COLUMN last_fired_at bigint,
+  ADD COLUMN version text;
+
+CREATE TABLE "quaystore".pauses (
+  queue text COLLATE "C" PRIMARY KEY,
+  began_at bigint NOT NULL,
+  paused_until bigint NOT NULL
+);
+
+CREATE TABLE "quaystore".queue_extras (
+  queue text COLLATE "C" PRIMARY KEY,
+  history_ms bigint,
+  fair bigint NOT NULL,
+  last_key text COLLATE "C",
+  round_began_at bigint,
+  round_newest_id bigint
+);
+
+CREATE TABLE "quaystore".job_notes (
+  job_id bigint NOT NULL,
+  number bigint NOT NULL,
+  at bigint,
+  attempt bigint,
+  worker text,
+  text text,
+  stack text,
+  PRIMARY KEY (job_id, number)
+) WITH (autovacuum_vacuum_scale_factor = 0.01, autovacuum_vacuum_threshold = 2000, vacuum_truncate = false);
+
+CREATE TABLE "quaystore".history (
+  id bigint PRIMARY KEY,
+  queue text COLLATE "C" NOT NULL,
+  state text COLLATE "C" NOT NULL,
+  due_at bigint NOT NULL,
+  finished_at bigint NOT NULL,
+  token bigint NOT NULL,
+  key text COLLATE "C",
+  dedupe_key text COLLATE "C",
+  expires_at bigint,
+  priority bigint NOT NULL,
+  run_at bigint NOT NULL,
+  attempts bigint NOT NULL,
+  max_attempts bigint NOT NULL,
+  visibility_ms bigint NOT NULL,
+  backoff_base_ms bigint NOT NULL,
+  backoff_max_ms bigint NOT NULL,
+  result_ttl_ms bigint,
+  dead_retention_ms bigint,
+  enqueued_at bigint NOT NULL,
+  scheduled_for bigint,
+  claimed_at bigint,
+  died_at bigint,
+  worker text,
+  last_error text,
+  payload text NOT NULL
+) WITH (autovacuum_vacuum_scale_factor = 0.02, vacuum_truncate = false);
+-- A search orders by `id + 0`, so that it cannot walk the primary key past the jobs of other queues.
+CREATE INDEX history_queue ON "quaystore".history (queue, (id + 0));
+CREATE INDEX history_due ON "quaystore".history (queue, due_at);
+CREATE INDEX history_key ON "quaystore".history (queue, key, (id + 0)) WHERE key IS NOT NULL;
+
+CREATE TABLE "quaystore".workers (
+  id bigint PRIMARY KEY,
+  queue text COLLATE "C" NOT NULL,
+  name text COLLATE "C",
+  host text COLLATE "C" NOT NULL,
+  process bigint,
+  concurrency bigint NOT NULL,
+  running bigint NOT NULL,
+  started_at bigint NOT NULL,
+  seen_at bigint NOT NULL,
+  report bigint NOT NULL
+);
+CREATE INDEX workers_seen ON "quaystore".workers (seen_at);
+
+CREATE TABLE "quaystore".totals (
+  minute bigint NOT NULL,
+  queue text COLLATE "C" NOT NULL,
+  done bigint NOT NULL,
+  failed bigint NOT NULL,
+  dead bigint NOT NULL,
+  waits bigint NOT NULL,
+  wait_ms bigint NOT NULL,
+  longest_wait_ms bigint NOT NULL,
+  runs bigint NOT NULL,
+  run_ms bigint NOT NULL,
+  longest_run_ms bigint NOT NULL,
+  PRIMARY KEY (minute, queue)
+);
+CREATE INDEX totals_queue ON "quaystore".totals (queue, minute);
+
+CREATE TABLE "quaystore".upkeep (task text COLLATE "C" PRIMARY KEY, place bigint NOT NULL);
+INSERT INTO "quaystore".upkeep VALUES ('notes', 0), ('keyless index', 0);
+
+CREATE TABLE "quaystore".runs (
+  job_id bigint PRIMARY KEY,
+  queue text COLLATE "C" NOT NULL,
+  id text COLLATE "C" NOT NULL,
+  state text COLLATE "C" NOT NULL,
+  due_at bigint,
+  nonce text NOT NULL,
+  key text COLLATE "C",
+  version text,
+  retention_ms bigint NOT NULL,
+  parent bigint,
+  parent_call text COLLATE "C",
+  is_cancelling bigint,
+  started_at bigint NOT NULL,
+  finished_at bigint,
+  signals bigint NOT NULL DEFAULT 0,
+  inbox_count bigint NOT NULL DEFAULT 0,
+  inbox_bytes bigint NOT NULL DEFAULT 0,
+  awaits text COLLATE "C",
+  failed_calls text COLLATE "C",
+  error text,
+  result text,
+  input text NOT NULL
+) WITH (autovacuum_vacuum_scale_factor = 0.02, vacuum_truncate = false);
+CREATE UNIQUE INDEX runs_id ON "quaystore".runs (queue, id);
+-- `|| ''` keeps a query for an id away from this index, and `+ 0` a search away from the primary key.
+CREATE INDEX runs_state ON "quaystore".runs ((queue || ''), state, (job_id + 0));
+CREATE INDEX runs_due ON "quaystore".runs (queue, due_at) WHERE due_at IS NOT NULL;
+CREATE INDEX runs_live_children ON "quaystore".runs (parent, (job_id + 0)) WHERE parent IS NOT NULL AND state = 'live';
+CREATE INDEX runs_cancelling ON "quaystore".runs ((job_id + 0)) WHERE is_cancelling = 1;
+
+CREATE TABLE "quaystore".journal (
+  run bigint NOT NULL,
+  name text COLLATE "C" NOT NULL,
+  part bigint NOT NULL,
+  place bigint,
+  kind text,
+  state text,
+  attempts bigint,
+  began_at bigint,
+  ended_at bigint,
+  due_at bigint,
+  child_queue text,
+  children bigint,
+  live_children bigint,
+  child_bytes bigint,
+  stack text,
+  text text,
+  PRIMARY KEY (run, name, part)
+) WITH (autovacuum_vacuum_scale_factor = 0.02, vacuum_truncate = false);
+
+CREATE TABLE "quaystore".inbox (
+  run bigint NOT NULL,
+  number bigint NOT NULL,
+  name text COLLATE "C" NOT NULL,
+  dedupe_key text COLLATE "C",
+  sent_at bigint NOT NULL,
+  payload text,
+  PRIMARY KEY (run, number)
+);
+CREATE INDEX inbox_name ON "quaystore".inbox (run, name, number) WHERE payload IS NOT NULL;
+CREATE UNIQUE INDEX inbox_dedupe ON "quaystore".inbox (run, name, dedupe_key) WHERE dedupe_key IS NOT NULL;
+
+-- Whoever may read or write the jobs gets the same rights to the new tables.
+DO $$
+DECLARE
+  _grant record;
+  _table text;
+BEGIN
+  FOR _grant IN
+    SELECT a.privilege_type AS privilege, CASE a.grantee WHEN 0 THEN 'PUBLIC' ELSE a.grantee::regrole::text END AS role
+    FROM pg_catalog.pg_class c, aclexplode(coalesce(c.relacl, acldefault('r', c.relowner))) a
+    WHERE c.oid = format('%I.jobs', 'quaystore')::regclass
+      AND a.privilege_type IN ('SELECT', 'INSERT', 'UPDATE', 'DELETE')
+      AND a.grantee <> (SELECT oid FROM pg_catalog.pg_roles WHERE rolname = current_user)
+  LOOP
+    FOREACH _table IN ARRAY ARRAY['additions', 'pauses', 'queue_extras', 'job_notes', 'history', 'workers', 'totals', 'upkeep',
+    'runs', 'journal', 'inbox'] LOOP
+      EXECUTE format('GRANT %s ON %I.%I TO %s', _grant.privilege, 'quaystore', _table, _grant.role);
+    END LOOP;
+  END LOOP;
+END $$;
+
 -- When a job with a dedupe key stops running, its follow-up is released.
 CREATE OR REPLACE FUNCTION "quaystore".let_follow_up_go() RETURNS trigger
 LANGUAGE plpgsql SET enable_seqscan = off SET jit = off AS $$
@@ -448,190 +632,6 @@ END $$;
 
 UPDATE "quaystore".format SET version = 1;
 
--- Version 0.1 goes on using the database, and knows of nothing here.
-CREATE TABLE "quaystore".additions (number bigint PRIMARY KEY);
-INSERT INTO "quaystore".additions VALUES (1);
-
--- No application's transaction touches these tables, so the locks that this takes are soon had.
-ALTER TABLE "quaystore".locks ADD COLUMN began_at bigint;
-ALTER TABLE "quaystore".schedules
-  ADD COLUMN key text COLLATE "C", ADD COLUMN dedupe_key text COLLATE "C", ADD COLUMN last_fired_at bigint,
-  ADD COLUMN version text;
-
-CREATE TABLE "quaystore".pauses (
-  queue text COLLATE "C" PRIMARY KEY,
-  began_at bigint NOT NULL,
-  paused_until bigint NOT NULL
-);
-
-CREATE TABLE "quaystore".queue_extras (
-  queue text COLLATE "C" PRIMARY KEY,
-  history_ms bigint,
-  fair bigint NOT NULL,
-  last_key text COLLATE "C",
-  round_began_at bigint,
-  round_newest_id bigint
-);
-
-CREATE TABLE "quaystore".job_notes (
-  job_id bigint NOT NULL,
-  number bigint NOT NULL,
-  at bigint,
-  attempt bigint,
-  worker text,
-  text text,
-  stack text,
-  PRIMARY KEY (job_id, number)
-) WITH (autovacuum_vacuum_scale_factor = 0.01, autovacuum_vacuum_threshold = 2000, vacuum_truncate = false);
-
-CREATE TABLE "quaystore".history (
-  id bigint PRIMARY KEY,
-  queue text COLLATE "C" NOT NULL,
-  state text COLLATE "C" NOT NULL,
-  due_at bigint NOT NULL,
-  finished_at bigint NOT NULL,
-  token bigint NOT NULL,
-  key text COLLATE "C",
-  dedupe_key text COLLATE "C",
-  expires_at bigint,
-  priority bigint NOT NULL,
-  run_at bigint NOT NULL,
-  attempts bigint NOT NULL,
-  max_attempts bigint NOT NULL,
-  visibility_ms bigint NOT NULL,
-  backoff_base_ms bigint NOT NULL,
-  backoff_max_ms bigint NOT NULL,
-  result_ttl_ms bigint,
-  dead_retention_ms bigint,
-  enqueued_at bigint NOT NULL,
-  scheduled_for bigint,
-  claimed_at bigint,
-  died_at bigint,
-  worker text,
-  last_error text,
-  payload text NOT NULL
-) WITH (autovacuum_vacuum_scale_factor = 0.02, vacuum_truncate = false);
--- A search orders by `id + 0`, so that it cannot walk the primary key past the jobs of other queues.
-CREATE INDEX history_queue ON "quaystore".history (queue, (id + 0));
-CREATE INDEX history_due ON "quaystore".history (queue, due_at);
-CREATE INDEX history_key ON "quaystore".history (queue, key, (id + 0)) WHERE key IS NOT NULL;
-
-CREATE TABLE "quaystore".workers (
-  id bigint PRIMARY KEY,
-  queue text COLLATE "C" NOT NULL,
-  name text COLLATE "C",
-  host text COLLATE "C" NOT NULL,
-  process bigint,
-  concurrency bigint NOT NULL,
-  running bigint NOT NULL,
-  started_at bigint NOT NULL,
-  seen_at bigint NOT NULL,
-  report bigint NOT NULL
-);
-CREATE INDEX workers_seen ON "quaystore".workers (seen_at);
-
-CREATE TABLE "quaystore".totals (
-  minute bigint NOT NULL,
-  queue text COLLATE "C" NOT NULL,
-  done bigint NOT NULL,
-  failed bigint NOT NULL,
-  dead bigint NOT NULL,
-  waits bigint NOT NULL,
-  wait_ms bigint NOT NULL,
-  longest_wait_ms bigint NOT NULL,
-  runs bigint NOT NULL,
-  run_ms bigint NOT NULL,
-  longest_run_ms bigint NOT NULL,
-  PRIMARY KEY (minute, queue)
-);
-CREATE INDEX totals_queue ON "quaystore".totals (queue, minute);
-
-CREATE TABLE "quaystore".upkeep (task text COLLATE "C" PRIMARY KEY, place bigint NOT NULL);
-INSERT INTO "quaystore".upkeep VALUES ('notes', 0), ('keyless index', 0);
-
-CREATE TABLE "quaystore".runs (
-  job_id bigint PRIMARY KEY,
-  queue text COLLATE "C" NOT NULL,
-  id text COLLATE "C" NOT NULL,
-  state text COLLATE "C" NOT NULL,
-  due_at bigint,
-  nonce text NOT NULL,
-  key text COLLATE "C",
-  version text,
-  retention_ms bigint NOT NULL,
-  parent bigint,
-  parent_call text COLLATE "C",
-  is_cancelling bigint,
-  started_at bigint NOT NULL,
-  finished_at bigint,
-  signals bigint NOT NULL DEFAULT 0,
-  inbox_count bigint NOT NULL DEFAULT 0,
-  inbox_bytes bigint NOT NULL DEFAULT 0,
-  awaits text COLLATE "C",
-  failed_calls text COLLATE "C",
-  error text,
-  result text,
-  input text NOT NULL
-) WITH (autovacuum_vacuum_scale_factor = 0.02, vacuum_truncate = false);
-CREATE UNIQUE INDEX runs_id ON "quaystore".runs (queue, id);
--- `|| ''` keeps a query for an id away from this index, and `+ 0` a search away from the primary key.
-CREATE INDEX runs_state ON "quaystore".runs ((queue || ''), state, (job_id + 0));
-CREATE INDEX runs_due ON "quaystore".runs (queue, due_at) WHERE due_at IS NOT NULL;
-CREATE INDEX runs_live_children ON "quaystore".runs (parent, (job_id + 0)) WHERE parent IS NOT NULL AND state = 'live';
-CREATE INDEX runs_cancelling ON "quaystore".runs ((job_id + 0)) WHERE is_cancelling = 1;
-
-CREATE TABLE "quaystore".journal (
-  run bigint NOT NULL,
-  name text COLLATE "C" NOT NULL,
-  part bigint NOT NULL,
-  place bigint,
-  kind text,
-  state text,
-  attempts bigint,
-  began_at bigint,
-  ended_at bigint,
-  due_at bigint,
-  child_queue text,
-  children bigint,
-  live_children bigint,
-  child_bytes bigint,
-  stack text,
-  text text,
-  PRIMARY KEY (run, name, part)
-) WITH (autovacuum_vacuum_scale_factor = 0.02, vacuum_truncate = false);
-
-CREATE TABLE "quaystore".inbox (
-  run bigint NOT NULL,
-  number bigint NOT NULL,
-  name text COLLATE "C" NOT NULL,
-  dedupe_key text COLLATE "C",
-  sent_at bigint NOT NULL,
-  payload text,
-  PRIMARY KEY (run, number)
-);
-CREATE INDEX inbox_name ON "quaystore".inbox (run, name, number) WHERE payload IS NOT NULL;
-CREATE UNIQUE INDEX inbox_dedupe ON "quaystore".inbox (run, name, dedupe_key) WHERE dedupe_key IS NOT NULL;
-
--- Whoever may read or write the jobs gets the same rights to the new tables.
-DO $$
-DECLARE
-  _grant record;
-  _table text;
-BEGIN
-  FOR _grant IN
-    SELECT a.privilege_type AS privilege, CASE a.grantee WHEN 0 THEN 'PUBLIC' ELSE a.grantee::regrole::text END AS role
-    FROM pg_catalog.pg_class c, aclexplode(coalesce(c.relacl, acldefault('r', c.relowner))) a
-    WHERE c.oid = format('%I.jobs', 'quaystore')::regclass
-      AND a.privilege_type IN ('SELECT', 'INSERT', 'UPDATE', 'DELETE')
-      AND a.grantee <> (SELECT oid FROM pg_catalog.pg_roles WHERE rolname = current_user)
-  LOOP
-    FOREACH _table IN ARRAY ARRAY['additions', 'pauses', 'queue_extras', 'job_notes', 'history', 'workers', 'totals', 'upkeep',
-    'runs', 'journal', 'inbox'] LOOP
-      EXECUTE format('GRANT %s ON %I.%I TO %s', _grant.privilege, 'quaystore', _table, _grant.role);
-    END LOOP;
-  END LOOP;
-END $$;
-
 -- The SQL API's ack. It writes history, so it is made after the additions. A sweep deletes the notes that it leaves.
 CREATE OR REPLACE FUNCTION "quaystore".ack(id bigint, token bigint, result text DEFAULT NULL) RETURNS void
 LANGUAGE plpgsql SET standard_conforming_strings = on AS $$
@@ -674,10 +674,31 @@ FROM "quaystore".jobs WHERE id = _id ON CONFLICT DO NOTHING;
     PERFORM pg_notify('quaystore', 'q' || _queue);
 END $$;
 
--- The SQL API for workflows, and the function that records steps.
+-- The SQL API for workflows.
+
+-- It is a check like those in checks.sql.
+CREATE OR REPLACE FUNCTION "quaystore".checked_version(version text) RETURNS text
+LANGUAGE plpgsql SET standard_conforming_strings = on AS $$
+#variable_conflict use_column
+BEGIN
+    IF version IS NULL THEN
+        RETURN NULL;
+    END IF;
+    BEGIN
+        IF octet_length(version) <= 255 AND json_typeof(version::json) IN ('number', 'string') THEN
+            RETURN version;
+        END IF;
+    EXCEPTION WHEN invalid_text_representation THEN
+        -- Text that is not JSON gets the refusal below.
+        NULL;
+    END;
+    RAISE invalid_parameter_value
+    USING MESSAGE = 'InvalidArgument: version must be the JSON text of a number or a string, of at most 255 bytes';
+END $$;
 
 CREATE OR REPLACE FUNCTION "quaystore".start_workflow(
-    workflow text, input text DEFAULT NULL, id text DEFAULT NULL, key text DEFAULT NULL
+    workflow text, input text DEFAULT NULL, id text DEFAULT NULL, key text DEFAULT NULL,
+    delay_ms bigint DEFAULT NULL, priority bigint DEFAULT 0, version text DEFAULT NULL, retention_ms bigint DEFAULT NULL
 ) RETURNS text LANGUAGE plpgsql SET standard_conforming_strings = on AS $$
 #variable_conflict use_column
 DECLARE
@@ -685,13 +706,17 @@ DECLARE
     _input text := "quaystore".checked_payload(coalesce(input, 'null'), 1048576);
     _id text := coalesce("quaystore".checked_label('id', id), replace(CAST(gen_random_uuid() AS text), '-', ''));
     _key text := "quaystore".checked_label('key', key);
+    _delay_ms bigint := "quaystore".checked_number('delay_ms', delay_ms, -9007199254740991);
+    _priority bigint := "quaystore".checked_number('priority', coalesce(priority, 0), -9007199254740991);
+    _version text := "quaystore".checked_version(version);
+    _retention_ms bigint := "quaystore".checked_number('retention_ms', retention_ms, 1);
 BEGIN
     WITH list AS MATERIALIZED (
         SELECT nextval(format('%I.job_ids', 'quaystore')) AS job_id, floor(date_part('epoch', clock_timestamp()) * 1000)::bigint AS now, _queue AS queue, _id AS id, _key AS key,
-            _input AS input, 0 AS priority, CAST(NULL AS bigint) AS delay_ms, NULL AS dedupe_key,
+            _input AS input, _priority AS priority, _delay_ms AS delay_ms, NULL AS dedupe_key,
             CAST(NULL AS bigint) AS scheduled_for, CAST(NULL AS bigint) AS visibility_ms,
-            CAST(NULL AS bigint) AS backoff_base_ms, CAST(NULL AS bigint) AS backoff_max_ms, NULL AS version,
-            CAST(NULL AS bigint) AS retention_ms, CAST(NULL AS bigint) AS parent, NULL AS parent_call),
+            CAST(NULL AS bigint) AS backoff_base_ms, CAST(NULL AS bigint) AS backoff_max_ms, _version AS version,
+            _retention_ms AS retention_ms, CAST(NULL AS bigint) AS parent, NULL AS parent_call),
 made AS (INSERT INTO "quaystore".runs (
     job_id, queue, id, state, nonce, key, version, retention_ms, parent, parent_call, started_at, input)
 SELECT job_id, queue, id, 'live', replace(CAST(gen_random_uuid() AS text), '-', ''), key, version, coalesce(retention_ms, 604800000), parent, parent_call,
@@ -761,8 +786,22 @@ WHERE state || '' = 'waiting'
     RETURN true;
 END $$;
 
--- Gives the places in the lists of the records that it stored. It waits for no job, and has its own planner settings,
--- so that on the application's pool it needs no transaction and takes one round trip.
+-- What most passes of a workflow ask for. These are no part of the SQL API.
+--
+-- Each waits for no row, and has its own planner settings. So on the application's pool it needs no transaction, and
+-- takes one round trip.
+
+CREATE OR REPLACE FUNCTION "quaystore".read_runs(_runs bigint[], _most_bytes bigint)
+RETURNS TABLE (job_id bigint, id text, nonce text, parent bigint, version text, input text)
+LANGUAGE plpgsql
+SET enable_seqscan = off SET enable_bitmapscan = off SET plan_cache_mode = force_generic_plan SET jit = off AS $$
+#variable_conflict use_column
+BEGIN
+    RETURN QUERY SELECT job_id, id, nonce, parent, version, input FROM "quaystore".runs
+WHERE job_id = ANY(_runs) AND coalesce(octet_length(input) <= _most_bytes, true);
+END $$;
+
+-- Gives the places in the lists of the records that it stored.
 CREATE OR REPLACE FUNCTION "quaystore".record_steps(
     _now bigint, _runs bigint[], _tokens bigint[], _names text[], _places bigint[], _kinds text[], _states text[],
     _attempts bigint[], _took_ms bigint[], _delays_ms bigint[], _texts text[], _stacks text[]
@@ -782,4 +821,28 @@ ON CONFLICT (run, name, part) DO UPDATE SET state = excluded.state, attempts = e
     ended_at = excluded.ended_at, due_at = excluded.due_at, text = excluded.text, stack = excluded.stack
 WHERE j.state = 'waiting' AND j.attempts < excluded.attempts RETURNING run, name)
     SELECT n FROM valid WHERE ((run, name) IN (SELECT run, name FROM stored)) IS TRUE;
+END $$;
+
+-- Ends runs as done, and gives their places in the lists. It leaves out a run whose end takes more: one with a parent
+-- to tell, notes to delete or a dedupe key to free.
+CREATE OR REPLACE FUNCTION "quaystore".finish_runs(_now bigint, _runs bigint[], _tokens bigint[], _results text[])
+RETURNS SETOF bigint LANGUAGE plpgsql
+SET enable_seqscan = off SET enable_bitmapscan = off SET plan_cache_mode = force_generic_plan SET jit = off AS $$
+BEGIN
+    RETURN QUERY
+    WITH valid AS MATERIALIZED (
+        SELECT s.* FROM unnest(_runs, _tokens, _results) WITH ORDINALITY AS s(run, run_token, run_result, n),
+        LATERAL (
+            SELECT FROM "quaystore".runs WHERE job_id = run AND state || '' = 'live' AND parent + 0 IS NULL
+            FOR NO KEY UPDATE SKIP LOCKED) its_run,
+        LATERAL (
+            SELECT FROM "quaystore".jobs WHERE id = run AND token = run_token AND state = 'running' AND coalesce(due_at, 0) > _now AND dedupe_key IS NULL
+            FOR UPDATE SKIP LOCKED) its_job
+        WHERE (SELECT 1 FROM "quaystore".job_notes WHERE job_id = run LIMIT 1) IS NULL),
+    acked AS (DELETE FROM "quaystore".jobs WHERE id = ANY(ARRAY(SELECT run FROM valid))),
+    ended AS (
+        UPDATE "quaystore".runs SET state = 'done', finished_at = _now, due_at = CASE WHEN _now + retention_ms > 9007199254740991 THEN 9007199254740991 ELSE _now + retention_ms END,
+            error = NULL, result = (SELECT run_result FROM valid WHERE run = job_id)
+        WHERE job_id = ANY(ARRAY(SELECT run FROM valid)))
+    SELECT n FROM valid;
 END $$;

@@ -143,6 +143,178 @@ CREATE TABLE quaystore_receipts (
   PRIMARY KEY (client, request)
 ) STRICT;
 
+-- Version 0.1 goes on using the database, and knows of nothing here.
+CREATE TABLE quaystore_additions (number INTEGER PRIMARY KEY) STRICT;
+INSERT INTO quaystore_additions VALUES (1);
+
+ALTER TABLE quaystore_locks ADD COLUMN began_at INTEGER;
+
+CREATE TABLE quaystore_pauses (
+  queue TEXT PRIMARY KEY,
+  began_at INTEGER NOT NULL,
+  paused_until INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE quaystore_claim_marks (
+  job_id INTEGER NOT NULL,
+  token INTEGER NOT NULL,
+  holder TEXT NOT NULL,
+  queue TEXT NOT NULL,
+  claims TEXT NOT NULL,
+  PRIMARY KEY (job_id, token)
+) STRICT, WITHOUT ROWID;
+
+ALTER TABLE quaystore_schedules ADD COLUMN key TEXT;
+ALTER TABLE quaystore_schedules ADD COLUMN dedupe_key TEXT;
+ALTER TABLE quaystore_schedules ADD COLUMN last_fired_at INTEGER;
+ALTER TABLE quaystore_schedules ADD COLUMN version TEXT;
+
+CREATE TABLE quaystore_queue_extras (
+  queue TEXT PRIMARY KEY,
+  history_ms INTEGER,
+  fair INTEGER NOT NULL,
+  last_key TEXT,
+  round_began_at INTEGER,
+  round_newest_id INTEGER
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE quaystore_job_notes (
+  job_id INTEGER NOT NULL,
+  number INTEGER NOT NULL,
+  at INTEGER,
+  attempt INTEGER,
+  worker TEXT,
+  text TEXT,
+  stack TEXT,
+  PRIMARY KEY (job_id, number)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE quaystore_history (
+  id INTEGER PRIMARY KEY,
+  queue TEXT NOT NULL,
+  state TEXT NOT NULL,
+  due_at INTEGER NOT NULL,
+  finished_at INTEGER NOT NULL,
+  token INTEGER NOT NULL,
+  key TEXT,
+  dedupe_key TEXT,
+  expires_at INTEGER,
+  priority INTEGER NOT NULL,
+  run_at INTEGER NOT NULL,
+  attempts INTEGER NOT NULL,
+  max_attempts INTEGER NOT NULL,
+  visibility_ms INTEGER NOT NULL,
+  backoff_base_ms INTEGER NOT NULL,
+  backoff_max_ms INTEGER NOT NULL,
+  result_ttl_ms INTEGER,
+  dead_retention_ms INTEGER,
+  enqueued_at INTEGER NOT NULL,
+  scheduled_for INTEGER,
+  claimed_at INTEGER,
+  died_at INTEGER,
+  worker TEXT,
+  last_error TEXT,
+  payload TEXT NOT NULL
+) STRICT;
+CREATE INDEX quaystore_history_queue ON quaystore_history (queue);
+CREATE INDEX quaystore_history_due ON quaystore_history (queue, due_at);
+CREATE INDEX quaystore_history_key ON quaystore_history (queue, key) WHERE key IS NOT NULL;
+
+CREATE TABLE quaystore_workers (
+  id INTEGER PRIMARY KEY,
+  queue TEXT NOT NULL,
+  name TEXT,
+  host TEXT NOT NULL,
+  process INTEGER,
+  concurrency INTEGER NOT NULL,
+  running INTEGER NOT NULL,
+  started_at INTEGER NOT NULL,
+  seen_at INTEGER NOT NULL,
+  report INTEGER NOT NULL
+) STRICT;
+CREATE INDEX quaystore_workers_seen ON quaystore_workers (seen_at);
+
+CREATE TABLE quaystore_totals (
+  minute INTEGER NOT NULL,
+  queue TEXT NOT NULL,
+  done INTEGER NOT NULL,
+  failed INTEGER NOT NULL,
+  dead INTEGER NOT NULL,
+  waits INTEGER NOT NULL,
+  wait_ms INTEGER NOT NULL,
+  longest_wait_ms INTEGER NOT NULL,
+  runs INTEGER NOT NULL,
+  run_ms INTEGER NOT NULL,
+  longest_run_ms INTEGER NOT NULL,
+  PRIMARY KEY (minute, queue)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX quaystore_totals_queue ON quaystore_totals (queue, minute);
+
+CREATE TABLE quaystore_upkeep (task TEXT PRIMARY KEY, place INTEGER NOT NULL) STRICT, WITHOUT ROWID;
+INSERT INTO quaystore_upkeep VALUES ('notes', 0);
+
+CREATE TABLE quaystore_runs (
+  job_id INTEGER PRIMARY KEY,
+  queue TEXT NOT NULL,
+  id TEXT NOT NULL,
+  state TEXT NOT NULL,
+  due_at INTEGER,
+  nonce TEXT NOT NULL,
+  key TEXT,
+  version TEXT,
+  retention_ms INTEGER NOT NULL,
+  parent INTEGER,
+  parent_call TEXT,
+  is_cancelling INTEGER,
+  started_at INTEGER NOT NULL,
+  finished_at INTEGER,
+  signals INTEGER NOT NULL DEFAULT 0,
+  inbox_count INTEGER NOT NULL DEFAULT 0,
+  inbox_bytes INTEGER NOT NULL DEFAULT 0,
+  awaits TEXT,
+  failed_calls TEXT,
+  error TEXT,
+  result TEXT,
+  input TEXT NOT NULL
+) STRICT;
+CREATE UNIQUE INDEX quaystore_runs_id ON quaystore_runs (queue, id);
+CREATE INDEX quaystore_runs_state ON quaystore_runs (queue, state);
+CREATE INDEX quaystore_runs_due ON quaystore_runs (queue, due_at) WHERE due_at IS NOT NULL;
+CREATE INDEX quaystore_runs_live_children ON quaystore_runs (parent) WHERE parent IS NOT NULL AND state = 'live';
+CREATE INDEX quaystore_runs_cancelling ON quaystore_runs (is_cancelling) WHERE is_cancelling = 1;
+
+CREATE TABLE quaystore_journal (
+  run INTEGER NOT NULL,
+  name TEXT NOT NULL,
+  part INTEGER NOT NULL,
+  place INTEGER,
+  kind TEXT,
+  state TEXT,
+  attempts INTEGER,
+  began_at INTEGER,
+  ended_at INTEGER,
+  due_at INTEGER,
+  child_queue TEXT,
+  children INTEGER,
+  live_children INTEGER,
+  child_bytes INTEGER,
+  stack TEXT,
+  text TEXT,
+  PRIMARY KEY (run, name, part)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE quaystore_inbox (
+  run INTEGER NOT NULL,
+  number INTEGER NOT NULL,
+  name TEXT NOT NULL,
+  dedupe_key TEXT,
+  sent_at INTEGER NOT NULL,
+  payload TEXT,
+  PRIMARY KEY (run, number)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX quaystore_inbox_name ON quaystore_inbox (run, name, number) WHERE payload IS NOT NULL;
+CREATE UNIQUE INDEX quaystore_inbox_dedupe ON quaystore_inbox (run, name, dedupe_key) WHERE dedupe_key IS NOT NULL;
+
 -- When a job with a dedupe key stops running, its follow-up is released.
 DROP TRIGGER IF EXISTS quaystore_follow_up_on_update;
 CREATE TRIGGER quaystore_follow_up_on_update AFTER UPDATE OF run_at, died_at ON quaystore_jobs
@@ -412,182 +584,10 @@ END;
 
 UPDATE quaystore_format SET version = 1;
 
--- Version 0.1 goes on using the database, and knows of nothing here.
-CREATE TABLE quaystore_additions (number INTEGER PRIMARY KEY) STRICT;
-INSERT INTO quaystore_additions VALUES (1);
-
-ALTER TABLE quaystore_locks ADD COLUMN began_at INTEGER;
-
-CREATE TABLE quaystore_pauses (
-  queue TEXT PRIMARY KEY,
-  began_at INTEGER NOT NULL,
-  paused_until INTEGER NOT NULL
-) STRICT, WITHOUT ROWID;
-
-CREATE TABLE quaystore_claim_marks (
-  job_id INTEGER NOT NULL,
-  token INTEGER NOT NULL,
-  holder TEXT NOT NULL,
-  queue TEXT NOT NULL,
-  claims TEXT NOT NULL,
-  PRIMARY KEY (job_id, token)
-) STRICT, WITHOUT ROWID;
-
-ALTER TABLE quaystore_schedules ADD COLUMN key TEXT;
-ALTER TABLE quaystore_schedules ADD COLUMN dedupe_key TEXT;
-ALTER TABLE quaystore_schedules ADD COLUMN last_fired_at INTEGER;
-ALTER TABLE quaystore_schedules ADD COLUMN version TEXT;
-
-CREATE TABLE quaystore_queue_extras (
-  queue TEXT PRIMARY KEY,
-  history_ms INTEGER,
-  fair INTEGER NOT NULL,
-  last_key TEXT,
-  round_began_at INTEGER,
-  round_newest_id INTEGER
-) STRICT, WITHOUT ROWID;
-
-CREATE TABLE quaystore_job_notes (
-  job_id INTEGER NOT NULL,
-  number INTEGER NOT NULL,
-  at INTEGER,
-  attempt INTEGER,
-  worker TEXT,
-  text TEXT,
-  stack TEXT,
-  PRIMARY KEY (job_id, number)
-) STRICT, WITHOUT ROWID;
-
-CREATE TABLE quaystore_history (
-  id INTEGER PRIMARY KEY,
-  queue TEXT NOT NULL,
-  state TEXT NOT NULL,
-  due_at INTEGER NOT NULL,
-  finished_at INTEGER NOT NULL,
-  token INTEGER NOT NULL,
-  key TEXT,
-  dedupe_key TEXT,
-  expires_at INTEGER,
-  priority INTEGER NOT NULL,
-  run_at INTEGER NOT NULL,
-  attempts INTEGER NOT NULL,
-  max_attempts INTEGER NOT NULL,
-  visibility_ms INTEGER NOT NULL,
-  backoff_base_ms INTEGER NOT NULL,
-  backoff_max_ms INTEGER NOT NULL,
-  result_ttl_ms INTEGER,
-  dead_retention_ms INTEGER,
-  enqueued_at INTEGER NOT NULL,
-  scheduled_for INTEGER,
-  claimed_at INTEGER,
-  died_at INTEGER,
-  worker TEXT,
-  last_error TEXT,
-  payload TEXT NOT NULL
-) STRICT;
-CREATE INDEX quaystore_history_queue ON quaystore_history (queue);
-CREATE INDEX quaystore_history_due ON quaystore_history (queue, due_at);
-CREATE INDEX quaystore_history_key ON quaystore_history (queue, key) WHERE key IS NOT NULL;
-
-CREATE TABLE quaystore_workers (
-  id INTEGER PRIMARY KEY,
-  queue TEXT NOT NULL,
-  name TEXT,
-  host TEXT NOT NULL,
-  process INTEGER,
-  concurrency INTEGER NOT NULL,
-  running INTEGER NOT NULL,
-  started_at INTEGER NOT NULL,
-  seen_at INTEGER NOT NULL,
-  report INTEGER NOT NULL
-) STRICT;
-CREATE INDEX quaystore_workers_seen ON quaystore_workers (seen_at);
-
-CREATE TABLE quaystore_totals (
-  minute INTEGER NOT NULL,
-  queue TEXT NOT NULL,
-  done INTEGER NOT NULL,
-  failed INTEGER NOT NULL,
-  dead INTEGER NOT NULL,
-  waits INTEGER NOT NULL,
-  wait_ms INTEGER NOT NULL,
-  longest_wait_ms INTEGER NOT NULL,
-  runs INTEGER NOT NULL,
-  run_ms INTEGER NOT NULL,
-  longest_run_ms INTEGER NOT NULL,
-  PRIMARY KEY (minute, queue)
-) STRICT, WITHOUT ROWID;
-CREATE INDEX quaystore_totals_queue ON quaystore_totals (queue, minute);
-
-CREATE TABLE quaystore_upkeep (task TEXT PRIMARY KEY, place INTEGER NOT NULL) STRICT, WITHOUT ROWID;
-INSERT INTO quaystore_upkeep VALUES ('notes', 0);
-
-CREATE TABLE quaystore_runs (
-  job_id INTEGER PRIMARY KEY,
-  queue TEXT NOT NULL,
-  id TEXT NOT NULL,
-  state TEXT NOT NULL,
-  due_at INTEGER,
-  nonce TEXT NOT NULL,
-  key TEXT,
-  version TEXT,
-  retention_ms INTEGER NOT NULL,
-  parent INTEGER,
-  parent_call TEXT,
-  is_cancelling INTEGER,
-  started_at INTEGER NOT NULL,
-  finished_at INTEGER,
-  signals INTEGER NOT NULL DEFAULT 0,
-  inbox_count INTEGER NOT NULL DEFAULT 0,
-  inbox_bytes INTEGER NOT NULL DEFAULT 0,
-  awaits TEXT,
-  failed_calls TEXT,
-  error TEXT,
-  result TEXT,
-  input TEXT NOT NULL
-) STRICT;
-CREATE UNIQUE INDEX quaystore_runs_id ON quaystore_runs (queue, id);
-CREATE INDEX quaystore_runs_state ON quaystore_runs (queue, state);
-CREATE INDEX quaystore_runs_due ON quaystore_runs (queue, due_at) WHERE due_at IS NOT NULL;
-CREATE INDEX quaystore_runs_live_children ON quaystore_runs (parent) WHERE parent IS NOT NULL AND state = 'live';
-CREATE INDEX quaystore_runs_cancelling ON quaystore_runs (is_cancelling) WHERE is_cancelling = 1;
-
-CREATE TABLE quaystore_journal (
-  run INTEGER NOT NULL,
-  name TEXT NOT NULL,
-  part INTEGER NOT NULL,
-  place INTEGER,
-  kind TEXT,
-  state TEXT,
-  attempts INTEGER,
-  began_at INTEGER,
-  ended_at INTEGER,
-  due_at INTEGER,
-  child_queue TEXT,
-  children INTEGER,
-  live_children INTEGER,
-  child_bytes INTEGER,
-  stack TEXT,
-  text TEXT,
-  PRIMARY KEY (run, name, part)
-) STRICT, WITHOUT ROWID;
-
-CREATE TABLE quaystore_inbox (
-  run INTEGER NOT NULL,
-  number INTEGER NOT NULL,
-  name TEXT NOT NULL,
-  dedupe_key TEXT,
-  sent_at INTEGER NOT NULL,
-  payload TEXT,
-  PRIMARY KEY (run, number)
-) STRICT, WITHOUT ROWID;
-CREATE INDEX quaystore_inbox_name ON quaystore_inbox (run, name, number) WHERE payload IS NOT NULL;
-CREATE UNIQUE INDEX quaystore_inbox_dedupe ON quaystore_inbox (run, name, dedupe_key) WHERE dedupe_key IS NOT NULL;
-
 -- The SQL API for workflows. See sql_api.sql for its form.
 
 DROP VIEW IF EXISTS quaystore_start_workflow;
-CREATE VIEW quaystore_start_workflow AS SELECT NULL AS workflow, NULL AS input, NULL AS id, NULL AS key WHERE 0;
+CREATE VIEW quaystore_start_workflow AS SELECT NULL AS workflow, NULL AS input, NULL AS id, NULL AS key, NULL AS delay_ms, NULL AS priority, NULL AS version, NULL AS retention_ms WHERE 0;
 CREATE TRIGGER quaystore_start_workflow_insert INSTEAD OF INSERT ON quaystore_start_workflow
 WHEN NOT EXISTS (
     SELECT 1 FROM quaystore_runs WHERE queue = '__quaystore_workflow:' || NEW.workflow AND id = CAST(NEW.id AS TEXT))
@@ -633,6 +633,24 @@ WHERE length(coalesce(NEW.input, 'null')) > 254 AND EXISTS (
         SELECT coalesce(NEW.input, 'null'), 1 UNION ALL
         SELECT e.value, depth + 1 FROM nest, json_each(nest.json) e WHERE e.type IN ('array', 'object'))
     SELECT 1 FROM nest WHERE depth > 127);
+    SELECT RAISE(ABORT, 'InvalidArgument: delay_ms must be a whole number from -9007199254740991 to 9007199254740991')
+WHERE NEW.delay_ms IS NOT NULL AND (typeof(NEW.delay_ms) NOT IN ('integer', 'real')
+    OR NEW.delay_ms <> CAST(NEW.delay_ms AS INTEGER)
+    OR NEW.delay_ms NOT BETWEEN -9007199254740991 AND 9007199254740991);
+    SELECT RAISE(ABORT, 'InvalidArgument: priority must be a whole number from -9007199254740991 to 9007199254740991')
+WHERE NEW.priority IS NOT NULL AND (typeof(NEW.priority) NOT IN ('integer', 'real')
+    OR NEW.priority <> CAST(NEW.priority AS INTEGER)
+    OR NEW.priority NOT BETWEEN -9007199254740991 AND 9007199254740991);
+    SELECT RAISE(ABORT, 'InvalidArgument: retention_ms must be a whole number from 1 to 9007199254740991')
+WHERE NEW.retention_ms IS NOT NULL AND (typeof(NEW.retention_ms) NOT IN ('integer', 'real')
+    OR NEW.retention_ms <> CAST(NEW.retention_ms AS INTEGER)
+    OR NEW.retention_ms NOT BETWEEN 1 AND 9007199254740991);
+    -- `CASE` keeps text that is not JSON from `json_type`, which would fail with a message of its own.
+    SELECT RAISE(ABORT, 'InvalidArgument: version must be the JSON text of a number or a string, of at most 255 bytes')
+    WHERE NEW.version IS NOT NULL AND CASE
+        WHEN typeof(NEW.version) IN ('blob', 'real') OR length(CAST(NEW.version AS BLOB)) > 255 THEN 1
+        WHEN instr(CAST(NEW.version AS BLOB), x'00') > 0 OR NOT json_valid(CAST(NEW.version AS TEXT)) THEN 1
+        ELSE json_type(CAST(NEW.version AS TEXT)) NOT IN ('integer', 'real', 'text') END;
     INSERT INTO quaystore_jobs (queue, payload, priority, key, dedupe_key, follow_up, scheduled_for, enqueued_at, run_at, expires_at,
 state, due_at,
 max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms)
@@ -653,8 +671,8 @@ FROM (
     FROM (SELECT runs.*, 'null' AS payload, 5 AS max_attempts, 0 AS follow_up, CAST(NULL AS bigint) AS run_at,
     CAST(NULL AS bigint) AS expires_in_ms, CAST(NULL AS bigint) AS result_ttl_ms, CAST(NULL AS bigint) AS dead_retention_ms
 FROM (
-        SELECT CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) AS now, '__quaystore_workflow:' || NEW.workflow AS queue, NEW.key AS key, 0 AS priority,
-            NULL AS delay_ms, NULL AS dedupe_key, NULL AS scheduled_for,
+        SELECT CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) AS now, '__quaystore_workflow:' || NEW.workflow AS queue, NEW.key AS key,
+            coalesce(NEW.priority, 0) AS priority, NEW.delay_ms AS delay_ms, NULL AS dedupe_key, NULL AS scheduled_for,
             NULL AS visibility_ms, NULL AS backoff_base_ms, NULL AS backoff_max_ms) runs) r) n
 LEFT JOIN quaystore_queues q ON q.name = n.queue;
     INSERT INTO quaystore_runs (
@@ -664,7 +682,7 @@ SELECT job_id, queue, id, 'live', lower(hex(randomblob(16))), key, version, coal
 FROM (
         SELECT last_insert_rowid() AS job_id, CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) AS now, '__quaystore_workflow:' || NEW.workflow AS queue,
             coalesce(NEW.id, lower(hex(randomblob(16)))) AS id, NEW.key AS key, coalesce(NEW.input, 'null') AS input,
-            NULL AS version, NULL AS retention_ms, NULL AS parent, NULL AS parent_call) runs;
+            NEW.version AS version, NEW.retention_ms AS retention_ms, NULL AS parent, NULL AS parent_call) runs;
 END;
 
 DROP VIEW IF EXISTS quaystore_signal_workflow;

@@ -1,7 +1,10 @@
 //! What the rules need of a database connection.
 
+use std::cell::Cell;
+
 use crate::{
     Result,
+    queue::ReservedIds,
     sql::{Bound, Dialect, Rows},
 };
 
@@ -31,5 +34,10 @@ pub trait Executor {
     /// Makes the rest of the operation one transaction, unless it is in one already.
     async fn begin(&mut self) -> Result<()> {
         Ok(())
+    }
+
+    /// Where a SQLite connection that outlives the operation keeps its reserved ids. With `None` it reserves none.
+    fn reserved_ids(&self) -> Option<&Cell<ReservedIds>> {
+        None
     }
 }

@@ -5,6 +5,7 @@ use super::{
     lifecycle::{Transition, announce},
     options::Queue,
     record::meta::{BeforeEnqueue, Enqueued, Meta},
+    reserved_ids,
 };
 use crate::{
     Context, Error, Executor, Name, Operation, Payload, Result,
@@ -77,32 +78,22 @@ statement! {
         queue, payload, delay_ms, run_at, priority, expires_in_ms, key, dedupe_key, replace, job_attempts,
         max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms,
     )
-    both: "
-        {insert_jobs(
-            SELECT :payload AS payload, 0 AS follow_up,
-                :delay_ms AS delay_ms, :run_at AS run_at, :priority AS priority, :expires_in_ms AS expires_in_ms,
-                :key AS key, :dedupe_key AS dedupe_key, coalesce(:job_attempts, :max_attempts) AS max_attempts,
-                {sqlite :now}{postgres (SELECT :now)} AS now, :queue AS queue, CAST(NULL AS bigint) AS scheduled_for,
-                :visibility_ms AS visibility_ms, :backoff_base_ms AS backoff_base_ms, :backoff_max_ms AS backoff_max_ms,
-                :result_ttl_ms AS result_ttl_ms, :dead_retention_ms AS dead_retention_ms)}
-        {postgres RETURNING id}"
+    both: "{insert_jobs({request_for_one(:payload)})} {postgres RETURNING id}"
 }
 
 statement! {
-    /// `payload` is a list, and the jobs share all else.
+    /// `payload` is a list. The jobs share all else, which is worked out once.
     INSERT_ALIKE(
         queue, payload, delay_ms, run_at, priority, expires_in_ms, key, dedupe_key, replace, job_attempts,
         max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms,
     )
     both: "
-        {insert_jobs(
-            SELECT list.value AS payload, 0 AS follow_up,
-                :delay_ms AS delay_ms, :run_at AS run_at, :priority AS priority, :expires_in_ms AS expires_in_ms,
-                :key AS key, :dedupe_key AS dedupe_key, coalesce(:job_attempts, :max_attempts) AS max_attempts,
-                {sqlite :now}{postgres (SELECT :now)} AS now, :queue AS queue, CAST(NULL AS bigint) AS scheduled_for,
-                :visibility_ms AS visibility_ms, :backoff_base_ms AS backoff_base_ms, :backoff_max_ms AS backoff_max_ms,
-                :result_ttl_ms AS result_ttl_ms, :dead_retention_ms AS dead_retention_ms
-            FROM {sqlite json_each(:payload) list}{postgres unnest(:payload) list(value)})}
+        INSERT INTO quaystore_jobs ({new_job_columns})
+        WITH job ({new_job_columns}) AS MATERIALIZED (SELECT {new_job_values({request_for_one(NULL)})})
+        SELECT queue, list.value, priority, job.key, dedupe_key, follow_up, scheduled_for, enqueued_at, run_at,
+            expires_at, state, due_at,
+            max_attempts, visibility_ms, backoff_base_ms, backoff_max_ms, result_ttl_ms, dead_retention_ms
+        FROM job CROSS JOIN {sqlite json_each(:payload) list}{postgres unnest(:payload) list(value)}
         {postgres RETURNING id}"
 }
 
@@ -242,9 +233,16 @@ impl Enqueue {
         if cx.on_postgres() {
             return cx.query(statement, &params).await?.ints();
         }
+        let is_single = list.len() == 1;
+        if is_single && let Some(id) = reserved_ids::insert(cx, &params).await? {
+            return Ok(vec![id]);
+        }
         cx.execute(statement, &params).await?;
-        // There is one writer, so one statement's ids are consecutive.
         let last = cx.query(&LAST_ID, &[]).await?.one()?.int()?;
+        if is_single {
+            reserved_ids::after_insert(cx, last).await?;
+        }
+        // There is one writer, so one statement's ids are consecutive.
         Ok((last + 1 - list.len() as i64..=last).collect())
     }
 

@@ -44,7 +44,11 @@ const POSTGRES: Scripts = Scripts {
         include_str!("../../sql/postgres/sql_api.sql"),
     ],
     additions: [include_str!("../../sql/additions/1.postgres.sql")],
-    later_routines: &[include_str!("../../sql/postgres/ack.sql"), include_str!("../../sql/postgres/workflows.sql")],
+    later_routines: &[
+        include_str!("../../sql/postgres/ack.sql"),
+        include_str!("../../sql/postgres/workflows.sql"),
+        include_str!("../../sql/postgres/passes.sql"),
+    ],
 };
 
 /// How far a database has been migrated.
@@ -83,13 +87,14 @@ pub fn script(target: Target<'_>, from: Stored) -> Result<String> {
     };
     let set_version = format!("UPDATE quaystore_format SET version = {VERSION};\n");
     let mut parts = Vec::new();
+    // Tables come first, because SQLite parses every trigger again for each column that is added.
+    parts.extend(scripts.migrations.iter().skip(from.version as usize).copied());
+    parts.extend(scripts.additions.iter().skip(from.additions as usize));
     // Writing a trigger afresh locks the jobs table on Postgres, so an upgrade that only adds leaves the routines alone.
     if from.version < VERSION {
-        parts.extend(scripts.migrations.iter().skip(from.version as usize).copied());
         parts.extend(scripts.routines);
         parts.push(&set_version);
     }
-    parts.extend(scripts.additions.iter().skip(from.additions as usize));
     parts.extend(scripts.later_routines);
     sql::script(&parts.join("\n"), target)
 }

@@ -14,9 +14,9 @@ use crate::{
     Access, Context, Error, ErrorCode, ErrorText, Event, EventKind, Executor, Name, Operation, Result,
     error::quoted,
     limits::STEP_ROWS,
-    queue::{self, Claim, ClaimId, Outcome, RunState, runs},
+    queue::{self, Claim, ClaimId, Outcome, runs, runs::Returned},
     sort,
-    sql::{Locked, params, statement},
+    sql::{Dialect, Locked, params, statement},
 };
 
 /// The most writes that a shell puts in one operation.
@@ -34,9 +34,8 @@ statement! {
 
 statement! {
     LOAD(runs, most_bytes)
-    both: "
-        SELECT job_id, id, nonce, parent, version, input FROM quaystore_runs
-        WHERE job_id = {sqlite :runs}{postgres ANY(:runs)} AND coalesce(octet_length(input) <= :most_bytes, true)"
+    sqlite: "{read_runs(:runs, :most_bytes)}"
+    postgres: "SELECT * FROM quaystore_read_runs(:runs, :most_bytes)"
 }
 
 statement! {
@@ -90,11 +89,12 @@ fn report_step<E: Executor>(cx: &mut Context<E>, queue: &Name, write: &Write, re
 }
 
 impl Advance {
-    /// Whether there is anything but loads and records. A record is fenced by its own statement.
-    fn needs_locks(&self) -> bool {
+    /// Whether any write is not fenced by its own statement. A load needs no fence.
+    fn needs_locks(&self, dialect: Dialect) -> bool {
         self.writes.iter().any(|write| match write.change {
             Change::Load => false,
             Change::Record(_) => self.is_alone,
+            Change::Done(_) => self.is_alone || write.parent.is_some() || dialect != Dialect::Postgres,
             _ => true,
         })
     }
@@ -102,7 +102,7 @@ impl Advance {
     /// The places of the writes that can be made now.
     async fn admit<E: Executor>(&self, cx: &mut Context<E>) -> Result<Vec<usize>> {
         let mut admitted: Vec<_> = (0..self.writes.len()).collect();
-        if self.needs_locks() {
+        if self.needs_locks(E::DIALECT) {
             let locked = if self.is_alone { Locked::Wait } else { Locked::Skip };
             let runs = runs::lock(cx, self.writes.iter().flat_map(runs_to_lock).collect(), locked).await?;
             let valid = fence(cx, &self.writes.iter().map(|write| write.claim).collect::<Vec<_>>(), locked).await?;
@@ -164,6 +164,28 @@ impl Advance {
         Ok(())
     }
 
+    async fn finish<E: Executor>(
+        &self,
+        cx: &mut Context<E>,
+        all: Vec<(usize, Returned<'_>)>,
+        replies: &mut [Reply],
+    ) -> Result<()> {
+        if all.is_empty() {
+            return Ok(());
+        }
+        let (places, returned): (Vec<_>, Vec<_>) = all.into_iter().unzip();
+        let have_ended = if cx.on_postgres() && !self.needs_locks(E::DIALECT) {
+            runs::finish_at_once(cx, &self.queue, &returned).await?
+        } else {
+            runs::finish(cx, &self.queue, &returned).await?;
+            vec![true; returned.len()]
+        };
+        for (place, _) in places.into_iter().zip(have_ended).filter(|(_, has_ended)| *has_ended) {
+            replies[place] = Reply::Landed;
+        }
+        Ok(())
+    }
+
     /// Ends the claim of a run that has failed or is given back.
     async fn give_up<E: Executor>(&self, cx: &mut Context<E>, write: &Write) -> Result<()> {
         let Change::Fail(error, stack, calls) = &write.change else {
@@ -190,7 +212,7 @@ impl Operation for Advance {
     }
 
     fn needs_settings(&self) -> bool {
-        self.is_alone || !self.writes.iter().all(|write| matches!(write.change, Change::Record(_)))
+        self.is_alone || self.needs_locks(Dialect::Postgres)
     }
 
     async fn run<E: Executor>(&self, cx: &mut Context<E>) -> Result<Vec<Reply>> {
@@ -198,8 +220,7 @@ impl Operation for Advance {
         let mut replies = vec![if self.is_alone { Reply::Lost } else { Reply::Alone }; self.writes.len()];
         let mut loads = Vec::new();
         let mut records = Vec::new();
-        let mut acks = Vec::new();
-        let mut results = Vec::new();
+        let mut returns = Vec::new();
         for place in self.admit(cx).await? {
             let write = &self.writes[place];
             match &write.change {
@@ -207,11 +228,7 @@ impl Operation for Advance {
                 Change::Record(record) => records.push((place, record)),
                 Change::Look(asked) => replies[place] = look(cx, &self.queue, write, asked).await?,
                 Change::Check => replies[place] = Reply::Landed,
-                Change::Done(result) => {
-                    acks.push((write.claim, Outcome::Ack(None)));
-                    results.push(Some(result.as_str()));
-                    replies[place] = Reply::Landed;
-                }
+                Change::Done(result) => returns.push((place, Returned { claim: write.claim, id: &write.id, result })),
                 Change::Fail(..) | Change::Release => {
                     self.give_up(cx, write).await?;
                     replies[place] = Reply::Landed;
@@ -220,12 +237,8 @@ impl Operation for Advance {
         }
         self.load(cx, &loads, &mut replies).await?;
         self.record(cx, &records, &mut replies).await?;
-        if !acks.is_empty() {
-            let landed = queue::settle(cx, &self.queue, &acks, Locked::Wait).await?;
-            debug_assert_eq!(landed.len(), acks.len(), "a claim that was fenced did not land");
-            let done: Vec<_> = acks.iter().map(|(claim, _)| claim.id).collect();
-            runs::end(cx, &done, &results, RunState::Done).await?;
-        }
+        // It comes last, since it may commit by itself, and a later failure would lose its events and its wake.
+        self.finish(cx, returns, &mut replies).await?;
         if let ([write], [Reply::Lost]) = (&self.writes[..], &replies[..]) {
             cx.report(queue::refused(&self.queue, write.claim, Self::NAME));
         }

@@ -33,6 +33,11 @@ pub const CALLS: &[Action] = &[
             state.map(|state| bench.run(queue::Purge { queue: name("small"), state, ids: None }));
         }
     }),
+    ("enqueuing job after job", |Scene { bench, .. }| {
+        for _ in 0..40 {
+            bench.enqueue("in a row", 1, EnqueueOptions::default());
+        }
+    }),
     ("searching", |Scene { bench, .. }| {
         let of_text = Filter { payload: Some("x".into()), ..Default::default() };
         let of_key = Filter { key: Some(name("hot")), ..Default::default() };

@@ -50,7 +50,8 @@ pub fn live_runs(bench: &mut Bench) {
         job: EnqueueOptions::default(),
     };
     bench.run(schedule::Register::new(name("runs"), of_runs, |_, _| Some(0)).unwrap());
-    bench.run(schedule::Fire(name("runs")));
+    let fired = bench.run(schedule::Fire(name("runs"))).unwrap();
+    bench.run(queue::ReadJob(fired));
     bench.run(schedule::Unschedule(name("runs")));
     bench.now += 99 * DAY;
     bench.run(queue::Sweep(flow_name()));

@@ -4,11 +4,11 @@
 
 pub mod passes;
 
-use std::collections::BTreeMap;
+use std::{cell::Cell, collections::BTreeMap};
 
 use quaystore_core::{
     Context, Effects, Executor, Inputs, Name, Operation, Payload, Progress, Result,
-    queue::{self, EnqueueOptions, Outcome, Queue, QueueOptions},
+    queue::{self, EnqueueOptions, Outcome, Queue, QueueOptions, ReservedIds},
     run_ready, schema,
     sql::{Bound, Dialect, Rows, SqliteValue, StatementKey, Value},
     worker::WorkerBatch,
@@ -42,6 +42,7 @@ struct Explaining<'a> {
     seen: &'a mut BTreeMap<(&'static str, StatementKey), Seen>,
     trace: &'a mut Vec<&'static str>,
     cost: &'a mut Cost,
+    reserved_ids: &'a Cell<ReservedIds>,
 }
 
 impl Explaining<'_> {
@@ -103,6 +104,10 @@ impl Executor for Explaining<'_> {
         self.connection.execute_batch(sql).unwrap();
         Ok(())
     }
+
+    fn reserved_ids(&self) -> Option<&Cell<ReservedIds>> {
+        Some(self.reserved_ids)
+    }
 }
 
 pub struct Bench {
@@ -115,6 +120,7 @@ pub struct Bench {
     /// The cost of each commit so far.
     pub commits: Vec<Cost>,
     counts_bytes_written: bool,
+    reserved_ids: Cell<ReservedIds>,
 }
 
 pub fn name(text: &str) -> Name {
@@ -147,6 +153,7 @@ impl Bench {
             effects: Effects::default(),
             commits: Vec::new(),
             counts_bytes_written: false,
+            reserved_ids: Cell::default(),
         };
         bench.run(schema::Install { schema: Default::default(), migrate: true });
         bench
@@ -177,7 +184,13 @@ impl Bench {
         self.trace.clear();
         self.commits.push(Cost::default());
         let cost = self.commits.last_mut().unwrap();
-        let executor = Explaining { connection: &self.connection, seen: &mut self.seen, trace: &mut self.trace, cost };
+        let executor = Explaining {
+            reserved_ids: &self.reserved_ids,
+            connection: &self.connection,
+            seen: &mut self.seen,
+            trace: &mut self.trace,
+            cost,
+        };
         let zone_offset = |zone: &str, _| (!zone.contains('/')).then_some(0);
         Context::new(
             executor,

@@ -127,6 +127,26 @@ BEGIN
     END;
     RETURN payload;
 END $$;
+CREATE FUNCTION quaystore.checked_version(version text) RETURNS text
+    LANGUAGE plpgsql
+    SET standard_conforming_strings TO 'on'
+    AS $$
+#variable_conflict use_column
+BEGIN
+    IF version IS NULL THEN
+        RETURN NULL;
+    END IF;
+    BEGIN
+        IF octet_length(version) <= 255 AND json_typeof(version::json) IN ('number', 'string') THEN
+            RETURN version;
+        END IF;
+    EXCEPTION WHEN invalid_text_representation THEN
+        -- Text that is not JSON gets the refusal below.
+        NULL;
+    END;
+    RAISE invalid_parameter_value
+    USING MESSAGE = 'InvalidArgument: version must be the JSON text of a number or a string, of at most 255 bytes';
+END $$;
 CREATE FUNCTION quaystore.enqueue(queue text DEFAULT NULL::text, payload text DEFAULT NULL::text, delay_ms bigint DEFAULT NULL::bigint, run_at bigint DEFAULT NULL::bigint, priority bigint DEFAULT 0, max_attempts bigint DEFAULT NULL::bigint, expires_in_ms bigint DEFAULT NULL::bigint, key text DEFAULT NULL::text, dedupe_key text DEFAULT NULL::text, on_duplicate text DEFAULT NULL::text, outbox text DEFAULT NULL::text) RETURNS bigint
     LANGUAGE plpgsql
     SET standard_conforming_strings TO 'on'
@@ -257,6 +277,31 @@ WHERE true
     END LOOP;
     RETURN _id;
 END $$;
+CREATE FUNCTION quaystore.finish_runs(_now bigint, _runs bigint[], _tokens bigint[], _results text[]) RETURNS SETOF bigint
+    LANGUAGE plpgsql
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET jit TO 'off'
+    AS $$
+BEGIN
+    RETURN QUERY
+    WITH valid AS MATERIALIZED (
+        SELECT s.* FROM unnest(_runs, _tokens, _results) WITH ORDINALITY AS s(run, run_token, run_result, n),
+        LATERAL (
+            SELECT FROM "quaystore".runs WHERE job_id = run AND state || '' = 'live' AND parent + 0 IS NULL
+            FOR NO KEY UPDATE SKIP LOCKED) its_run,
+        LATERAL (
+            SELECT FROM "quaystore".jobs WHERE id = run AND token = run_token AND state = 'running' AND coalesce(due_at, 0) > _now AND dedupe_key IS NULL
+            FOR UPDATE SKIP LOCKED) its_job
+        WHERE (SELECT 1 FROM "quaystore".job_notes WHERE job_id = run LIMIT 1) IS NULL),
+    acked AS (DELETE FROM "quaystore".jobs WHERE id = ANY(ARRAY(SELECT run FROM valid))),
+    ended AS (
+        UPDATE "quaystore".runs SET state = 'done', finished_at = _now, due_at = CASE WHEN _now + retention_ms > 9007199254740991 THEN 9007199254740991 ELSE _now + retention_ms END,
+            error = NULL, result = (SELECT run_result FROM valid WHERE run = job_id)
+        WHERE job_id = ANY(ARRAY(SELECT run FROM valid)))
+    SELECT n FROM valid;
+END $$;
 CREATE FUNCTION quaystore.let_follow_up_go() RETURNS trigger
     LANGUAGE plpgsql
     SET enable_seqscan TO 'off'
@@ -315,6 +360,18 @@ ON CONFLICT (name) DO UPDATE SET head = "quaystore".streams.head + excluded.head
     VALUES (_stream, _offset, floor(date_part('epoch', clock_timestamp()) * 1000)::bigint, _key, _payload);
     PERFORM pg_notify('quaystore', 's' || _stream);
     RETURN _offset;
+END $$;
+CREATE FUNCTION quaystore.read_runs(_runs bigint[], _most_bytes bigint) RETURNS TABLE(job_id bigint, id text, nonce text, parent bigint, version text, input text)
+    LANGUAGE plpgsql
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET jit TO 'off'
+    AS $$
+#variable_conflict use_column
+BEGIN
+    RETURN QUERY SELECT job_id, id, nonce, parent, version, input FROM "quaystore".runs
+WHERE job_id = ANY(_runs) AND coalesce(octet_length(input) <= _most_bytes, true);
 END $$;
 CREATE FUNCTION quaystore.record_steps(_now bigint, _runs bigint[], _tokens bigint[], _names text[], _places bigint[], _kinds text[], _states text[], _attempts bigint[], _took_ms bigint[], _delays_ms bigint[], _texts text[], _stacks text[]) RETURNS SETOF bigint
     LANGUAGE plpgsql
@@ -396,7 +453,7 @@ WHERE state || '' = 'waiting'
     PERFORM pg_notify('quaystore', 'q' || _queue);
     RETURN true;
 END $$;
-CREATE FUNCTION quaystore.start_workflow(workflow text, input text DEFAULT NULL::text, id text DEFAULT NULL::text, key text DEFAULT NULL::text) RETURNS text
+CREATE FUNCTION quaystore.start_workflow(workflow text, input text DEFAULT NULL::text, id text DEFAULT NULL::text, key text DEFAULT NULL::text, delay_ms bigint DEFAULT NULL::bigint, priority bigint DEFAULT 0, version text DEFAULT NULL::text, retention_ms bigint DEFAULT NULL::bigint) RETURNS text
     LANGUAGE plpgsql
     SET standard_conforming_strings TO 'on'
     AS $$
@@ -406,13 +463,17 @@ DECLARE
     _input text := "quaystore".checked_payload(coalesce(input, 'null'), 1048576);
     _id text := coalesce("quaystore".checked_label('id', id), replace(CAST(gen_random_uuid() AS text), '-', ''));
     _key text := "quaystore".checked_label('key', key);
+    _delay_ms bigint := "quaystore".checked_number('delay_ms', delay_ms, -9007199254740991);
+    _priority bigint := "quaystore".checked_number('priority', coalesce(priority, 0), -9007199254740991);
+    _version text := "quaystore".checked_version(version);
+    _retention_ms bigint := "quaystore".checked_number('retention_ms', retention_ms, 1);
 BEGIN
     WITH list AS MATERIALIZED (
         SELECT nextval(format('%I.job_ids', 'quaystore')) AS job_id, floor(date_part('epoch', clock_timestamp()) * 1000)::bigint AS now, _queue AS queue, _id AS id, _key AS key,
-            _input AS input, 0 AS priority, CAST(NULL AS bigint) AS delay_ms, NULL AS dedupe_key,
+            _input AS input, _priority AS priority, _delay_ms AS delay_ms, NULL AS dedupe_key,
             CAST(NULL AS bigint) AS scheduled_for, CAST(NULL AS bigint) AS visibility_ms,
-            CAST(NULL AS bigint) AS backoff_base_ms, CAST(NULL AS bigint) AS backoff_max_ms, NULL AS version,
-            CAST(NULL AS bigint) AS retention_ms, CAST(NULL AS bigint) AS parent, NULL AS parent_call),
+            CAST(NULL AS bigint) AS backoff_base_ms, CAST(NULL AS bigint) AS backoff_max_ms, _version AS version,
+            _retention_ms AS retention_ms, CAST(NULL AS bigint) AS parent, NULL AS parent_call),
 made AS (INSERT INTO "quaystore".runs (
     job_id, queue, id, state, nonce, key, version, retention_ms, parent, parent_call, started_at, input)
 SELECT job_id, queue, id, 'live', replace(CAST(gen_random_uuid() AS text), '-', ''), key, version, coalesce(retention_ms, 604800000), parent, parent_call,
@@ -733,9 +794,9 @@ INSERT INTO quaystore.job_notes VALUES (1, 0, NULL, NULL, NULL, '{"percent":100}
 INSERT INTO quaystore.job_notes VALUES (2, 1, 1800000000000, 1, 'w', 'stale', NULL);
 INSERT INTO quaystore.job_notes VALUES (3, 1, 1800000000000, 1, 'w', 'no such address', NULL);
 INSERT INTO quaystore.job_notes VALUES (5, 0, NULL, NULL, NULL, '7', NULL);
-INSERT INTO quaystore.job_notes VALUES (5, 1, 1800000000010, 1, 'vm:6030', 'try later', NULL);
+INSERT INTO quaystore.job_notes VALUES (5, 1, 1800000000010, 1, 'vm:18270', 'try later', NULL);
 INSERT INTO quaystore.job_notes VALUES (12, 1, 1800000000010, 1, 'mailer', 'permanent', NULL);
-INSERT INTO quaystore.job_notes VALUES (15, 1, 1800000000010, 1, 'vm:6030', 'permanent', NULL);
+INSERT INTO quaystore.job_notes VALUES (15, 1, 1800000000010, 1, 'vm:18270', 'permanent', NULL);
 INSERT INTO quaystore.jobs VALUES (5, 'q', 'waiting', 1800000000510, 1, NULL, 'd', NULL, 0, 1800000000510, 1, 3, 0, 0, 300000, 5000, 3600000, 5000, 10, 1800000000000, NULL, 1800000000010, NULL, NULL, 'try later', '"follow-up"');
 INSERT INTO quaystore.jobs VALUES (7, 'turns', 'ready', NULL, 0, 'a', NULL, NULL, 0, 1800000000010, 0, 3, 0, NULL, 300000, 5000, 3600000, NULL, NULL, 1800000000010, NULL, NULL, NULL, NULL, NULL, '"a2"');
 INSERT INTO quaystore.jobs VALUES (8, 'turns', 'ready', NULL, 0, 'b', NULL, NULL, 0, 1800000000010, 0, 3, 0, NULL, 300000, 5000, 3600000, NULL, NULL, 1800000000010, NULL, NULL, NULL, NULL, NULL, '"b1"');
@@ -759,18 +820,18 @@ INSERT INTO quaystore.queues VALUES ('q', NULL, NULL, NULL, 0, 0, NULL, NULL, NU
 INSERT INTO quaystore.queues VALUES ('turns', NULL, NULL, NULL, 0, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
 INSERT INTO quaystore.queues VALUES ('mail', 1800000003000, NULL, NULL, 0, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
 INSERT INTO quaystore.results VALUES (1, 'q', 1800000005000, '{"total":42}');
-INSERT INTO quaystore.runs VALUES (16, '__quaystore_workflow:flow', 'waits', 'live', NULL, '7258229c1c324564b50bf654be63d6fc', NULL, '2', 604800000, NULL, NULL, NULL, 1800000000010, NULL, 1, 1, 1, NULL, NULL, NULL, NULL, '[{"gives":1,"step":"a"},{"child":"c","input":[{"ms":100000,"sleep":"nap"}]},{"for":["s"],"wait":"w"}]');
-INSERT INTO quaystore.runs VALUES (14, '__quaystore_workflow:flow', 'done', 'done', 1800604800010, '7b744aaf195c450cad61d32d1df618a1', NULL, '2', 604800000, NULL, NULL, NULL, 1800000000010, 1800000000010, 0, 0, 0, NULL, NULL, NULL, '[1]', '[{"gives":1,"step":"a"}]');
-INSERT INTO quaystore.runs VALUES (15, '__quaystore_workflow:flow', 'failed', 'failed', 1800604800010, 'deeb3a5b93af4e8e9f2df893cf7c2628', NULL, '2', 604800000, NULL, NULL, NULL, 1800000000010, 1800000000010, 0, 0, 0, NULL, '["a","a"]', 'permanent', NULL, '[{"permanent":true,"step":"a"}]');
-INSERT INTO quaystore.runs VALUES (17, '__quaystore_workflow:flow', '7258229c1c324564b50bf654be63d6fc/c', 'live', NULL, '64aacf566e8945efaf7f3da6baa0f09f', NULL, '2', 604800000, 16, 'c', NULL, 1800000000010, NULL, 0, 0, 0, NULL, NULL, NULL, NULL, '[{"ms":100000,"sleep":"nap"}]');
+INSERT INTO quaystore.runs VALUES (16, '__quaystore_workflow:flow', 'waits', 'live', NULL, '3e6d67174da84fdcaf287f0c4c42b379', NULL, '2', 604800000, NULL, NULL, NULL, 1800000000010, NULL, 1, 1, 1, NULL, NULL, NULL, NULL, '[{"gives":1,"step":"a"},{"child":"c","input":[{"ms":100000,"sleep":"nap"}]},{"for":["s"],"wait":"w"}]');
+INSERT INTO quaystore.runs VALUES (14, '__quaystore_workflow:flow', 'done', 'done', 1800604800010, 'abea6926266042448ea4d25351a7c367', NULL, '2', 604800000, NULL, NULL, NULL, 1800000000010, 1800000000010, 0, 0, 0, NULL, NULL, NULL, '[1]', '[{"gives":1,"step":"a"}]');
+INSERT INTO quaystore.runs VALUES (15, '__quaystore_workflow:flow', 'failed', 'failed', 1800604800010, 'cd2049bd54e24f54bc6488d26ca43727', NULL, '2', 604800000, NULL, NULL, NULL, 1800000000010, 1800000000010, 0, 0, 0, NULL, '["a","a"]', 'permanent', NULL, '[{"permanent":true,"step":"a"}]');
+INSERT INTO quaystore.runs VALUES (17, '__quaystore_workflow:flow', '3e6d67174da84fdcaf287f0c4c42b379/c', 'live', NULL, '736df1bce3c9421eb6af4fda1587b397', NULL, '2', 604800000, 16, 'c', NULL, 1800000000010, NULL, 0, 0, 0, NULL, NULL, NULL, NULL, '[{"ms":100000,"sleep":"nap"}]');
 INSERT INTO quaystore.schedules VALUES ('keyed', '@keyed @every 1m', 'UTC', 'all', 0, 1800000060010, 'ticks', 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'null', 'k', 'd', 1800000000010, NULL);
 INSERT INTO quaystore.totals VALUES (9007199254740991, 'mail', 1, 1, 1, 2, 0, 0, 2, 0, 0);
 INSERT INTO quaystore.totals VALUES (1800000000000, 'mail', 1, 1, 1, 2, 0, 0, 2, 0, 0);
-INSERT INTO quaystore.totals VALUES (9007199254740991, '__quaystore_workflow:flow', 1, 1, 1, 4, 0, 0, 4, 53, 20);
-INSERT INTO quaystore.totals VALUES (1800000000000, '__quaystore_workflow:flow', 1, 1, 1, 4, 0, 0, 4, 53, 20);
+INSERT INTO quaystore.totals VALUES (9007199254740991, '__quaystore_workflow:flow', 1, 1, 1, 4, 0, 0, 4, 19, 6);
+INSERT INTO quaystore.totals VALUES (1800000000000, '__quaystore_workflow:flow', 1, 1, 1, 4, 0, 0, 4, 19, 6);
 INSERT INTO quaystore.upkeep VALUES ('notes', 0);
 INSERT INTO quaystore.upkeep VALUES ('keyless index', 0);
-INSERT INTO quaystore.workers VALUES (4426358406228931, 'mail', 'mailer', 'vm', 6030, 2, 0, 1800000000010, 1800000000010, 2);
+INSERT INTO quaystore.workers VALUES (2376743175123727, 'mail', 'mailer', 'vm', 18270, 2, 0, 1800000000010, 1800000000010, 2);
 SELECT pg_catalog.setval('quaystore.job_ids', 17, true);
 SELECT pg_catalog.setval('quaystore.key_checks_id_seq', 1, true);
 SELECT pg_catalog.setval('quaystore.locks_token_seq', 1, false);

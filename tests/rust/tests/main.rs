@@ -7,6 +7,7 @@ mod faults;
 mod files;
 mod formats;
 mod fuzz;
+mod ids;
 mod isolation;
 mod manual {
     include!(concat!(env!("OUT_DIR"), "/manual.rs"));

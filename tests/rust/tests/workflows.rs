@@ -14,6 +14,7 @@ on!(every_engine:
     a_panic_fails_a_step_and_a_value_that_is_not_json_fails_the_run,
     a_step_that_times_out_keeps_its_idempotency_key,
     cancelling_signals_a_running_step,
+    a_pass_that_was_taken_over_cannot_end_its_run,
     a_call_inside_a_transaction_fails_the_run_and_rolls_back,
     signals_and_children_that_race_with_suspending_are_never_lost,
 );
@@ -65,6 +66,18 @@ async fn a_panic_fails_a_step_and_a_value_that_is_not_json_fails_the_run(db: Dat
     assert!(run.error().unwrap().starts_with("the step \"map\" must return plain JSON"), "{:?}", run.error());
     assert_eq!(run.steps()[0].attempts(), 3);
     assert!(run.steps()[0].error().unwrap().contains("on purpose"));
+}
+
+async fn a_pass_that_was_taken_over_cannot_end_its_run(db: Database) {
+    let store = db.open().await;
+    let flow = flow(&store);
+    let take_over = db.spell("UPDATE quaystore_jobs SET token = 2, due_at = claimed_at + 500 WHERE token = 1");
+    let _worker = flow.worker().spawn(move |_| {
+        let (store, take_over) = (store.clone(), take_over.clone());
+        async move { Ok(store.execute(&take_over, &[]).await? == 1) }
+    });
+    let was_taken_over = flow.result(&flow.start(&0).await.unwrap(), PATIENCE).await.unwrap();
+    assert!(!was_taken_over);
 }
 
 async fn a_step_that_times_out_keeps_its_idempotency_key(db: Database) {

@@ -8,7 +8,7 @@
 //!
 //! | From | To | When | Made by |
 //! |---|---|---|---|
-//! | | `ready`, `waiting` | it is enqueued | `enqueue::INSERT_ONE`, `enqueue::INSERT_ALIKE`, `enqueue::INSERT_UNALIKE`, `enqueue::INSERT_WITH_META`, `dedupe::UPSERT`, `enqueue_insert`, `enqueue_one` |
+//! | | `ready`, `waiting` | it is enqueued | `enqueue::INSERT_ONE`, `enqueue::INSERT_ALIKE`, `enqueue::INSERT_UNALIKE`, `enqueue::INSERT_WITH_META`, `reserved_ids::INSERT_WITH_ID`, `dedupe::UPSERT`, `enqueue_insert`, `enqueue_one` |
 //! | any pending | `ready`, `waiting` | a duplicate replaces it | `dedupe::UPSERT`, `enqueue_one` |
 //! | | `ready` | a schedule fires | `fire::ENQUEUE`, `tick::ADVANCE_AND_ENQUEUE` |
 //! | | `ready`, `waiting` | a run starts | `start::INSERT_JOB`, `start::START_ALL`, `start_workflow_insert`, `start_workflow` |
@@ -31,7 +31,7 @@
 //!
 //! | From | To | When | Made by |
 //! |---|---|---|---|
-//! | `running` | deleted | it is acked | `ack::ACK`, `ack::ACK_RANGE`, `ack::ACK_AND_KEEP_RESULT`, `ack` |
+//! | `running` | deleted | it is acked | `ack::ACK`, `ack::ACK_RANGE`, `ack::ACK_AND_KEEP_RESULT`, `ack`, `finish_runs` |
 //! | `running` | `dead` | it is failed, or retried with no attempt left | `retry::FAIL`, `retry::GIVE_UP` |
 //! | `running` | `dead` | its last claim lapses | `timers::BURY_LAPSED` |
 //! | any live | `dead` | it has expired | `timers::BURY_EXPIRED`, `follow_ups::BURY_EXPIRED`, `dedupe::BURY_EXPIRED`, `fire::BURY_EXPIRED`, `enqueue_insert`, `enqueue_one` |

@@ -1,9 +1,10 @@
 //! The core's statements on a rusqlite connection.
 
-use std::time::SystemTime;
+use std::{cell::Cell, time::SystemTime};
 
 use quaystore_core::{
     Context,
+    queue::ReservedIds,
     sql::{Bound, Dialect, Rows, SqliteValue, Value},
 };
 use rusqlite::{CachedStatement, Connection, ffi, types::ValueRef};
@@ -13,19 +14,23 @@ use crate::{
     runtime::{Options, clock},
 };
 
-pub(crate) struct Executor<'c>(&'c Connection);
+pub(crate) struct Executor<'c> {
+    connection: &'c Connection,
+    /// Only the store's own connections have them.
+    pub(crate) reserved_ids: Option<&'c Cell<ReservedIds>>,
+}
 
 /// Sets up one operation. Call it with the write lock held, so that time never runs against the
 /// order of commits.
 pub(crate) fn context<'c>(connection: &'c Connection, options: &Options) -> Context<Executor<'c>> {
     let mut inputs = options.inputs();
     inputs.now_ms.get_or_insert_with(|| clock::epoch_ms(SystemTime::now()));
-    Context::new(Executor(connection), inputs)
+    Context::new(Executor { connection, reserved_ids: None }, inputs)
 }
 
 impl<'c> Executor<'c> {
     fn prepare(&self, bound: Bound<'_>) -> Result<CachedStatement<'c>> {
-        let mut statement = self.0.prepare_cached(bound.sqlite()?).map_err(failure)?;
+        let mut statement = self.connection.prepare_cached(bound.sqlite()?).map_err(failure)?;
         for (param, index) in bound.values().zip(1..=statement.parameter_count()) {
             let result = match param.for_sqlite()? {
                 // A cached statement comes with its values cleared.
@@ -65,7 +70,11 @@ impl quaystore_core::Executor for Executor<'_> {
     }
 
     async fn script(&mut self, sql: &str) -> Result<()> {
-        self.0.execute_batch(sql).map_err(failure)
+        self.connection.execute_batch(sql).map_err(failure)
+    }
+
+    fn reserved_ids(&self) -> Option<&Cell<ReservedIds>> {
+        self.reserved_ids
     }
 }
 

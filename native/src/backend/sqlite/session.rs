@@ -2,7 +2,7 @@
 
 use std::{cell::Cell, path::Path, sync::Arc, thread::JoinHandle, time::Instant};
 
-use quaystore_core::{Access, Effects, Topic, schema, timing};
+use quaystore_core::{Access, Context, Effects, Topic, queue::ReservedIds, schema, timing};
 use rusqlite::Connection;
 use tokio::sync::oneshot;
 
@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     Result,
-    backend::executors::sqlite::{control, in_transaction, roll_back},
+    backend::executors::sqlite::{Executor, context, control, in_transaction, roll_back},
     runtime::{StoreState, clock},
 };
 
@@ -29,6 +29,7 @@ pub(super) struct Session {
     /// Where a reader sends what it cannot answer.
     writer: Option<Arc<Mailbox<Session>>>,
     steps_of_upkeep: Cell<u64>,
+    reserved_ids: Cell<ReservedIds>,
 }
 
 /// The life of the writer's thread. It starts the other two and outlives them, so that its
@@ -44,7 +45,15 @@ pub(super) fn live(
         Err(error) => return drop(opened.send(Err(error))),
     };
     let feed = Arc::new(Feed::new(state.clone()));
-    let writer = Session { connection, feed, state, mailbox, writer: None, steps_of_upkeep: Cell::new(0) };
+    let writer = Session {
+        connection,
+        feed,
+        state,
+        mailbox,
+        writer: None,
+        steps_of_upkeep: Cell::new(0),
+        reserved_ids: Cell::default(),
+    };
     let mut others = Vec::new();
     let started = file.as_ref().map_or(Ok(()), |(path, reader)| writer.start_others(path, reader, &mut others));
     let _ = opened.send(started);
@@ -59,6 +68,13 @@ pub(super) fn live(
 }
 
 impl Session {
+    /// Sets up one operation on its connection.
+    pub(super) fn context(&self) -> Context<Executor<'_>> {
+        let mut cx = context(&self.connection, &self.state.options);
+        cx.executor.reserved_ids = Some(&self.reserved_ids);
+        cx
+    }
+
     fn start_others(
         &self,
         file: &Path,
@@ -73,6 +89,7 @@ impl Session {
                 mailbox: mailbox.clone(),
                 writer: Some(self.mailbox.clone()),
                 steps_of_upkeep: Cell::new(0),
+                reserved_ids: Cell::default(),
             };
             Result::Ok((reader, Watcher::new(file, self.state.clone(), self.feed.clone())?))
         })?;
@@ -94,7 +111,7 @@ impl Session {
 
     fn perform(&self, mut task: Box<dyn Task>) {
         if task.access() != Access::Write {
-            match in_transaction(&self.connection, "BEGIN", || task.look(&self.connection, &self.state.options)) {
+            match in_transaction(&self.connection, "BEGIN", || task.look(self.context())) {
                 Ok(false) => {}
                 looked => return task.finish(looked.map(drop)),
             }
@@ -141,7 +158,7 @@ impl Session {
 
     fn run_and_commit(&self, batch: &mut [Box<dyn Task>]) -> Result<Effects> {
         let mut effects = Effects::default();
-        let ran = batch.iter_mut().try_for_each(|task| task.run(&self.connection, &self.state.options, &mut effects));
+        let ran = batch.iter_mut().try_for_each(|task| task.run(self.context(), &mut effects));
         let committed = ran.and_then(|()| control(&self.connection, "COMMIT"));
         committed.inspect_err(|_| drop(roll_back(&self.connection))).map(|()| effects)
     }

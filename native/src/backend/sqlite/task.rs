@@ -1,13 +1,11 @@
 //! One operation on its way to a connection's thread and back.
 
-use quaystore_core::{Access, Effects};
-use rusqlite::Connection;
+use quaystore_core::{Access, Context, Effects};
 use tokio::sync::oneshot;
 
 use crate::{
     Error, Result,
-    backend::{executors::sqlite::context, work::Work},
-    runtime::Options,
+    backend::{executors::sqlite::Executor, work::Work},
 };
 
 /// An operation whose answer is held back until its transaction has committed.
@@ -15,10 +13,10 @@ pub(super) trait Task: Send {
     fn access(&self) -> Access;
 
     /// Tries to answer by reading, and says whether it could.
-    fn look(&mut self, connection: &Connection, options: &Options) -> Result<bool>;
+    fn look(&mut self, cx: Context<Executor<'_>>) -> Result<bool>;
 
     /// Does the work, and adds to `shared` what the thread must do after the commit. It may be called again after a rollback.
-    fn run(&mut self, connection: &Connection, options: &Options, shared: &mut Effects) -> Result<()>;
+    fn run(&mut self, cx: Context<Executor<'_>>, shared: &mut Effects) -> Result<()>;
 
     /// Sends the answer.
     fn finish(self: Box<Self>, committed: Result<()>);
@@ -41,8 +39,7 @@ impl<R: Send> Task for Pending<R> {
         self.work.access()
     }
 
-    fn look(&mut self, connection: &Connection, options: &Options) -> Result<bool> {
-        let mut cx = context(connection, options);
+    fn look(&mut self, mut cx: Context<Executor<'_>>) -> Result<bool> {
         let output = match self.access() {
             Access::Read => Some(self.work.on_sqlite(&mut cx)?),
             Access::LookFirst | Access::Write => self.work.look(&mut cx)?,
@@ -51,8 +48,7 @@ impl<R: Send> Task for Pending<R> {
         Ok(self.answer.is_some())
     }
 
-    fn run(&mut self, connection: &Connection, options: &Options, shared: &mut Effects) -> Result<()> {
-        let mut cx = context(connection, options);
+    fn run(&mut self, mut cx: Context<Executor<'_>>, shared: &mut Effects) -> Result<()> {
         let output = self.work.on_sqlite(&mut cx)?;
         for topic in cx.effects.wakes.drain(..) {
             shared.wake(topic);

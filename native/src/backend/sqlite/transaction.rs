@@ -21,7 +21,7 @@ use super::{
 use crate::{
     Error, Result, Row, Value,
     backend::{
-        executors::sqlite::{context, control, failure, in_savepoint, roll_back},
+        executors::sqlite::{control, failure, in_savepoint, roll_back},
         work::Work,
     },
     runtime::value::CallerSql,
@@ -84,9 +84,8 @@ impl Transaction {
 
     pub(crate) async fn perform<R: Send + 'static>(&self, work: Box<dyn Work<R>>) -> Result<R> {
         self.step(move |open| {
-            let Session { connection, state, .. } = open.session;
-            let mut cx = context(connection, &state.options);
-            let output = in_savepoint(connection, || work.on_sqlite(&mut cx))?;
+            let mut cx = open.session.context();
+            let output = in_savepoint(&open.session.connection, || work.on_sqlite(&mut cx))?;
             open.effects.absorb(cx.effects);
             Ok(output)
         })

@@ -130,8 +130,7 @@ pub(crate) async fn end<E: Executor>(
     for mut row in cx.query_each(&END_RUNS, params![&as_list(runs), results, state.as_str()]).await?.iter() {
         let run = row.int()?;
         let queue = row.name()?;
-        cx.report(Event::new(EventKind::RunEnded, &queue).id(run).run(&row.text()?).detail(state.as_str()));
-        cx.wake(Topic::Queue(queue));
+        announce_end(cx, &queue, run, &row.text()?, state);
         if let Some(parent) = row.maybe_int()? {
             children.push(((parent, row.name()?), row.int()?));
         }
@@ -148,6 +147,12 @@ pub(crate) async fn end<E: Executor>(
         }
     }
     Ok(())
+}
+
+/// Reports the end of the run with this number and id, and wakes those who wait for it.
+pub(super) fn announce_end<E: Executor>(cx: &mut Context<E>, queue: &Name, run: i64, id: &str, state: RunState) {
+    cx.report(Event::new(EventKind::RunEnded, queue).id(run).run(id).detail(state.as_str()));
+    cx.wake(Topic::Queue(queue.clone()));
 }
 
 /// Fails the runs of jobs that have just gone dead, if `queue` is a workflow's.
