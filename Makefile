@@ -116,13 +116,13 @@ test-on-postgres: tests/js/node_modules/quaystore actor | hosts
 soak: soak-simulator soak-crashes soak-resources
 
 soak-simulator: tests/js/node_modules/quaystore actor | hosts
-	cd tests/js && QUAYSTORE_OPERATIONS=$(or $(OPERATIONS),10000000) $(WITH_POSTGRES) $(NODE_TEST) simulator/simulator.test.js
+	cd tests/js && QUAYSTORE_OPERATIONS=$(or $(OPERATIONS),30000000) $(WITH_POSTGRES) $(NODE_TEST) simulator/simulator.test.js
 	QUAYSTORE_WORKER_SEEDS=$(or $(SEEDS),3000) cargo test --locked $(NATIVE) --test simulator
 	QUAYSTORE_WORKFLOW_SEEDS=$(or $(SEEDS),3000) cargo test --locked $(NATIVE) --test workflows
 
 soak-crashes: tests/js/node_modules/quaystore actor | hosts
-	cd tests/js && QUAYSTORE_KILLS=$(or $(KILLS),200) QUAYSTORE_CUTS=$(or $(CUTS),2000) \
-		$(NODE_TEST) hosts/crashes.test.js hosts/storage.test.js
+	cd tests/js && QUAYSTORE_KILLS=$(or $(KILLS),320) QUAYSTORE_CUTS=$(or $(CUTS),2000) \
+		$(WITH_POSTGRES) $(NODE_TEST) hosts/crashes.test.js hosts/storage.test.js postgres/workflows.test.js
 
 soak-resources: tests/js/node_modules/quaystore actor | hosts
 	cd tests/js && QUAYSTORE_MINUTES=$(or $(MINUTES),10) QUAYSTORE_JOBS=$(or $(JOBS),10000000) \

@@ -31,6 +31,7 @@ key, dedupe_key, worker, last_error,
 INSERT INTO quaystore_jobs ({new_job_columns})
 SELECT {new_job_values(@request)}
 
+-- `enqueue::INSERT_ALIKE` lists them again, in the same order.
 -- fragment new_job_columns()
 queue, payload, priority, key, dedupe_key, follow_up, scheduled_for, enqueued_at, run_at, expires_at,
 state, due_at,

@@ -44,7 +44,8 @@ pub mod workflow;
 
 pub use error::{Error, ErrorCode, Result};
 pub use exec::{
-    Access, Context, Effects, Event, EventKind, Executor, Inputs, Operation, Progress, Topic, ZoneOffset, run_ready,
+    Access, Context, Effects, Event, EventKind, Executor, Inputs, Operation, Progress, ReservedIds, Topic, ZoneOffset,
+    run_ready,
 };
 pub use name::Name;
 pub use payload::{DEFAULT_MAX_PAYLOAD_BYTES, ErrorText, Payload};

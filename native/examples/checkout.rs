@@ -35,9 +35,8 @@ async fn check_out(run: Run<Order>) -> HandlerResult<String> {
     }
 
     let state = if is_paid { "paid" } else { "refunded" }.to_owned();
-    let values = (state.clone(), id.to_owned());
-    let record = run.transaction("record", async move |tx| {
-        tx.execute("UPDATE orders SET state = $1 WHERE id = $2", &[&values.0, &values.1]).await?;
+    let record = run.transaction("record", async |tx| {
+        tx.execute("UPDATE orders SET state = $1 WHERE id = $2", &[&state, &id]).await?;
         Ok(())
     });
     record.await?;

@@ -4,8 +4,7 @@ use std::cell::Cell;
 
 use js_sys::Array;
 use quaystore_core::{
-    Error, ErrorCode, Result,
-    queue::ReservedIds,
+    Error, ErrorCode, ReservedIds, Result,
     schema::FormatWatch,
     sql::{Bound, Dialect, Rows, SqliteValue, Value},
 };

@@ -4,7 +4,6 @@ use std::cell::Cell;
 
 use crate::{
     Result,
-    queue::ReservedIds,
     sql::{Bound, Dialect, Rows},
 };
 
@@ -40,4 +39,16 @@ pub trait Executor {
     fn reserved_ids(&self) -> Option<&Cell<ReservedIds>> {
         None
     }
+}
+
+/// What a connection remembers between two enqueues, for `queue/reserved_ids.rs`. Forgetting it only leaves a gap.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ReservedIds {
+    /// The id of its latest job.
+    pub(crate) used: i64,
+    /// The ids after `used`, up to this one, are reserved.
+    pub(crate) last: i64,
+    pub(crate) mark: i64,
+    /// How many of its latest jobs have consecutive ids.
+    pub(crate) streak: i64,
 }

@@ -7,5 +7,5 @@ mod operation;
 
 pub use context::{Context, Inputs, ZoneOffset};
 pub use effects::{Effects, Event, EventKind, Progress, Topic};
-pub use executor::Executor;
+pub use executor::{Executor, ReservedIds};
 pub use operation::{Access, Operation, run_ready};

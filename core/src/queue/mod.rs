@@ -43,7 +43,6 @@ pub(crate) use lifecycle::{ClaimId, backoff, mark, refused, renew, runs, runs::R
 pub(crate) use options::RunStamps;
 pub use options::{Queue, QueueOptions};
 pub use record::Meta;
-pub use reserved_ids::ReservedIds;
 pub(crate) use search::read_statuses;
 pub use search::{
     Action, Failure, Filter, JobDetails, JobRecord, JobStatus, Matched, Order, Page, ReadJob, Search, Where,

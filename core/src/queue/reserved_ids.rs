@@ -7,7 +7,7 @@
 //! reservation. So does a rollback of the reservation, which takes its random mark away.
 
 use crate::{
-    Context, Executor, Result,
+    Context, Executor, ReservedIds, Result,
     number::MAX,
     sql::{Param, params, statement},
 };
@@ -37,18 +37,6 @@ statement! {
         SELECT :id, {new_job_values({request_for_one(:payload)})}
         WHERE (SELECT seq FROM sqlite_sequence WHERE name = 'quaystore_jobs') = :last
             AND (SELECT place FROM quaystore_upkeep WHERE task = 'reserved ids') = :mark"
-}
-
-/// What a connection remembers between two enqueues. Forgetting it only leaves a gap in the ids.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct ReservedIds {
-    /// The id of its latest job.
-    used: i64,
-    /// The ids after `used`, up to this one, are reserved.
-    last: i64,
-    mark: i64,
-    /// How many of its latest jobs have consecutive ids.
-    streak: i64,
 }
 
 /// Inserts a job with the next reserved id, if there is one that is still ours. `job` has the values of an enqueue.

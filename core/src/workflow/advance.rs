@@ -237,7 +237,8 @@ impl Operation for Advance {
         }
         self.load(cx, &loads, &mut replies).await?;
         self.record(cx, &records, &mut replies).await?;
-        // It comes last, since it may commit by itself, and a later failure would lose its events and its wake.
+        // With no locks each statement commits by itself, and a failure loses the effects of those before it. So this
+        // comes last: the records' effects are only events, but the end of a run must wake those who wait for it.
         self.finish(cx, returns, &mut replies).await?;
         if let ([write], [Reply::Lost]) = (&self.writes[..], &replies[..]) {
             cx.report(queue::refused(&self.queue, write.claim, Self::NAME));

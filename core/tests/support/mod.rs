@@ -7,8 +7,8 @@ pub mod passes;
 use std::{cell::Cell, collections::BTreeMap};
 
 use quaystore_core::{
-    Context, Effects, Executor, Inputs, Name, Operation, Payload, Progress, Result,
-    queue::{self, EnqueueOptions, Outcome, Queue, QueueOptions, ReservedIds},
+    Context, Effects, Executor, Inputs, Name, Operation, Payload, Progress, ReservedIds, Result,
+    queue::{self, EnqueueOptions, Outcome, Queue, QueueOptions},
     run_ready, schema,
     sql::{Bound, Dialect, Rows, SqliteValue, StatementKey, Value},
     worker::WorkerBatch,

@@ -35,6 +35,7 @@ function handlers(store) {
   const mounts = {
     "/jobs": {},
     "/redirecting": { authorize: authorizeOrRedirect },
+    "/explaining": { authorize: () => new Response("ask an admin", { status: 403 }) },
     "/contexts": { redact: showContext },
     "/read-only": { readOnly: true },
     "/redacted": { redact },

@@ -1,4 +1,4 @@
-// Runs that outlive their processes, on a file and on Postgres.
+// Runs that outlive their processes, on a file and on Postgres. `QUAYSTORE_KILLS` sets how many kills each gets.
 
 import assert from "node:assert/strict";
 import path from "node:path";
@@ -12,6 +12,9 @@ import { freshFile, inTests, repository } from "../support/files.js";
 import { freshDatabase } from "../support/postgres.js";
 import { Child, runtimes } from "../support/processes.js";
 
+const KILLS_IN_A_ROUND = 8;
+const KILLS = Number(process.env.QUAYSTORE_KILLS ?? KILLS_IN_A_ROUND);
+
 const engines = {
   File: {
     fresh: freshFile,
@@ -21,29 +24,33 @@ const engines = {
   Postgres: { fresh: freshDatabase, open: connect, suffix: "" },
 };
 
+async function killWhileRunning(location, open) {
+  const store = await open(location);
+  await store.run("CREATE TABLE orders (n INTEGER)");
+  const flow = store.workflow("flow", { visibilityTimeout: 1000, backoffBase: 1 });
+  const ids = await flow.startMany(Array.from({ length: 40 }, (_, n) => n));
+  const spawn = () => new Child([...runtimes.node24, inTests("actors/runs.js"), location]);
+  for (let kill = 0; kill < KILLS_IN_A_ROUND; kill++) {
+    const worker = spawn();
+    for (let lines = 0; lines < 12 + kill; lines++) await worker.hear();
+    await sleep(kill);
+    await worker.kill();
+  }
+  const last = spawn();
+  for (const id of ids) assert.equal(await flow.result(id, { timeout: 60_000 }), 45);
+  await last.kill();
+  const written = (await store.all("SELECT n FROM orders ORDER BY n")).map(({ n }) => n);
+  assert.deepEqual(
+    written,
+    Array.from({ length: 400 }, (_, n) => n),
+  );
+  await store.close();
+}
+
 for (const [engine, { fresh, open, suffix }] of Object.entries(engines)) {
-  test(`${engine}: after kill -9 at any time, each transaction step has happened once`, async () => {
-    const location = await fresh();
-    const store = await open(location);
-    await store.run("CREATE TABLE orders (n INTEGER)");
-    const flow = store.workflow("flow", { visibilityTimeout: 1000, backoffBase: 1 });
-    const ids = await flow.startMany(Array.from({ length: 40 }, (_, n) => n));
-    const spawn = () => new Child([...runtimes.node24, inTests("actors/runs.js"), location]);
-    for (let kill = 0; kill < 8; kill++) {
-      const worker = spawn();
-      for (let lines = 0; lines < 12 + kill; lines++) await worker.hear();
-      await sleep(kill);
-      await worker.kill();
-    }
-    const last = spawn();
-    for (const id of ids) assert.equal(await flow.result(id, { timeout: 60_000 }), 45);
-    await last.kill();
-    const written = (await store.all("SELECT n FROM orders ORDER BY n")).map(({ n }) => n);
-    assert.deepEqual(
-      written,
-      Array.from({ length: 400 }, (_, n) => n),
-    );
-    await store.close();
+  test(`${engine}: after kill -9 at any time, each transaction step has happened once`, async (t) => {
+    for (let kills = 0; kills < KILLS; kills += KILLS_IN_A_ROUND) await killWhileRunning(await fresh(), open);
+    t.diagnostic(`${KILLS} kills`);
   });
 
   test(`${engine}: a run that one language begins, the other finishes`, async (t) => {

@@ -16,7 +16,11 @@ export interface OrmTransaction {
  * On SQLite it is the database that you gave to `attach`, while a transaction is open there.
  */
 export type DriverTransaction =
-  OrmTransaction | { query: unknown } | { savepoint: unknown } | { prepare: unknown } | { transactionSync: unknown };
+  | OrmTransaction
+  | { query(...args: never[]): unknown }
+  | { savepoint: unknown }
+  | { prepare: unknown }
+  | { transactionSync: unknown };
 
 /** What a store and its transactions can both do. */
 export class Statements<Remote extends boolean = false> {

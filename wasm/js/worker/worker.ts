@@ -13,7 +13,7 @@ import { Handling } from "./handling.js";
 import { type Claim, ClaimedJob, type Handler, type JobRow, type WorkOptions } from "./job.js";
 
 /** While a batch is with a server, quick handlers run for no longer than this before the event loop may turn. */
-const LONGEST_RUN_MS = 0.25;
+const LONGEST_WITHOUT_TURN_MS = 0.25;
 
 /** The parts that most steps do not have. */
 interface Extras {
@@ -63,7 +63,7 @@ export class Worker implements AsyncDisposable {
   #endWaitForTurn: (() => void) | undefined;
   #isBatchWithServer = false;
   /** When the first step was taken since such a batch last had a turn, and whether steps now wait for the next turn. */
-  #runBeganAt: number | undefined;
+  #busySince: number | undefined;
   #isTurning = false;
   #timer: { at: number; cancel(): void } | undefined;
 
@@ -130,8 +130,8 @@ export class Worker implements AsyncDisposable {
     const { state } = this.#port;
     const now = monotonic();
     if (this.#isBatchWithServer) {
-      this.#runBeganAt ??= now;
-      if (now - this.#runBeganAt > LONGEST_RUN_MS) return void this.#stepAfterTurn();
+      this.#busySince ??= now;
+      if (now - this.#busySince > LONGEST_WITHOUT_TURN_MS) return void this.#stepAfterTurn();
     }
     core.setTime(now, state.advanced);
     const againAt = core.step();
@@ -157,7 +157,7 @@ export class Worker implements AsyncDisposable {
     this.#isTurning = true;
     await nextTask();
     this.#isTurning = false;
-    this.#runBeganAt = undefined;
+    this.#busySince = undefined;
     this.#queueStep();
   }
 
@@ -267,7 +267,7 @@ export class Worker implements AsyncDisposable {
 
   async #send(args: string): Promise<void> {
     this.#isBatchWithServer = this.#port.isRemote;
-    this.#runBeganAt = undefined;
+    this.#busySince = undefined;
     try {
       await this.#waitForTurn();
       this.#ended.signal.throwIfAborted();

@@ -1,13 +1,14 @@
 //! What a user's `authorize` may give.
 
-use axum::response::IntoResponse;
+use axum::{http::StatusCode, response::IntoResponse};
 
 pub(super) use self::sealed::Verdict;
 
 /// What the `authorize` of [`Store::dashboard`](crate::Store::dashboard) may give.
 ///
 /// - `true` lets the request in, and `false` refuses it.
-/// - `Ok(())` lets it in. An `Err` is sent as the response, so it can lead to your sign-in page.
+/// - `Ok(())` lets it in. An `Err` is sent as the response, so it can lead to your sign-in page. If its status is
+///   one of success, as that of a bare text is, it becomes 403.
 pub trait Authorization: sealed::Sealed {}
 
 mod sealed {
@@ -34,10 +35,12 @@ impl<R: IntoResponse> Authorization for Result<(), R> {}
 
 impl<R: IntoResponse> sealed::Sealed for Result<(), R> {
     fn verdict(self) -> Verdict {
-        match self {
-            Ok(()) => Verdict::LetIn,
-            Err(response) => Verdict::Respond(response.into_response()),
+        let Err(refusal) = self else { return Verdict::LetIn };
+        let mut response = refusal.into_response();
+        if response.status().is_success() {
+            *response.status_mut() = StatusCode::FORBIDDEN;
         }
+        Verdict::Respond(response)
     }
 }
 

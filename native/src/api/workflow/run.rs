@@ -154,10 +154,13 @@ impl<I> Run<I> {
     }
 
     /// A step whose writes commit with its record, so that they happen exactly once.
+    ///
+    /// Write `body` as `async |tx| { … }`. Each attempt calls a clone of it.
+    // With `AsyncFnMut`, the compiler could not prove a workflow `Send` whose body borrows.
     pub async fn transaction<T>(
         &self,
         name: &str,
-        body: impl AsyncFnMut(&Transaction) -> HandlerResult<T>,
+        body: impl AsyncFnOnce(&Transaction) -> HandlerResult<T> + Clone,
     ) -> Result<T, StepError>
     where
         T: Serialize + DeserializeOwned,
@@ -170,7 +173,7 @@ impl<I> Run<I> {
         &self,
         name: &str,
         options: StepOptions,
-        mut body: impl AsyncFnMut(&Transaction) -> HandlerResult<T>,
+        body: impl AsyncFnOnce(&Transaction) -> HandlerResult<T> + Clone,
     ) -> Result<T, StepError>
     where
         T: Serialize + DeserializeOwned,
@@ -188,7 +191,7 @@ impl<I> Run<I> {
             let ending = self.attempt(number, async {
                 let tx = pass.lane.store.begin().await?;
                 let written: HandlerResult = async {
-                    let value = self.encode(&body(&tx).await?);
+                    let value = self.encode(&body.clone()(&tx).await?);
                     let write = pass.tell(|replay| replay.record_within(number, value, pass.now()))?;
                     let record = RecordWithin { queue: pass.lane.queue.clone(), write };
                     Ok(pass.lane.store.route().within(&tx).call(Ok(record)).await?)

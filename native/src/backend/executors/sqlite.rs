@@ -3,8 +3,7 @@
 use std::{cell::Cell, time::SystemTime};
 
 use quaystore_core::{
-    Context,
-    queue::ReservedIds,
+    Context, ReservedIds,
     sql::{Bound, Dialect, Rows, SqliteValue, Value},
 };
 use rusqlite::{CachedStatement, Connection, ffi, types::ValueRef};

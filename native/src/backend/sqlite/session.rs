@@ -2,7 +2,7 @@
 
 use std::{cell::Cell, path::Path, sync::Arc, thread::JoinHandle, time::Instant};
 
-use quaystore_core::{Access, Context, Effects, Topic, queue::ReservedIds, schema, timing};
+use quaystore_core::{Access, Context, Effects, ReservedIds, Topic, schema, timing};
 use rusqlite::Connection;
 use tokio::sync::oneshot;
 

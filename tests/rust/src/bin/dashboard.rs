@@ -39,6 +39,7 @@ async fn main() {
     let app = Router::new()
         .merge(at("/jobs").router().unwrap())
         .merge(store.dashboard(authorize_or_redirect).base_path("/redirecting").router().unwrap())
+        .merge(store.dashboard(async |_| Err("ask an admin")).base_path("/explaining").router().unwrap())
         .merge(at("/contexts").redact(show_context).router().unwrap())
         .merge(at("/read-only").read_only(true).router().unwrap())
         .merge(at("/redacted").redact(|value, context| redact(value, context.field)).router().unwrap());
