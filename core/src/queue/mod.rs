@@ -39,7 +39,9 @@ pub use lifecycle::{
     AckOrRollBack, Cancel, Claim, FindEnded, Heartbeat, JobProgress, JobState, KeepAlive, LapseAbandoned, Move,
     Outcome, PROGRESS_EVERY_MS, Purge, ReadResult, Redrive, Reschedule, SetProgress, Settle, Settlement,
 };
-pub(crate) use lifecycle::{ClaimId, backoff, mark, refused, renew, runs, runs::RunState, settle, still_valid, unmark};
+pub(crate) use lifecycle::{
+    ClaimId, backoff, finish, mark, refused, renew, runs, runs::RunState, settle, still_valid, unmark,
+};
 pub(crate) use options::RunStamps;
 pub use options::{Queue, QueueOptions};
 pub use record::Meta;

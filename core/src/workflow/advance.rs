@@ -14,7 +14,11 @@ use crate::{
     Access, Context, Error, ErrorCode, ErrorText, Event, EventKind, Executor, Name, Operation, Result,
     error::quoted,
     limits::STEP_ROWS,
-    queue::{self, Claim, ClaimId, Outcome, runs, runs::Returned},
+    queue::{
+        self, Claim, ClaimId, Outcome,
+        finish::{Returned, finish, finish_at_once},
+        runs,
+    },
     sort,
     sql::{Dialect, Locked, params, statement},
 };
@@ -175,9 +179,9 @@ impl Advance {
         }
         let (places, returned): (Vec<_>, Vec<_>) = all.into_iter().unzip();
         let have_ended = if cx.on_postgres() && !self.needs_locks(E::DIALECT) {
-            runs::finish_at_once(cx, &self.queue, &returned).await?
+            finish_at_once(cx, &self.queue, &returned).await?
         } else {
-            runs::finish(cx, &self.queue, &returned).await?;
+            finish(cx, &self.queue, &returned).await?;
             vec![true; returned.len()]
         };
         for (place, _) in places.into_iter().zip(have_ended).filter(|(_, has_ended)| *has_ended) {

@@ -45,15 +45,20 @@ function requestOf(incoming: NodeRequest): Request {
 }
 
 /** Makes a dashboard's handler into one for `node:http` or Express. `authorize` gets Node's request too. */
+export function forNode(
+  handle: DashboardHandler<NodeRequest>,
+): (incoming: NodeRequest, outgoing: NodeResponse) => Promise<void>;
+/** The same, for an `authorize` that takes your framework's kind of request. */
 export function forNode<Incoming extends NodeRequest>(
   handle: DashboardHandler<Incoming>,
-): (incoming: Incoming, outgoing: NodeResponse) => Promise<void> {
-  // TypeScript cannot work out the handler's arguments while `Incoming` is generic.
-  const withContext = handle as (request: Request, context: Incoming) => Promise<Response>;
+): (incoming: Incoming, outgoing: NodeResponse) => Promise<void>;
+export function forNode(
+  handle: DashboardHandler<NodeRequest>,
+): (incoming: NodeRequest, outgoing: NodeResponse) => Promise<void> {
   return async (incoming, outgoing) => {
     let response: Response;
     try {
-      response = await withContext(requestOf(incoming), incoming);
+      response = await handle(requestOf(incoming), incoming);
     } catch {
       response = new Response("this request cannot be read", { status: 400 });
     }

@@ -51,6 +51,7 @@
 mod ack;
 pub(crate) mod backoff;
 mod claim_guard;
+pub(crate) mod finish;
 mod follow_ups;
 mod heartbeat;
 mod marks;

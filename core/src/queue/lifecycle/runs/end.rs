@@ -150,7 +150,7 @@ pub(crate) async fn end<E: Executor>(
 }
 
 /// Reports the end of the run with this number and id, and wakes those who wait for it.
-pub(super) fn announce_end<E: Executor>(cx: &mut Context<E>, queue: &Name, run: i64, id: &str, state: RunState) {
+pub(crate) fn announce_end<E: Executor>(cx: &mut Context<E>, queue: &Name, run: i64, id: &str, state: RunState) {
     cx.report(Event::new(EventKind::RunEnded, queue).id(run).run(id).detail(state.as_str()));
     cx.wake(Topic::Queue(queue.clone()));
 }

@@ -8,9 +8,7 @@
 mod cancel;
 mod end;
 mod expire;
-mod finish;
 
 pub(crate) use cancel::{cancel, cancel_children};
-pub(crate) use end::{RunState, fail_with_their_jobs, keep_those_free_to_fail, lock};
+pub(crate) use end::{RunState, announce_end, end, fail_with_their_jobs, keep_those_free_to_fail, lock};
 pub(crate) use expire::delete_expired;
-pub(crate) use finish::{Returned, finish, finish_at_once};

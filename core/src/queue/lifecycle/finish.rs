@@ -1,12 +1,14 @@
 //! Ending the runs whose functions have returned.
 
-use super::end::{RunState, announce_end, end};
+use super::{
+    claim_guard::Claim,
+    outcome::Outcome,
+    runs::{RunState, announce_end, end},
+    settle::settle,
+    transition::{End, Transition, announce},
+};
 use crate::{
     Context, Executor, Name, Result,
-    queue::lifecycle::{
-        Claim, Outcome, settle,
-        transition::{End, Transition, announce},
-    },
     sql::{Locked, params, statement},
 };
 
