@@ -66,14 +66,18 @@ function measure(table, rows, subjects) {
     // A run may gain or lose by what ran just before it, so the order alternates.
     const inOrder = round % 2 === 0 ? subjects : subjects.toReversed();
     for (const row of rows) {
-      const [, name] = row;
+      const [, name, { isSlow }] = row;
+      if (isSlow && round > 0) continue;
       for (const subject of inOrder.filter((subject) => runsIn(row, subject, table))) {
         figures[`${subject} ${name}`] ??= [];
         figures[`${subject} ${name}`].push(once(table, subject, name));
       }
     }
   }
-  return (subject, name) => figures[`${subject} ${name}`]?.toSorted((a, b) => a - b)[rounds >> 1];
+  return (subject, name) => {
+    const sorted = figures[`${subject} ${name}`]?.toSorted((a, b) => a - b);
+    return sorted?.[sorted.length >> 1];
+  };
 }
 
 console.log(`${os.cpus().length} × ${os.cpus()[0].model}, Node ${process.versions.node}, median of ${rounds}`);

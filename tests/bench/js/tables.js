@@ -3,6 +3,7 @@
 //
 // The first subject is today's code. It and the release run in every row, and `only` chooses among the others.
 // `toRelease` replaces the usual target against the release, and `isNew` marks a row that the release cannot run.
+// A row that `isSlow` takes minutes to set up, and runs in the first round only.
 
 const NEW_WAIT = { unit: "ms", only: [], isNew: true };
 const NEW_RATE = { only: [], isNew: true };
@@ -18,14 +19,18 @@ const featureRows = (subject, plain) => [
 /** The rows that compare workflows with themselves. Making the waiting runs warms the process, so both have some. */
 const WORKFLOW_SCALE_ROWS = [
   ["steps beside 1,000 waiting runs", "beside-1k", NEW_RATE],
-  ["steps beside 1,000,000 waiting runs", "beside-1m", { ...NEW_RATE, target: [0.8, "npm", "beside-1k"] }],
+  [
+    "steps beside 1,000,000 waiting runs",
+    "beside-1m",
+    { ...NEW_RATE, isSlow: true, target: [0.8, "npm", "beside-1k"] },
+  ],
   ["each of 1,000 children", "children-1k", NEW_WAIT],
   ["each of 10,000 children", "children-10k", { ...NEW_WAIT, target: [1.3, "npm", "children-1k"] }],
 ];
 
 const DASHBOARD_ROWS = [
   ["the overview and a first page of search, 50,000 jobs", "look-50k", NEW_WAIT],
-  ["the same with 5,000,000 jobs", "look-5m", { ...NEW_WAIT, target: [2, "npm", "look-50k"] }],
+  ["the same with 5,000,000 jobs", "look-5m", { ...NEW_WAIT, isSlow: true, target: [2, "npm", "look-50k"] }],
   ["worker drain of 200,000", "drain-unwatched", NEW_RATE],
   ["that drain while a dashboard is open", "drain-watched", { ...NEW_RATE, target: [0.95, "npm", "drain-unwatched"] }],
 ];
@@ -132,8 +137,8 @@ export const tables = [
     rows: [
       ["steps, 32 runs at once", "steps", { target: [7, "openworkflow"] }],
       ...WORKFLOW_SCALE_ROWS,
-      ["peak memory, 100,000 waiting runs", "memory-100k", { unit: "MB", only: [] }],
-      ["peak memory, 1,000,000 waiting runs", "memory-1m", { unit: "MB", only: [] }],
+      ["peak memory, 100,000 waiting runs", "memory-100k", { isSlow: true, unit: "MB", only: [] }],
+      ["peak memory, 1,000,000 waiting runs", "memory-1m", { isSlow: true, unit: "MB", only: [] }],
     ],
   },
   {
