@@ -66,6 +66,9 @@ for (const [kind, engine] of SETUPS) {
       assert.deepEqual([status, headers.location], [303, "/sign-in"]);
       assert.equal((await as("user=admin")).status, 200);
       assert.equal((await as("user=throws")).status, 403);
+
+      const explained = await request(`${server.url}/explaining`);
+      assert.deepEqual([explained.status, explained.text], [403, "ask an admin"]);
     });
 
     test("the page is served at the base path alone, under a strict policy", async () => {
