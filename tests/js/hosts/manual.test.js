@@ -5,7 +5,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
 import { repository } from "../support/files.js";
-import { examplesOf, folderWithPackages, pagesOf, runExample } from "../support/manual.js";
+import { examplesOf, folderWithPackages, followTutorial, pagesOf, runExample } from "../support/manual.js";
 import { freshDatabase } from "../support/postgres.js";
 import { run, runtimes } from "../support/processes.js";
 
@@ -72,18 +72,6 @@ const tutorials = {
 for (const [page, command] of Object.entries(tutorials)) {
   test(`${page} prints what it says, step by step`, () => {
     const cwd = folderWithPackages({});
-    let file;
-    let outputs = 0;
-    // A program's block has the name of its file, and an output's any argument that the program is given.
-    for (const [, language, label, text] of read(page).matchAll(/```(js|rust|text) ?(.*)\n([\s\S]*?)```/g)) {
-      if (language === "text") {
-        assert.equal(run([...command, file, ...(label ? [label] : [])], { cwd }), text.trim(), file);
-        outputs++;
-      } else {
-        file = label;
-        fs.writeFileSync(path.join(cwd, file), text);
-      }
-    }
-    assert.equal(outputs, 6);
+    followTutorial(page, cwd, (file, args) => run([...command, file, ...args], { cwd }));
   });
 }

@@ -1,12 +1,14 @@
-// The installs that compile quaystore from its source.
+// Each way to install quaystore, outside the checkout. The tutorial then runs a queue, a workflow and the dashboard.
 
 import assert from "node:assert/strict";
 import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
+import { clientOf, request } from "../dashboard/servers.js";
 import { freshFolder, repository } from "../support/files.js";
-import { run } from "../support/processes.js";
-import { app, cargo, inRepository, project, SHOP_PRINTS, sharedTargetEnv, shop, version } from "../support/projects.js";
+import { followTutorial } from "../support/manual.js";
+import { Child, run } from "../support/processes.js";
+import { app, cargo, project, sharedTargetEnv, version } from "../support/projects.js";
 
 /** A repository that holds the working tree as it is now, uncommitted changes too. */
 function gitUrl() {
@@ -23,27 +25,65 @@ function gitUrl() {
   return `file://${cwd}`;
 }
 
-test("the package installs from a git URL", () => {
-  const cwd = app(`git+${gitUrl()}`, shop, sharedTargetEnv);
-  assert.equal(run(["node20", "orders.js"], { cwd }), SHOP_PRINTS);
-});
+/** The tutorial's last step. */
+async function lookAtTheShop(t, command, cwd) {
+  const child = new Child([path.join(cwd, command), "dashboard", "--db", "shop.db"], { cwd });
+  t.after(() => child.kill());
+  const url = await child.hear();
+  assert.match((await request(url)).text, /^<!doctype html>/);
 
-test("the crate builds and runs from cargo package and from a git URL", () => {
-  const packages = ["-p", "quaystore-core", "-p", "quaystore"];
-  cargo(repository, "package", "--allow-dirty", "--no-verify", ...packages);
-  const unpacked = freshFolder();
-  for (const name of ["quaystore-core", "quaystore"])
-    run(["tar", "-xzf", `${repository}/target/package/${name}-${version}.crate`, "-C", unpacked]);
-  const patch = `[patch.crates-io]\nquaystore-core = { path = "${unpacked}/quaystore-core-${version}" }`;
-  for (const [source, more] of [
-    [`path = "${unpacked}/quaystore-${version}"`, patch],
-    [`git = "${gitUrl()}"`, ""],
-  ]) {
+  const api = clientOf(url);
+  const { queues } = await api.read("queues");
+  assert.equal(queues.find(({ subject }) => subject.name === "invoices").counts.dead.count, 1);
+  const { run } = await api.read("run", { workflow: "checkout", id: "order-1" });
+  assert.equal(run.status, "done");
+}
+
+const packageSources = {
+  "the tarball": () => `${repository}/target/npm/quaystore-${version}.tgz`,
+  "a git URL": () => `git+${gitUrl()}`,
+};
+
+for (const [name, source] of Object.entries(packageSources)) {
+  test(`the package runs the tutorial from ${name}`, async (t) => {
+    const cwd = app(source(), {}, sharedTargetEnv);
+    followTutorial("docs/tutorial-javascript.md", cwd, (file, args) => run(["node20", file, ...args], { cwd }));
+    await lookAtTheShop(t, "node_modules/.bin/quaystore", cwd);
+  });
+}
+
+/** Each gives the flags by which `cargo add` and `cargo install` find the crate, and any settings that cargo needs. */
+const crateSources = {
+  "cargo package"() {
+    cargo(repository, "package", "--allow-dirty", "--no-verify", "-p", "quaystore-core", "-p", "quaystore");
+    const unpacked = freshFolder();
+    for (const name of ["quaystore-core", "quaystore"])
+      run(["tar", "-xzf", `${repository}/target/package/${name}-${version}.crate`, "-C", unpacked]);
+    return {
+      source: ["--path", `${unpacked}/quaystore-${version}`],
+      settings: ["--config", `patch.crates-io.quaystore-core.path="${unpacked}/quaystore-core-${version}"`],
+    };
+  },
+  "a git URL": () => ({ source: ["--git", gitUrl()], settings: [] }),
+};
+
+for (const [name, find] of Object.entries(crateSources)) {
+  test(`the crate runs the tutorial from ${name}`, async (t) => {
+    const { source, settings } = find();
     const cwd = project({
-      "src/main.rs": inRepository("native/examples/orders.rs"),
-      "Cargo.toml": `[package]\nname = "shop"\nedition = "2024"\n[dependencies]\nquaystore = { ${source} }
-        serde = { version = "1", features = ["derive"] }\ntempfile = "3"\ntokio = { version = "1", features = ["full"] }\n${more}`,
+      "Cargo.toml": '[package]\nname = "shop"\nedition = "2024"',
+      "src/bin/empty.rs": "fn main() {}",
     });
-    assert.equal(cargo(cwd, "run"), SHOP_PRINTS);
-  }
-});
+    const inShop = (command, ...args) => cargo(cwd, command, ...settings, ...args);
+    inShop("add", "quaystore", ...source);
+    inShop("add", "tokio", "--features", "macros,rt-multi-thread");
+    inShop("add", "serde", "--features", "derive");
+    const runProgram = (file, args) => inShop("run", "--bin", path.basename(file, ".rs"), ...args);
+    followTutorial("docs/tutorial-rust.md", path.join(cwd, "src/bin"), runProgram);
+
+    // In the shared folder it would replace the command that other tests run.
+    const builtIn = path.join(repository, "target/installed");
+    inShop("install", "quaystore", ...source, "--features", "cli", "--debug", "--root", cwd, "--target-dir", builtIn);
+    await lookAtTheShop(t, "bin/quaystore", cwd);
+  });
+}

@@ -1,5 +1,6 @@
 // The manual of a checkout, or of the release.
 
+import assert from "node:assert/strict";
 import fs from "node:fs";
 import path from "node:path";
 import { freshFolder, inTests, repository } from "./files.js";
@@ -39,4 +40,24 @@ export function folderWithPackages(files) {
 export function runExample(program, env) {
   const cwd = folderWithPackages({ "example.mjs": program });
   return run([...runtimes.node24, "example.mjs"], { cwd, timeout: 60_000, env: { ...process.env, ...env } });
+}
+
+/** Saves each program of a tutorial in `folder`, and checks that `runProgram(file, args)` prints what the page says. */
+export function followTutorial(page, folder, runProgram) {
+  const blocks = fs
+    .readFileSync(path.join(repository, page), "utf8")
+    .matchAll(/```(js|rust|text) ?(.*)\n([\s\S]*?)```/g);
+  let file;
+  let outputs = 0;
+  // A program's block has the name of its file, and an output's any argument that the program is given.
+  for (const [, language, label, text] of blocks) {
+    if (language === "text") {
+      assert.equal(runProgram(file, label ? [label] : []), text.trim(), file);
+      outputs++;
+    } else {
+      file = label;
+      fs.writeFileSync(path.join(folder, file), text);
+    }
+  }
+  assert.equal(outputs, 6);
 }
