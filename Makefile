@@ -129,7 +129,7 @@ soak-resources: tests/js/node_modules/quaystore actor | hosts
 		$(NODE_TEST) soak/resources.test.js
 
 # A pattern chooses among them: make mutants MUTANTS=planner
-mutants: | hosts
+mutants: tests/js/node_modules/quaystore | hosts
 	@$(INSTALL) mutants
 	$(WITH_POSTGRES) node24 tests/mutants/run.js
 

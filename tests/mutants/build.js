@@ -25,6 +25,17 @@ function listed() {
   return all.map((mutant, number) => ({ ...mutant, number }));
 }
 
+/** A function up to the brace that opens its body. Its comments and the patterns of its parameters have braces too. */
+function headOf(source) {
+  let depth = 0;
+  for (const { 0: token, index } of source.matchAll(/\/\/.*|[(){]/g)) {
+    if (token === "(") depth++;
+    if (token === ")") depth--;
+    if (token === "{" && depth === 0) return source.slice(0, index + 1);
+  }
+  throw new Error(`this function has no body: ${source}`);
+}
+
 /** Puts a mutated copy of each function's body before the real one, and notes the lines that each copy is on. */
 function switched(source, mutants) {
   const characters = [...source];
@@ -34,8 +45,7 @@ function switched(source, mutants) {
   let [out, done] = ["", 0];
   for (const [, alike] of Map.groupBy(mutants, (mutant) => at(mutant.function.span.start))) {
     const { start, end } = alike[0].function.span;
-    const signature = /^(?:\s*\/\/.*\n)*[^{]*\{/.exec(text(at(start), at(end)))[0];
-    const body = at(start) + [...signature].length;
+    const body = at(start) + [...headOf(text(at(start), at(end)))].length;
     out += text(done, body);
     for (const mutant of alike) {
       const mutated = text(body, at(mutant.span.start)) + mutant.replacement + text(at(mutant.span.end), at(end) - 1);
@@ -58,6 +68,9 @@ function write(mutants, breaks) {
     if (file === "core/src/lib.rs") content += "mod switch;\n";
     put(file, content, fs.statSync(path.join(repository, file)).mode);
   }
+  const packages = "tests/js/node_modules";
+  if (!fs.existsSync(path.join(copy, packages)))
+    fs.symlinkSync(path.join(repository, packages), path.join(copy, packages));
   const table = breaks.map(
     ({ number, text, instead }) => `(${number}, ${JSON.stringify(text)}, ${JSON.stringify(instead)})`,
   );

@@ -32,4 +32,10 @@ export const sqlBreaks = [
   ["a tick is unguarded", "next_at + 0 = :was_at", ":was_at > 0"],
   ["an offset can go back", "CASE WHEN excluded.seq > c.seq THEN excluded.seq ELSE c.seq END", "excluded.seq"],
   ["a worker's heartbeat cuts a longer one", "max(due_at, ", "max(0, "],
+  ["a step's outcome can be replaced", "WHERE j.state = 'waiting' AND j.attempts < excluded.attempts", "WHERE true"],
+  ["an ended run takes signals", " AND r.state || '' = 'live'", ""],
+  ["a signal wakes no run", "(r.awaits, ", "('', "],
+  ["an inbox has no limit", "r.inbox_count >= 10000 OR ", ""],
+  ["a job's last attempt is prefetched", "j.attempts = 0 AND j.max_attempts > 1", "j.attempts = 0"],
+  ["no job is a suspect", "(j.attempts >= 2 OR j.max_attempts = 2)", "false"],
 ];

@@ -10,12 +10,15 @@ on!(every_engine: every_row_passes);
 async fn every_row_passes(db: Database) {
     let files = std::fs::read_dir(repository().join("tests/contract")).unwrap().map(|entry| entry.unwrap().path());
     let files = files.filter(|file| file.extension().is_some_and(|extension| extension == "rows"));
-    let mut rows: Vec<_> = files.flat_map(|file| rows::parse(&std::fs::read_to_string(file).unwrap())).collect();
-    assert!(rows.len() > 100, "the rows were not found");
+    let text: String = files.map(|file| format!("\n{}", std::fs::read_to_string(file).unwrap())).collect();
+    let mut scripts: Vec<_> = text.split("\n## ").skip(1).collect();
+    assert!(scripts.len() > 100, "the rows were not found");
+    // Chosen before they are parsed, which takes longer than playing one.
     if let Ok(only) = std::env::var("QUAYSTORE_ROW") {
-        rows.retain(|row| row.name == only);
-        assert!(!rows.is_empty(), "no row is named {only:?}");
+        scripts.retain(|script| script.lines().next() == Some(&only));
+        assert!(!scripts.is_empty(), "no row is named {only:?}");
     }
+    let rows: Vec<_> = scripts.iter().flat_map(|script| rows::parse(&format!("## {script}"))).collect();
 
     let mut failures = Vec::new();
     for row in &rows {

@@ -1,0 +1,70 @@
+// The tests that a mutant is tried against, and how one is run.
+
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import path from "node:path";
+import { parseRows } from "../js/contract/rows.js";
+import { rowsText } from "../js/support/files.js";
+import { run } from "../js/support/processes.js";
+import { copy } from "./build.js";
+
+/** These would catch any change of text, whatever it does. */
+const TEXTUAL = /an_opened_format_has_the_schema|the_rendered_files_are_current/;
+/** These take long, and meet little that the others do not. */
+const SLOW =
+  /PgBouncer|old_snapshot|a_failed_write.*Postgres|every_row_passes::(File|Sqlx)|^postgres_connections::.*(restart|silent|64|sixty)|million|hot_statements|bounded_memory/;
+
+/** JavaScript tests that start a Rust program: a file, and a pattern that chooses among its tests. */
+const DRIVEN_FROM_JAVASCRIPT = [
+  ...["api", "guards", "redaction"].flatMap((name) => [
+    [`dashboard/${name}.test.js`, "axum on SQLite"],
+    [`dashboard/${name}.test.js`, "axum on Postgres"],
+  ]),
+  ["dashboard/commands.test.js", "the crate's command"],
+  ["postgres/as-psql.test.js", "as psql does"],
+];
+
+function testsOf({ executable, manifest_path }) {
+  const names = Array.from(run([executable, "--list"]).matchAll(/^(.+): test$/gm), ([, name]) => name);
+  const cwd = path.dirname(manifest_path);
+  const isSteady = (name) => cwd.endsWith("/core") || name.endsWith("every_row_passes::Memory");
+  return names
+    .filter((name) => !TEXTUAL.test(name) && !SLOW.test(name))
+    .map((name) => ({ name, command: [executable, "--exact", name], cwd, isSteady: isSteady(name) }));
+}
+
+/** Each row of the contract is a test of its own, since few of them reach any one mutant. */
+function byRow(test) {
+  if (!test.name.includes("every_row_passes")) return test;
+  return parseRows(rowsText).map(({ name }) => ({
+    ...test,
+    name: `${test.name} ${name}`,
+    env: { QUAYSTORE_ROW: name },
+  }));
+}
+
+/** Gives `{ name, command, cwd, env, isSteady }` for each test. A steady one depends on no clock or server. */
+export function listTests(programs) {
+  const driven = DRIVEN_FROM_JAVASCRIPT.map(([file, pattern]) => ({
+    name: `${file}::${pattern}`,
+    command: [process.execPath, "--no-warnings", "--test", "--test-force-exit", "--test-name-pattern", pattern, file],
+    cwd: path.join(copy, "tests/js"),
+  }));
+  return [...programs.flatMap(testsOf).flatMap(byRow), ...driven];
+}
+
+/** A test fails if it takes several times the `seconds` that it took with no mutant. */
+export async function passes({ command, cwd, env, seconds = 150 }, moreEnv) {
+  // Its own group, so that a test that hangs can be ended with all it started. A loop that allocates meets the cap.
+  const child = spawn("sh", ["-c", 'ulimit -d 4000000; exec "$@"', "-", ...command], {
+    cwd,
+    // A backtrace takes longer to print than most tests take to run.
+    env: { ...process.env, RUST_BACKTRACE: "0", ...env, ...moreEnv },
+    stdio: "ignore",
+    detached: true,
+  });
+  const timer = setTimeout(() => process.kill(-child.pid, "SIGKILL"), (3 + 4 * seconds) * 1000);
+  const [code] = await once(child, "exit");
+  clearTimeout(timer);
+  return code === 0;
+}
