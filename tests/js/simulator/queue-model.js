@@ -188,8 +188,8 @@ export class QueueModel {
   settle({ job, token }, method, delay) {
     const isValid =
       this.jobs.includes(job) && job.state === "processing" && job.token === token && job.deadline > this.now;
-    if (method === "release" || method === "retry") this.#buryExpiredFollowUp(job);
     if (!isValid) return false;
+    if (method === "release" || method === "retry") this.#buryExpiredFollowUp(job);
     if (["fail", "retry", "last retry"].includes(method)) this.#noteFailure(job, this.now);
     if (method === "heartbeat") job.deadline = this.now + delay;
     else if (method === "ack") this.#remove(job, "done");
