@@ -10,6 +10,7 @@ import { freshFile, repository } from "../support/files.js";
 import { actor, Child, run, rustActor } from "../support/processes.js";
 
 const KILLS = Number(process.env.QUAYSTORE_KILLS ?? 12);
+const ROUNDS_WITHOUT_PROGRESS = 6;
 const LIMITS = { ordered: true, maxRunning: 4, rate: { limit: 12, per: 40 } };
 const pick = (items) => items[Math.floor(Math.random() * items.length)];
 const postgres = (...args) => run([path.join(repository, "tests/tools/postgres"), ...args]);
@@ -78,6 +79,8 @@ async function churn({ location, kinds, count, limits, crashServer }) {
   }
   await Promise.all(children.map(end));
 
+  // Under limits the backlog grows with the kills, so the finishers go on for as long as it shrinks.
+  const backlogs = [];
   for (let round = 0; ; round++) {
     const finishers = await Promise.all(children.slice(0, 2).map(() => start(kinds[0], location, history, "finish")));
     await sleep(1500 * (round + 1));
@@ -87,6 +90,7 @@ async function churn({ location, kinds, count, limits, crashServer }) {
       const [left] = await column(
         "SELECT count(*) + (SELECT coalesce(max(head), 0) FROM quaystore_streams) - (SELECT coalesce(max(seq), 0) FROM quaystore_consumers) FROM quaystore_jobs WHERE queue = 'orders'",
       );
+      backlogs.push(left);
       if (left > 0) return undefined;
       return {
         orders: await column("SELECT id FROM orders ORDER BY id"),
@@ -96,8 +100,9 @@ async function churn({ location, kinds, count, limits, crashServer }) {
         integrity: crashServer ? ["ok"] : await column("PRAGMA integrity_check"),
       };
     });
-    if (tables) return check(history, tables, began, limits, Boolean(crashServer));
-    assert.ok(round < 12, "the queue does not drain");
+    if (tables) return `${check(history, tables, began, limits, Boolean(crashServer))}; left to finish: ${backlogs}`;
+    const isStuck = backlogs.at(-1) >= backlogs.at(-1 - ROUNDS_WITHOUT_PROGRESS);
+    assert.ok(!isStuck, `the queue does not drain: ${backlogs}`);
   }
 }
 
