@@ -73,7 +73,7 @@ async function hunt(mutant, tests, patience) {
     test.caught = [...(test.caught ?? []), mutant];
     return { isCaught: true };
   }
-  return { isCaught: false, tried: `${tried} of ${reaching.length}` };
+  return { isCaught: false, tried, reachedBy: reaching.length };
 }
 
 const { mutants, untried, programs } = build();
@@ -88,13 +88,14 @@ let survivors = 0;
 let excused = 0;
 await inTurn(chosen, async (mutant) => {
   const change = mutant.name.replace(/^\S+ /, "");
-  const { isCaught, tried } = await hunt(mutant, tests, harmless.has(change) ? PATIENCE_WITH_HARMLESS : PATIENCE);
+  const patience = harmless.has(change) ? PATIENCE_WITH_HARMLESS : PATIENCE;
+  const { isCaught, tried, reachedBy } = await hunt(mutant, tests, patience);
   if (isCaught) return;
   const excuse = harmless.get(change);
   harmless.delete(change);
   if (excuse) excused++;
   else survivors++;
-  console.log(`survived ${tried} tests: ${mutant.name}${excuse ? ` (harmless: ${excuse})` : ""}`);
+  console.log(`survived ${tried} of ${reachedBy} tests: ${mutant.name}${excuse ? ` (harmless: ${excuse})` : ""}`);
 });
 
 for (const { name } of untried) console.log(`not tried: ${name}`);

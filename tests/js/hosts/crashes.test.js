@@ -101,7 +101,7 @@ async function churn({ location, kinds, count, limits, crashServer }) {
       };
     });
     if (tables) return `${check(history, tables, began, limits, Boolean(crashServer))}; left to finish: ${backlogs}`;
-    const isStuck = backlogs.at(-1) >= backlogs.at(-1 - ROUNDS_WITHOUT_PROGRESS);
+    const isStuck = round >= ROUNDS_WITHOUT_PROGRESS && backlogs.at(-1) >= backlogs.at(-1 - ROUNDS_WITHOUT_PROGRESS);
     assert.ok(!isStuck, `the queue does not drain: ${backlogs}`);
   }
 }

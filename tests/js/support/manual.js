@@ -5,6 +5,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { freshFolder, inTests, repository } from "./files.js";
 import { run, runtimes } from "./processes.js";
+import { inRepository } from "./projects.js";
 
 /** The pages' paths, relative to `root`. */
 export function pagesOf(root) {
@@ -44,9 +45,7 @@ export function runExample(program, env) {
 
 /** Saves each program of a tutorial in `folder`, and checks that `runProgram(file, args)` prints what the page says. */
 export function followTutorial(page, folder, runProgram) {
-  const blocks = fs
-    .readFileSync(path.join(repository, page), "utf8")
-    .matchAll(/```(js|rust|text) ?(.*)\n([\s\S]*?)```/g);
+  const blocks = inRepository(page).matchAll(/```(js|rust|text) ?(.*)\n([\s\S]*?)```/g);
   let file;
   let outputs = 0;
   // A program's block has the name of its file, and an output's any argument that the program is given.
