@@ -12,6 +12,8 @@ on!([Postgres Sqlx]:
 );
 
 const QUEUES: [&str; 4] = ["plain", "keyed", "fair", "fair and keyed"];
+/// How many jobs a queue has in each state.
+const CROWD: usize = 3_000;
 
 async fn count(client: &Client, sql: &str) -> i64 {
     client.query_one(sql, &[]).await.unwrap().get(0)
@@ -32,7 +34,7 @@ async fn until_the_store_has_left(client: &Client) {
 /// Gives each queue thousands of jobs in each state, and then sets the counts to zero.
 async fn crowd_the_queues(db: &Database, client: &Client) {
     let store = db.open().await;
-    let crowd = [0; 3_000];
+    let crowd = [0; CROWD];
     // Statistics of a table that is nearly empty are the most misleading.
     store.queue::<i32>("first").unwrap().enqueue_many(&[0; 3]).key("k").await.unwrap();
     let setup = "ALTER TABLE quaystore.jobs SET (autovacuum_enabled = off); ANALYZE";
@@ -83,7 +85,9 @@ async fn a_claim_reads_no_more_for_delayed_running_and_held_back_jobs(db: Databa
     }
     leave(store).await;
     let read = rows_read(&client, 80).await;
-    assert!((80..2_500).contains(&read), "forty claims and acks read {read} rows");
+    // While another test has a transaction open on the server, each claim reads again what earlier ones left dead.
+    // At worst that makes 2,600 rows, which is still less than one look at one crowd.
+    assert!((80..CROWD as i64).contains(&read), "forty claims and acks read {read} rows");
 }
 
 /// Its batches sweep, claim, renew and ack.
