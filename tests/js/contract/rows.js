@@ -14,6 +14,8 @@ function value(text) {
     if (word === "Infinity") return "1e999";
     return ["true", "false", "null"].includes(word) ? word : `{"$": "${word}"}`;
   });
+  // A reviver is slow, and the simulator reads millions of values.
+  if (!text.includes("nested")) return JSON.parse(json);
   return JSON.parse(json, (_, parsed) => {
     const depth = parsed?.nested ?? parsed?.nestedText;
     const nested = depth && "[".repeat(depth) + "]".repeat(depth);

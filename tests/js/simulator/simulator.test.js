@@ -114,6 +114,7 @@ for (const { name, share, start, hasOneClient } of [
       if (!failure) continue;
       // Shrinking would lose a failure that depends on timing.
       assert.ok(await play(script(seed, actions)), `QUAYSTORE_SEED=${seed} failed, but not twice:\n${failure}`);
+      console.error(`QUAYSTORE_SEED=${seed} fails. Shrinking it can take many minutes.\n${failure}`);
       const least = script(seed, await shrunk(actions, (fewer) => play(script(seed, fewer))));
       assert.fail(`QUAYSTORE_SEED=${seed} shrinks to:\n${least}\n${await play(least)}`);
     }
