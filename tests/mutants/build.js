@@ -9,6 +9,8 @@ import { run } from "../js/support/processes.js";
 import { sqlBreaks } from "./sql.js";
 
 export const copy = path.join(repository, "target/mutants/source");
+/** The names of the mutants that did not compile. Finding them again would have the whole copy built again. */
+const REFUSED = path.join(repository, "target/mutants/refused.json");
 const PACKAGES = ["-p", "quaystore-core", "-p", "quaystore", "-p", "quaystore-tests", "--all-features"];
 /** Where the SQL is broken: after its fragments are put in, and before its placeholders are resolved. */
 const EXPANDS = {
@@ -98,7 +100,7 @@ function cargo(...args) {
 }
 
 /** Gives the mutants that compile, those that cannot be switched, and the test programs. */
-export function build() {
+export function build(resumes) {
   const all = listed();
   const breaks = sqlBreaks.map(([name, text, instead], index) => ({
     name: `SQL: ${name}`,
@@ -106,7 +108,8 @@ export function build() {
     instead,
     number: all.length + index,
   }));
-  let mutants = all.filter(canBeSwitched);
+  const refused = resumes && fs.existsSync(REFUSED) ? JSON.parse(fs.readFileSync(REFUSED, "utf8")) : [];
+  let mutants = all.filter((mutant) => canBeSwitched(mutant) && !refused.includes(mutant.name));
   for (;;) {
     write(mutants, breaks);
     const { passed, messages } = cargo("check", "-p", "quaystore-core");
@@ -120,8 +123,10 @@ export function build() {
     const isAt = ({ file, lines: [first, last] }) =>
       places.some((place) => place.file_name === file && place.line_start >= first && place.line_start <= last);
     if (!mutants.some(isAt)) throw new Error(`the copy does not compile at ${JSON.stringify(places[0])}`);
+    refused.push(...mutants.filter(isAt).map(({ name }) => name));
     mutants = mutants.filter((mutant) => !isAt(mutant));
   }
+  fs.writeFileSync(REFUSED, JSON.stringify(refused));
   const { passed, messages } = cargo("test", "--no-run", ...PACKAGES);
   if (!passed) throw new Error(`the tests do not compile in ${copy}`);
   const programs = messages.filter(({ executable, profile }) => executable && profile.test);

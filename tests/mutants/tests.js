@@ -14,6 +14,15 @@ const TEXTUAL = /an_opened_format_has_the_schema|the_rendered_files_are_current/
 const SLOW =
   /PgBouncer|old_snapshot|a_failed_write.*Postgres|every_row_passes::(File|Sqlx)|^postgres_connections::.*(restart|silent|64|sixty)|million|hot_statements|bounded_memory/;
 
+/** Seeded tests, and the variables that have each play a few of its seeds. */
+const SHORT_FORMS = [
+  [
+    /^simulator\//,
+    Array.from({ length: 30 }, (_, index) => ({ QUAYSTORE_SEED: index + 2, QUAYSTORE_WORKER_SEEDS: 1 })),
+  ],
+  [/wherever_it_crashes/, [{ QUAYSTORE_WORKFLOW_SEEDS: 1 }, { QUAYSTORE_WORKFLOW_SEEDS: 4 }]],
+];
+
 /** JavaScript tests that start a Rust program: a file, and a pattern that chooses among its tests. */
 const DRIVEN_FROM_JAVASCRIPT = [
   ...["api", "guards", "redaction"].flatMap((name) => [
@@ -22,15 +31,21 @@ const DRIVEN_FROM_JAVASCRIPT = [
   ]),
   ["dashboard/commands.test.js", "the crate's command"],
   ["postgres/as-psql.test.js", "as psql does"],
+  ["simulator/simulator.test.js", "^native SQLite"],
 ];
 
-function testsOf({ executable, manifest_path }) {
+function testsOf({ executable, manifest_path, target }) {
   const names = Array.from(run([executable, "--list"]).matchAll(/^(.+): test$/gm), ([, name]) => name);
   const cwd = path.dirname(manifest_path);
   const isSteady = (name) => cwd.endsWith("/core") || name.endsWith("every_row_passes::Memory");
   return names
     .filter((name) => !TEXTUAL.test(name) && !SLOW.test(name))
-    .map((name) => ({ name, command: [executable, "--exact", name], cwd, isSteady: isSteady(name) }));
+    .map((name) => ({
+      name: `${target.name}/${name}`,
+      command: [executable, "--exact", name],
+      cwd,
+      isSteady: isSteady(name),
+    }));
 }
 
 /** Each row of the contract is a test of its own, since few of them reach any one mutant. */
@@ -43,6 +58,12 @@ function byRow(test) {
   }));
 }
 
+/** A few seeds of a long test catch most of what all of them do, and fit into little patience. */
+function withShortForms(test) {
+  const forms = SHORT_FORMS.find(([pattern]) => pattern.test(test.name))?.[1] ?? [];
+  return [test, ...forms.map((env) => ({ ...test, name: `${test.name} ${JSON.stringify(env)}`, env }))];
+}
+
 /** Gives `{ name, command, cwd, env, isSteady }` for each test. A steady one depends on no clock or server. */
 export function listTests(programs) {
   const driven = DRIVEN_FROM_JAVASCRIPT.map(([file, pattern]) => ({
@@ -50,7 +71,7 @@ export function listTests(programs) {
     command: [process.execPath, "--no-warnings", "--test", "--test-force-exit", "--test-name-pattern", pattern, file],
     cwd: path.join(copy, "tests/js"),
   }));
-  return [...programs.flatMap(testsOf).flatMap(byRow), ...driven];
+  return [...programs.flatMap(testsOf).flatMap(byRow).flatMap(withShortForms), ...driven];
 }
 
 /** A test fails if it takes several times the `seconds` that it took with no mutant. */
@@ -58,8 +79,8 @@ export async function passes({ command, cwd, env, seconds = 150 }, moreEnv) {
   // Its own group, so that a test that hangs can be ended with all it started. A loop that allocates meets the cap.
   const child = spawn("sh", ["-c", 'ulimit -d 4000000; exec "$@"', "-", ...command], {
     cwd,
-    // A backtrace takes longer to print than most tests take to run.
-    env: { ...process.env, RUST_BACKTRACE: "0", ...env, ...moreEnv },
+    // A backtrace, or a shrunk failure, takes longer to make than most tests take to run.
+    env: { ...process.env, RUST_BACKTRACE: "0", QUAYSTORE_SHRINK: "no", ...env, ...moreEnv },
     stdio: "ignore",
     detached: true,
   });

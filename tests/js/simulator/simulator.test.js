@@ -1,5 +1,6 @@
 // Random calls on all six mechanisms, checked against a model on SQLite and Postgres, from both languages.
 // QUAYSTORE_OPERATIONS sets how many there are in all, and QUAYSTORE_SEED the first seed.
+// QUAYSTORE_SHRINK=no reports a failure as it is found.
 
 import assert from "node:assert/strict";
 import fs from "node:fs";
@@ -112,6 +113,7 @@ for (const { name, share, start, hasOneClient } of [
       played += actions.length;
       const failure = await play(script(seed, actions));
       if (!failure) continue;
+      assert.notEqual(process.env.QUAYSTORE_SHRINK, "no", `QUAYSTORE_SEED=${seed} fails:\n${failure}`);
       // Shrinking would lose a failure that depends on timing.
       assert.ok(await play(script(seed, actions)), `QUAYSTORE_SEED=${seed} failed, but not twice:\n${failure}`);
       console.error(`QUAYSTORE_SEED=${seed} fails. Shrinking it can take many minutes.\n${failure}`);
