@@ -71,6 +71,20 @@ pub fn advance(bench: &mut Bench, write: &Write, is_alone: bool) -> Reply {
     bench.run(Advance { queue: flow_name(), writes: vec![write.clone()], is_alone }).remove(0)
 }
 
+/// Claims a run, if one is ready.
+pub fn claim(bench: &mut Bench) -> Option<Pass> {
+    let (job, claim) = bench.run(queue::ClaimJobs { queue: flow_name(), worker: None, count: 1 }).pop()?;
+    Some(Pass {
+        queue: flow_name(),
+        claim,
+        attempts: job.attempts,
+        priority: job.priority,
+        backoff_base_ms: job.backoff_base_ms,
+        backoff_max_ms: job.backoff_max_ms,
+        sees_nested_calls: true,
+    })
+}
+
 /// One pass, and the function that it runs.
 pub struct Driver {
     replay: Replay,
@@ -84,19 +98,9 @@ pub struct Driver {
 }
 
 impl Driver {
-    /// Claims a run, if one is ready.
+    /// Begins a pass, if a run is ready.
     pub fn claim(bench: &mut Bench) -> Option<Self> {
-        let (job, claim) = bench.run(queue::ClaimJobs { queue: flow_name(), worker: None, count: 1 }).pop()?;
-        let pass = Pass {
-            queue: flow_name(),
-            claim,
-            attempts: job.attempts,
-            priority: job.priority,
-            backoff_base_ms: job.backoff_base_ms,
-            backoff_max_ms: job.backoff_max_ms,
-            sees_nested_calls: true,
-        };
-        let replay = Replay::new(pass, 0, 0.0);
+        let replay = Replay::new(claim(bench)?, 0, 0.0);
         Some(Self {
             replay,
             program: Vec::new(),
