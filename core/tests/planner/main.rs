@@ -5,3 +5,4 @@ mod prefetching;
 mod renewals;
 mod scene;
 mod starts;
+mod troubles;
