@@ -22,9 +22,14 @@ const EXPANDS = {
 /** A constant has no body to copy, and an `impl` result must have one type. */
 const canBeSwitched = (mutant) => mutant.function && !/\bimpl /.test(mutant.function.return_type);
 
+/** Mutants have the same `place` if they are in one function, or break the same piece of SQL. */
 function listed() {
   const all = JSON.parse(run(["cargo", "mutants", "--list", "--json", "-p", "quaystore-core"], { cwd: repository }));
-  return all.map((mutant, number) => ({ ...mutant, number }));
+  return all.map((mutant, number) => ({
+    ...mutant,
+    number,
+    place: `${mutant.file} ${mutant.function?.span.start.line}`,
+  }));
 }
 
 /** A function up to the brace that opens its body. Its comments and the patterns of its parameters have braces too. */
@@ -107,6 +112,7 @@ export function build(resumes) {
     text,
     instead,
     number: all.length + index,
+    place: text,
   }));
   const refused = resumes && fs.existsSync(REFUSED) ? JSON.parse(fs.readFileSync(REFUSED, "utf8")) : [];
   let mutants = all.filter((mutant) => canBeSwitched(mutant) && !refused.includes(mutant.name));

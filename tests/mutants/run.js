@@ -1,7 +1,10 @@
-// Turns each mutant of the core on in turn, and runs the tests that reach it, the likeliest first, until one fails.
-// MUTANTS and TESTS are patterns that their names must match, and PATIENCE is how many seconds of tests each mutant gets.
+// Runs each test with the mutants of the core that it reaches, and fails if one that is not listed as harmless survives.
+//
+// A test meets many mutants at once. If it passes, none of them is caught. If it fails, they are halved until it fails
+// on one alone. So a mutant can be hidden by another, but is never caught for another's fault.
+//
+// MUTANTS and TESTS are patterns that their names must match, and SLOWEST leaves out tests that take more seconds.
 // With RESUME=1 it goes on from the last run, and tries no test on a mutant twice.
-// It fails if one survives that is not listed as harmless.
 
 import fs from "node:fs";
 import { freshFile } from "../js/support/files.js";
@@ -11,38 +14,30 @@ import { openJournal } from "./journal.js";
 import { listTests, passes } from "./tests.js";
 
 const AT_ONCE = 3;
-const PATIENCE = Number(process.env.PATIENCE ?? Number.POSITIVE_INFINITY);
-const RESUMES = process.env.RESUME === "1";
 const MUTANTS = new RegExp(process.env.MUTANTS ?? "");
 const TESTS = new RegExp(process.env.TESTS ?? "");
-const PATIENCE_WITH_HARMLESS = 3;
-// Rough weights, which decide only the order in which tests are tried.
-const PER_CATCH_IN_FUNCTION = 30;
-const PER_RARE_MUTANT = 20;
+const SLOWEST = Number(process.env.SLOWEST ?? Number.POSITIVE_INFINITY);
+const RESUMES = process.env.RESUME === "1";
 
 const { mutants, untried, programs } = build(RESUMES);
-const tests = listTests(programs);
+const tests = listTests(programs).map((test) => ({ ...test, passedWith: new Set() }));
+const chosen = mutants.filter(({ name }) => MUTANTS.test(name));
+const caught = new Set();
 const journal = openJournal(mutants, RESUMES);
-const testNamed = new Map(tests.map((test) => [test.name, Object.assign(test, { caught: [] })]));
-const mutantNumbered = new Map(mutants.map((mutant) => [mutant.number, Object.assign(mutant, { passed: new Set() })]));
+const testNamed = new Map(tests.map((test) => [test.name, test]));
 
-/** A finding is of a test with no mutant, or of a test on one mutant. One of a test that is gone counts for nothing. */
+/** A finding says what a test `reaches`, what it `passedWith`, or what it `caught`. Mutants are named by number. */
 function learn(finding) {
   const test = testNamed.get(finding.test);
-  const mutant = mutantNumbered.get(finding.mutant);
   if (!test) return;
-  if (!mutant) {
-    test.seconds = finding.seconds;
-    test.reaches = new Set(finding.reaches);
-  } else if (finding.isCaught) {
-    test.caught.push(mutant);
-    mutant.isCaught = true;
-  } else mutant.passed.add(test);
+  if (finding.reaches) Object.assign(test, { seconds: finding.seconds, reaches: new Set(finding.reaches) });
+  for (const number of finding.passedWith ?? []) test.passedWith.add(number);
+  if ("caught" in finding) caught.add(finding.caught);
 }
 
-function record(finding) {
-  journal.note(finding);
-  learn(finding);
+function record(test, finding) {
+  journal.note({ test: test.name, ...finding });
+  learn({ test: test.name, ...finding });
 }
 
 async function inTurn(items, each) {
@@ -60,84 +55,64 @@ async function survey(test) {
   const started = performance.now();
   if (!(await passes(test, { MUTANTS_REACHED: log }))) throw new Error(`${test.name} fails with no mutant`);
   const seconds = (performance.now() - started) / 1000;
-  const reaches = fs.readFileSync(log, "utf8").split("\n").filter(Boolean).map(Number);
-  record({ test: test.name, seconds, reaches });
+  record(test, { seconds, reaches: fs.readFileSync(log, "utf8").split("\n").filter(Boolean).map(Number) });
 }
 
-/** Notes for each test and file how much of the file it reaches, where a mutant is shared among all that reach it. */
-function rateRarity() {
-  for (const test of tests) test.rarity = new Map();
-  for (const { number, file } of mutants) {
-    const reaching = tests.filter(({ reaches }) => reaches.has(number));
-    for (const { rarity } of reaching) rarity.set(file, (rarity.get(file) ?? 0) + 1 / reaching.length);
+/** The mutants that a test is to meet next. A function can run only one of its mutants at a time. */
+function nextGroup(test) {
+  const isOpen = ({ number }) => test.reaches.has(number) && !caught.has(number) && !test.passedWith.has(number);
+  const byPlace = Map.groupBy(chosen.filter(isOpen), ({ place }) => place);
+  return Array.from(byPlace.values(), ([first]) => first.number);
+}
+
+async function hunt(test, group) {
+  // Another test may have caught some of them meanwhile.
+  const numbers = group.filter((number) => !caught.has(number));
+  if (numbers.length === 0) return;
+  const env = { MUTANTS_ON: numbers.join(",") };
+  if (await passes(test, env)) return record(test, { passedWith: numbers });
+  if (numbers.length > 1) {
+    await hunt(test, numbers.slice(0, numbers.length >> 1));
+    return hunt(test, numbers.slice(numbers.length >> 1));
   }
-}
-
-/** The cheapest first, but each one tried from a file and engine makes the next from there dearer. */
-function mixed(tests, cost) {
-  const families = Map.groupBy(tests, ({ name }) => `${name.split("::")[0]} ${/postgres/i.test(name)}`);
-  return [...families.values()]
-    .flatMap((family) =>
-      family.toSorted((a, b) => cost(a) - cost(b)).map((test, rank) => [cost(test) * Math.sqrt(1 + rank), test]),
-    )
-    .sort(([a], [b]) => a - b)
-    .map(([, test]) => test);
-}
-
-/** A test is likely to catch a mutant if it has caught a neighbour, or goes where few others do in the same file. */
-function likelihood({ caught, rarity }, mutant) {
-  const inFile = caught.filter(({ file }) => file === mutant.file);
-  const inFunction = inFile.filter((other) => other.function?.function_name === mutant.function?.function_name);
-  const rare = rarity.get(mutant.file) ?? 0;
-  return 1 + Math.sqrt(inFile.length) + PER_CATCH_IN_FUNCTION * inFunction.length + PER_RARE_MUTANT * rare;
-}
-
-async function catches(test, mutant) {
-  const env = { MUTANT: mutant.number };
-  if (await passes(test, env)) return false;
   // Twice, so that a machine under load is not taken for a catch.
-  return test.isSteady || !(await passes(test, env));
+  const isCaught = test.isSteady || !(await passes(test, env));
+  record(test, isCaught ? { caught: numbers[0] } : { passedWith: numbers });
 }
 
-/** Tries the tests that reach a mutant until one catches it, or it has had `patience` seconds of them. */
-async function hunt(mutant, reaching, patience) {
-  const allowed = reaching.filter(({ name }) => TESTS.test(name));
-  const fresh = allowed.filter((test) => !mutant.passed.has(test));
-  const costs = new Map(fresh.map((test) => [test, test.seconds / likelihood(test, mutant)]));
-  let spent = allowed.filter((test) => mutant.passed.has(test)).reduce((sum, { seconds }) => sum + seconds, 0);
-  for (const test of mixed(fresh, (test) => costs.get(test))) {
-    if (mutant.isCaught) return;
-    if (spent + test.seconds > patience) continue;
-    spent += test.seconds;
-    record({ test: test.name, mutant: mutant.number, isCaught: await catches(test, mutant) });
+/** Prints the mutants that no test has caught, and gives how many of them have no excuse. */
+function report() {
+  const survivors = chosen.filter(({ number }) => !caught.has(number));
+  let excused = 0;
+  for (const { name, number } of survivors) {
+    const change = name.replace(/^\S+ /, "");
+    const excuse = harmless.get(change);
+    if (harmless.delete(change)) excused++;
+    const reaching = tests.filter(({ reaches }) => reaches.has(number));
+    const tried = reaching.filter(({ passedWith }) => passedWith.has(number));
+    console.log(
+      `survived ${tried.length} of ${reaching.length} tests: ${name}${excuse ? ` (harmless: ${excuse})` : ""}`,
+    );
   }
+  for (const { name } of untried) console.log(`not tried: ${name}`);
+  const unexcused = survivors.length - excused;
+  console.log(
+    `${chosen.length - survivors.length} of ${chosen.length} caught, ${excused} harmless, ${unexcused} survived`,
+  );
+  return unexcused;
 }
 
 for (const finding of journal.found) learn(finding);
 const unsurveyed = tests.filter(({ reaches }) => !reaches);
 await inTurn(unsurveyed, survey);
-rateRarity();
 console.log(`${tests.length} tests pass with no mutant`);
 
-const chosen = mutants.filter(({ name }) => MUTANTS.test(name));
-let survivors = 0;
-let excused = 0;
-const uncaught = chosen.filter(({ isCaught }) => !isCaught);
-await inTurn(uncaught, async (mutant) => {
-  const change = mutant.name.replace(/^\S+ /, "");
-  const patience = harmless.has(change) ? PATIENCE_WITH_HARMLESS : PATIENCE;
-  const reaching = tests.filter(({ reaches }) => reaches.has(mutant.number));
-  await hunt(mutant, reaching, patience);
-  if (mutant.isCaught) return;
-  const excuse = harmless.get(change);
-  harmless.delete(change);
-  if (excuse) excused++;
-  else survivors++;
-  const tried = `${mutant.passed.size} of ${reaching.length} tests`;
-  console.log(`survived ${tried}: ${mutant.name}${excuse ? ` (harmless: ${excuse})` : ""}`);
-});
-
-for (const { name } of untried) console.log(`not tried: ${name}`);
-const caught = chosen.length - survivors - excused;
-console.log(`${caught} of ${chosen.length} caught, ${excused} harmless, ${survivors} survived`);
-process.exitCode = survivors > 0 ? 1 : 0;
+// The quickest go first, so that the slow ones have fewer catches to search for.
+let open = tests.filter(({ name, seconds }) => TESTS.test(name) && seconds <= SLOWEST);
+open.sort((a, b) => a.seconds - b.seconds);
+for (let round = 1; open.length > 0; round++) {
+  await inTurn(open, (test) => hunt(test, nextGroup(test)));
+  open = open.filter((test) => nextGroup(test).length > 0);
+  console.log(`after round ${round}, ${caught.size} are caught and ${open.length} tests have more to meet`);
+}
+process.exitCode = report() > 0 ? 1 : 0;

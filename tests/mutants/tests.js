@@ -58,7 +58,7 @@ function byRow(test) {
   }));
 }
 
-/** A few seeds of a long test catch most of what all of them do, and fit into little patience. */
+/** A few seeds of a long test catch most of what all of them do, and are far quicker to search with. */
 function withShortForms(test) {
   const forms = SHORT_FORMS.find(([pattern]) => pattern.test(test.name))?.[1] ?? [];
   return [test, ...forms.map((env) => ({ ...test, name: `${test.name} ${JSON.stringify(env)}`, env }))];
