@@ -23,6 +23,8 @@ const { mutants, untried, programs } = build(RESUMES);
 const tests = listTests(programs).map((test) => ({ ...test, passedWith: new Set() }));
 const chosen = mutants.filter(({ name }) => MUTANTS.test(name));
 const caught = new Set();
+/** How many tests have passed with each mutant. */
+const passesWith = new Map(mutants.map(({ number }) => [number, 0]));
 const journal = openJournal(mutants, RESUMES);
 const testNamed = new Map(tests.map((test) => [test.name, test]));
 
@@ -31,7 +33,10 @@ function learn(finding) {
   const test = testNamed.get(finding.test);
   if (!test) return;
   if (finding.reaches) Object.assign(test, { seconds: finding.seconds, reaches: new Set(finding.reaches) });
-  for (const number of finding.passedWith ?? []) test.passedWith.add(number);
+  for (const number of finding.passedWith ?? []) {
+    test.passedWith.add(number);
+    passesWith.set(number, passesWith.get(number) + 1);
+  }
   if ("caught" in finding) caught.add(finding.caught);
 }
 
@@ -58,11 +63,12 @@ async function survey(test) {
   record(test, { seconds, reaches: fs.readFileSync(log, "utf8").split("\n").filter(Boolean).map(Number) });
 }
 
-/** The mutants that a test is to meet next. A function can run only one of its mutants at a time. */
+/** The mutants that a test is to meet next. A function can run only one at a time, so its mutants take turns. */
 function nextGroup(test) {
   const isOpen = ({ number }) => test.reaches.has(number) && !caught.has(number) && !test.passedWith.has(number);
   const byPlace = Map.groupBy(chosen.filter(isOpen), ({ place }) => place);
-  return Array.from(byPlace.values(), ([first]) => first.number);
+  const leastTried = (a, b) => (passesWith.get(b.number) < passesWith.get(a.number) ? b : a);
+  return Array.from(byPlace.values(), (alike) => alike.reduce(leastTried).number);
 }
 
 async function hunt(test, group) {
