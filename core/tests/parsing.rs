@@ -3,13 +3,14 @@
 use proptest::{prelude::*, test_runner::RngSeed};
 use quaystore_core::{
     Error, ErrorCode, ErrorText, Name, Payload, Topic,
+    args::{self, Args},
     number::MAX,
     queue::{EnqueueOptions, Queue, QueueOptions},
     schedule::{Definition, Missed, Register},
     sql::SchemaName,
     time,
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 
 fn is_one_clean_line(message: &str) -> bool {
     message.len() < 1_200 && !message.contains(char::is_control)
@@ -137,4 +138,22 @@ fn brackets_that_close_again_are_not_depth() {
 #[test]
 fn a_plain_schema_name_stays_readable() {
     assert_eq!(SchemaName::new("jobs_2").unwrap().identifier(), "\"jobs_2\"");
+}
+
+#[test]
+fn brackets_in_a_string_are_not_depth() {
+    let brackets = "[".repeat(200);
+    assert!(Payload::encoded(format!(r#"["\"{brackets}", "{brackets}"]"#), usize::MAX).is_ok());
+}
+
+#[test]
+fn arguments_are_read_from_json_and_durations_round_up() {
+    for (given, read) in [(0.2, 1), (-7.0, -7), (1e300, MAX), (-1e300, -MAX)] {
+        assert_eq!(args::millis("delay", json!(given)).unwrap(), read);
+    }
+    assert_eq!([true, false].map(|flag| args::flag("all", json!(flag)).unwrap()), [true, false]);
+    let ids = |json| args::ids(&mut Args::from_json(json).unwrap());
+    assert_eq!(ids(r#"{"ids": [4, 2]}"#).unwrap(), Some(vec![4, 2]));
+    assert_eq!(ids("").unwrap(), None);
+    assert_eq!(ids(r#"{"ids": 4}"#).unwrap_err().to_string(), "ids must be an array, not 4");
 }

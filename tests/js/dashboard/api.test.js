@@ -99,6 +99,37 @@ for (const [kind, engine] of SETUPS) {
       assert.deepEqual(await reasonsOf(rated), [{ type: "atRate" }]);
     });
 
+    test("it counts a queue's own workers and their slots, and says when all of those are taken", async () => {
+      const [q, queue] = named("busy");
+      const { promise: finish, resolve } = Promise.withResolvers();
+      const workers = [
+        q.work(() => finish, { concurrency: 2 }),
+        q.work(() => finish),
+        named("busy too")[0].work(() => {}),
+      ];
+      try {
+        await until(async () => (await api.read("workers")).length === 3);
+        expect(await summaryOf(queue), { staff: { workers: 2, slots: 3 }, reasons: [] });
+        // A job on its last attempt is never prefetched, which would count it as running.
+        await q.enqueueMany([1, 2, 3, 4], { maxAttempts: 1 });
+        await until(async () => (await summaryOf(queue)).counts.running.count === 3);
+        assert.deepEqual(await reasonsOf(queue), [{ type: "workersAreBusy" }]);
+      } finally {
+        resolve();
+        await Promise.all(workers.map((worker) => worker.stop()));
+      }
+    });
+
+    test("a workflow's summary counts the runs that have ended, and an outbox has one too", async () => {
+      const flow = store.workflow("summed");
+      await flow.cancel(await flow.start(0));
+      const ended = [0, 0, 1].map((count) => ({ count, isCapped: false }));
+      expect(await summaryOf({ kind: "workflow", name: "summed" }), { subject: { kind: "workflow" }, ended });
+      await store.outbox("summed").enqueue(0);
+      const outbox = await summaryOf({ kind: "outbox", name: "summed" });
+      expect(outbox, { subject: { kind: "outbox" }, counts: { ready: { count: 1 } }, ended: [] });
+    });
+
     test("queues come in pages, with those that only a worker or its totals tell of", async () => {
       const names = Array.from({ length: 60 }, (_, n) => `paged ${n + 10}`);
       for (const name of names.slice(1)) await store.queue(name).enqueue(0);
