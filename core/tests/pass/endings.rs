@@ -2,7 +2,8 @@
 
 use quaystore_core::{
     ErrorText,
-    workflow::{Call, CancelRun, RunStatus},
+    worker::Ending,
+    workflow::{Call, CancelRun, RecordWithin, RunStatus},
 };
 
 use crate::{
@@ -45,6 +46,18 @@ fn a_record_that_lands_after_an_abort_gives_the_function_nothing() {
     assert_eq!(scene.actions(), ["Record"]);
     scene.replay.abort();
     assert_eq!(scene.go(), ["abort"]);
+}
+
+#[test]
+fn a_transaction_whose_commit_only_seemed_to_fail_keeps_its_value_and_is_not_made_again() {
+    let mut scene = Scene::new();
+    let call = scene.call("charge", Call::step(true, None, None).unwrap());
+    scene.go();
+    let write = scene.replay.record_within(call, Ok(Some(payload(&"charged"))), scene.now()).unwrap();
+    scene.bench.run(RecordWithin { queue: flow_name(), write });
+    scene.replay.body_ended(call, 1, Ending::Threw(ErrorText::new("the connection broke")), scene.now());
+    assert_eq!(scene.go(), ["Record", "give 0"]);
+    assert_eq!(scene.read().steps[0].result.as_deref(), Some("\"charged\""));
 }
 
 #[test]
