@@ -8,6 +8,7 @@ use quaystore_tests::{database::Database, ms, on, soon, until};
 use crate::workers::{acking, drained, passing_out};
 
 on!([Postgres PgBouncer]:
+    two_stores_install_the_schema_at_once,
     a_row_claimed_between_our_snapshot_and_our_lock_is_dropped,
     a_job_that_expires_is_acked_or_swept_and_never_both,
     a_job_that_is_claimed_after_it_matched_is_not_cancelled,
@@ -55,6 +56,20 @@ impl Gate {
     async fn release(self) {
         self.0.batch_execute("SELECT pg_advisory_unlock(1)").await.unwrap();
     }
+}
+
+async fn two_stores_install_the_schema_at_once(db: Database) {
+    let [gate, watcher] = [db.client().await, db.client().await];
+    gate.batch_execute("BEGIN; CREATE SCHEMA quaystore").await.unwrap();
+    let release = async {
+        let blocked =
+            "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
+        until(async || watcher.query_one(blocked, &[]).await.unwrap().get::<_, i64>(0) == 2).await;
+        gate.batch_execute("ROLLBACK").await.unwrap();
+    };
+    let (first, second, ()) = tokio::join!(db.open(), db.open(), release);
+    let id = first.queue::<i32>("q").unwrap().enqueue(&1).await.unwrap();
+    assert_eq!(second.queue::<i32>("q").unwrap().claim_one().await.unwrap().unwrap().id(), id);
 }
 
 async fn a_row_claimed_between_our_snapshot_and_our_lock_is_dropped(db: Database) {
