@@ -12,7 +12,7 @@ import { copy } from "./build.js";
 const TEXTUAL = /an_opened_format_has_the_schema|the_rendered_files_are_current/;
 /** These take long, and meet little that the others do not. */
 const SLOW =
-  /PgBouncer|old_snapshot|a_failed_write.*Postgres|every_row_passes::(File|Sqlx)|^postgres_connections::.*(restart|silent|64|sixty)|million|hot_statements|bounded_memory/;
+  /PgBouncer|old_snapshot|a_failed_write.*Postgres|every_row_passes::(File|Sqlx)|^postgres_connections::.*(restart|silent)|hot_statements|bounded_memory/;
 
 /** Seeded tests, and the variables that have each play a few of its seeds. */
 const SHORT_FORMS = [
