@@ -149,6 +149,8 @@ fn a_stop_waits_only_a_moment_for_its_last_check_in() {
     let step = scene.worker.step(scene.now());
     assert!(step.plan.batch.is_some() && !step.stopped);
     assert_eq!(step.again_at, Some(1_250.0));
+    scene.now = 1_250.0;
+    assert!(scene.worker.step(scene.now()).stopped);
 }
 
 #[test]
@@ -185,7 +187,7 @@ fn each_way_for_a_handler_to_end_is_counted() {
 }
 
 #[test]
-fn so_is_each_way_for_it_to_settle_its_own_job_whether_or_not_it_saw_that_land() {
+fn each_way_for_a_handler_to_settle_its_own_job_is_counted_whether_or_not_it_saw_that_land() {
     for settled in [Settled::Yes, Settled::Maybe] {
         for (outcome, max_attempts, expected) in [
             (Outcome::Ack(None), 1, (1, 0, 0)),

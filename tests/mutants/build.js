@@ -22,7 +22,7 @@ const EXPANDS = {
 /** A constant has no body to copy, and an `impl` result must have one type. */
 const canBeSwitched = (mutant) => mutant.function && !/\bimpl /.test(mutant.function.return_type);
 
-/** Mutants have the same `place` if they are in one function, or break the same piece of SQL. */
+/** Each gets a number, and a `place` that it shares with the others of its function. */
 function listed() {
   const all = JSON.parse(run(["cargo", "mutants", "--list", "--json", "-p", "quaystore-core"], { cwd: repository }));
   return all.map((mutant, number) => ({
@@ -112,7 +112,8 @@ export function build(resumes) {
     text,
     instead,
     number: all.length + index,
-    place: text,
+    // One break may remove the text that another replaces.
+    place: "SQL",
   }));
   const refused = resumes && fs.existsSync(REFUSED) ? JSON.parse(fs.readFileSync(REFUSED, "utf8")) : [];
   let mutants = all.filter((mutant) => canBeSwitched(mutant) && !refused.includes(mutant.name));

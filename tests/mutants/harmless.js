@@ -1,10 +1,6 @@
 // Mutants that change no answer on Linux: a name without its position, and why. Each excuses one survivor.
 
 export const harmless = new Map([
-  [
-    "replace > with >= in Context<E>::execute_each",
-    "Postgres gets a statement for an empty list, which changes no row",
-  ],
   ["replace * with / in is_too_deep", "fewer payloads take the shortcut, and the full check gives the same answer"],
   ["replace * with + in is_too_deep", "fewer payloads take the shortcut, and the full check gives the same answer"],
   ["replace < with <= in instant", "adding and subtracting zero are the same"],

@@ -10,7 +10,8 @@ export function openJournal(mutants, resumes) {
   // Findings name mutants by number, so a core with other mutants has another journal.
   const core = hash("sha1", mutants.map(({ number, name }) => `${number} ${name}`).join("\n"));
   const file = path.join(repository, `target/mutants/${core}.jsonl`);
-  fs.writeFileSync(file, "", { flag: resumes ? "a" : "w" });
+  if (!resumes && fs.existsSync(file)) fs.renameSync(file, `${file}.old`);
+  fs.appendFileSync(file, "");
   const lines = fs.readFileSync(file, "utf8").split("\n").filter(Boolean);
   return {
     found: lines.map((line) => JSON.parse(line)),

@@ -4,7 +4,7 @@
 // on one alone. So a mutant can be hidden by another, but is never caught for another's fault.
 //
 // MUTANTS and TESTS are patterns that their names must match, and SLOWEST leaves out tests that take more seconds.
-// With RESUME=1 it goes on from the last run, and tries no test on a mutant twice.
+// With RESUME=1 it goes on from the last run, and tries no test on a mutant twice. A test is known by its name.
 
 import fs from "node:fs";
 import { freshFile } from "../js/support/files.js";
@@ -53,12 +53,16 @@ async function inTurn(items, each) {
   await Promise.all(Array.from({ length: AT_ONCE }, lane));
 }
 
+async function passWithNoMutant(test, env) {
+  if (!(await passes(test, env))) throw new Error(`${test.name} fails with no mutant`);
+}
+
 /** Runs a test with no mutant, and notes how long it takes and which mutants it reaches. */
 async function survey(test) {
   const log = freshFile();
   fs.writeFileSync(log, "");
   const started = performance.now();
-  if (!(await passes(test, { MUTANTS_REACHED: log }))) throw new Error(`${test.name} fails with no mutant`);
+  await passWithNoMutant(test, { MUTANTS_REACHED: log });
   const seconds = (performance.now() - started) / 1000;
   record(test, { seconds, reaches: fs.readFileSync(log, "utf8").split("\n").filter(Boolean).map(Number) });
 }
@@ -81,8 +85,9 @@ async function hunt(test, group) {
     await hunt(test, numbers.slice(0, numbers.length >> 1));
     return hunt(test, numbers.slice(numbers.length >> 1));
   }
-  // Twice, so that a machine under load is not taken for a catch.
-  const isCaught = test.isSteady || !(await passes(test, env));
+  // Neither a broken test nor a machine under load must be taken for a catch.
+  await passWithNoMutant(test, {});
+  const isCaught = !(await passes(test, env));
   record(test, isCaught ? { caught: numbers[0] } : { passedWith: numbers });
 }
 
@@ -111,7 +116,7 @@ function report() {
 for (const finding of journal.found) learn(finding);
 const unsurveyed = tests.filter(({ reaches }) => !reaches);
 await inTurn(unsurveyed, survey);
-console.log(`${tests.length} tests pass with no mutant`);
+console.log(`${tests.length} tests, of which ${unsurveyed.length} are new`);
 
 // The quickest go first, so that the slow ones have fewer catches to search for.
 let open = tests.filter(({ name, seconds }) => TESTS.test(name) && seconds <= SLOWEST);

@@ -16,6 +16,7 @@ const SLOW =
 
 /** Seeded tests, and the variables that have each play a few of its seeds. */
 const SHORT_FORMS = [
+  // From seed 1, the test would also ask that every kind of trouble was seen.
   [
     /^simulator\//,
     Array.from({ length: 30 }, (_, index) => ({ QUAYSTORE_SEED: index + 2, QUAYSTORE_WORKER_SEEDS: 1 })),
@@ -37,14 +38,12 @@ const DRIVEN_FROM_JAVASCRIPT = [
 function testsOf({ executable, manifest_path, target }) {
   const names = Array.from(run([executable, "--list"]).matchAll(/^(.+): test$/gm), ([, name]) => name);
   const cwd = path.dirname(manifest_path);
-  const isSteady = (name) => cwd.endsWith("/core") || name.endsWith("every_row_passes::Memory");
   return names
     .filter((name) => !TEXTUAL.test(name) && !SLOW.test(name))
     .map((name) => ({
       name: `${target.name}/${name}`,
       command: [executable, "--exact", name],
       cwd,
-      isSteady: isSteady(name),
     }));
 }
 
@@ -64,7 +63,7 @@ function withShortForms(test) {
   return [test, ...forms.map((env) => ({ ...test, name: `${test.name} ${JSON.stringify(env)}`, env }))];
 }
 
-/** Gives `{ name, command, cwd, env, isSteady }` for each test. A steady one depends on no clock or server. */
+/** Gives `{ name, command, cwd, env }` for each test. */
 export function listTests(programs) {
   const driven = DRIVEN_FROM_JAVASCRIPT.map(([file, pattern]) => ({
     name: `${file}::${pattern}`,
@@ -73,6 +72,26 @@ export function listTests(programs) {
   }));
   return [...programs.flatMap(testsOf).flatMap(byRow).flatMap(withShortForms), ...driven];
 }
+
+/** The process groups of the tests that are running. */
+const running = new Set();
+
+function signalGroup(id, signal) {
+  try {
+    process.kill(-id, signal);
+  } catch (error) {
+    if (error.code !== "ESRCH") throw error;
+  }
+}
+
+/** Asks first, so that a script can remove the servers that it started. */
+function endGroup(id) {
+  signalGroup(id, "SIGTERM");
+  setTimeout(signalGroup, 2000, id, "SIGKILL");
+}
+
+process.on("exit", () => running.forEach(endGroup));
+for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => process.exit(1));
 
 /** A test fails if it takes several times the `seconds` that it took with no mutant. */
 export async function passes({ command, cwd, env, seconds = 150 }, moreEnv) {
@@ -84,8 +103,10 @@ export async function passes({ command, cwd, env, seconds = 150 }, moreEnv) {
     stdio: "ignore",
     detached: true,
   });
-  const timer = setTimeout(() => process.kill(-child.pid, "SIGKILL"), (3 + 4 * seconds) * 1000);
+  running.add(child.pid);
+  const timer = setTimeout(endGroup, (3 + 4 * seconds) * 1000, child.pid);
   const [code] = await once(child, "exit");
   clearTimeout(timer);
+  running.delete(child.pid);
   return code === 0;
 }

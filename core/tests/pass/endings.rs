@@ -145,7 +145,10 @@ fn the_journal_is_in_the_order_of_the_calls_over_several_passes() {
             scene.call(old, Call::sleep(9));
         }
         scene.call(new, Call::sleep(9));
-        while !scene.idle().ends_with(&["end Some(Release)".to_owned()]) {}
+        if pass > 0 {
+            assert!(scene.idle().contains(&format!("give {}", pass - 1)), "the last pass's sleep is over");
+        }
+        assert_eq!(scene.idle(), ["Look", "end Some(Release)"]);
         scene.bench.now += 9;
         scene = scene.next_pass();
     }

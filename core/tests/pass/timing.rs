@@ -49,6 +49,8 @@ fn each_step_times_out_at_its_own_time_and_its_late_end_counts_for_nothing() {
     scene.body_returns(1);
     assert_eq!(scene.go(), ["Record", "give 1"]);
     assert_eq!(scene.replay.again_at(), Some(began + 300.0));
+    scene.bench.now += 200;
+    assert_eq!(scene.go(), ["Record", "time out 2", "throw 2"]);
 }
 
 #[test]

@@ -20,10 +20,15 @@ fn with_timeout(timeout_ms: i64) -> Scene {
 
 #[test]
 fn a_handler_whose_time_is_up_has_a_last_moment_to_say_that_it_has_ended() {
-    let mut scene = with_timeout(100);
-    scene.rests_for(50.0);
-    assert_eq!(scene.rests_for(5.0).timed_out, [0_u64; 0]);
-    assert_eq!(scene.batch(json!({ "settle": [1] })).timed_out, [0]);
+    for ends_in_time in [true, false] {
+        let mut scene = with_timeout(100);
+        scene.rests_for(50.0);
+        assert!(scene.rests_for(5.0).timed_out.is_empty());
+        if ends_in_time {
+            scene.ack(0);
+        }
+        assert_eq!(scene.batch(json!({ "settle": [1] })).timed_out.is_empty(), ends_in_time);
+    }
 }
 
 #[test]
@@ -133,7 +138,8 @@ fn an_ack_that_alone_keeps_failing_is_reported_once_becomes_a_retry_and_is_then_
     }
     assert_eq!(reports, 1);
     fail_alone(&mut scene);
-    assert!(json!(scene.plan().batch).to_string().contains("could not be acked: a trigger refuses"));
+    let plan = scene.plan();
+    assert!(json!(plan.batch).to_string().contains("could not be acked: a trigger refuses") && plan.events.is_empty());
     fail_alone(&mut scene);
     next_batch(&mut scene, json!({ "settle": [1] }));
     fail_alone(&mut scene);

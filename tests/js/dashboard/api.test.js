@@ -117,6 +117,8 @@ for (const [kind, engine] of SETUPS) {
       } finally {
         resolve();
         await Promise.all(workers.map((worker) => worker.stop()));
+        // A stop waits only a moment for its row to go, and another test lists the workers.
+        await until(async () => (await api.read("workers")).length === 0);
       }
     });
 

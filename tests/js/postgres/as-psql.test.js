@@ -39,7 +39,9 @@ async function outcome(language, location, options) {
  */
 async function check(location, variables, expected, { files = {}, ours = false } = {}) {
   const home = homeWith(files);
-  const options = { cwd: home, env: { PATH: process.env.PATH, HOME: home, ...variables } };
+  // `make mutants` steers the core by the last two.
+  const { PATH, MUTANTS_ON, MUTANTS_REACHED } = process.env;
+  const options = { cwd: home, env: { PATH, MUTANTS_ON, MUTANTS_REACHED, HOME: home, ...variables } };
   const row = `${location} with ${JSON.stringify(variables)}`;
   const outcomes = await Promise.all(Object.keys(languages).map((language) => outcome(language, location, options)));
   for (const got of outcomes) {
