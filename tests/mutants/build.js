@@ -22,13 +22,13 @@ const EXPANDS = {
 /** A constant has no body to copy, and an `impl` result must have one type. */
 const canBeSwitched = (mutant) => mutant.function && !/\bimpl /.test(mutant.function.return_type);
 
-/** Each gets a number, and a `place` that it shares with the others of its function. */
+/** Each gets a number, and a `site` that it shares with the others of its function. */
 function listed() {
   const all = JSON.parse(run(["cargo", "mutants", "--list", "--json", "-p", "quaystore-core"], { cwd: repository }));
   return all.map((mutant, number) => ({
     ...mutant,
     number,
-    place: `${mutant.file} ${mutant.function?.span.start.line}`,
+    site: `${mutant.file} ${mutant.function?.span.start.line}`,
   }));
 }
 
@@ -113,7 +113,7 @@ export function build(resumes) {
     instead,
     number: all.length + index,
     // One break may remove the text that another replaces.
-    place: "SQL",
+    site: "SQL",
   }));
   const refused = resumes && fs.existsSync(REFUSED) ? JSON.parse(fs.readFileSync(REFUSED, "utf8")) : [];
   let mutants = all.filter((mutant) => canBeSwitched(mutant) && !refused.includes(mutant.name));

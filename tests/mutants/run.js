@@ -70,9 +70,9 @@ async function survey(test) {
 /** The mutants that a test is to meet next. A function can run only one at a time, so its mutants take turns. */
 function nextGroup(test) {
   const isOpen = ({ number }) => test.reaches.has(number) && !caught.has(number) && !test.passedWith.has(number);
-  const byPlace = Map.groupBy(chosen.filter(isOpen), ({ place }) => place);
+  const bySite = Map.groupBy(chosen.filter(isOpen), ({ site }) => site);
   const leastTried = (a, b) => (passesWith.get(b.number) < passesWith.get(a.number) ? b : a);
-  return Array.from(byPlace.values(), (alike) => alike.reduce(leastTried).number);
+  return Array.from(bySite.values(), (alike) => alike.reduce(leastTried).number);
 }
 
 async function hunt(test, group) {
